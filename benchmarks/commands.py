@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.figures import Figure
-from benchmarks.timing import timed
+from benchmarks.timing import with_peak_memory
 from lacuna.evaluation.metrics import auroc
 
 DATA_SET = "physionet2012"
@@ -21,12 +20,6 @@ MODELS = {
     "epmd_embedded": ["model=epmd", "model.representation=embedded"],
     "lightgbm": ["model=lightgbm"],
 }
-# A child starts with its parent's peak memory, so a small process stands in between.
-PRINT_PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def lacuna(*overrides: str) -> dict:
@@ -34,12 +27,10 @@ def lacuna(*overrides: str) -> dict:
     environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
     command = [sys.executable, "-m", "lacuna", *overrides, "hydra.run.dir=out"]
     with tempfile.TemporaryDirectory() as folder:
-        launch = [sys.executable, "-c", PRINT_PEAK_MEMORY, *command]
-        seconds, peak = timed(lambda: subprocess.check_output(launch, cwd=folder, env=environment))
+        seconds, peak = with_peak_memory(command, cwd=folder, env=environment)
         result = json.loads(Path(folder, "out", "result.json").read_text())
         result["predictions"] = pd.read_parquet(Path(folder, "out", "predictions.parquet"))
-    peak_bytes = int(peak) * (1 if sys.platform == "darwin" else 1024)
-    return result | {"wall_seconds": seconds, "peak_gb": peak_bytes / 1e9}
+    return result | {"wall_seconds": seconds, "peak_gb": peak}
 
 
 def gain_over_linear(name: str, results: dict[str, dict], setting: str) -> Figure:

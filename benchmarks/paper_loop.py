@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from lacuna.models.epmd import EPMD
 from lacuna.models.epmd.attributes import Attribute
+from lacuna.models.epmd.links import Links
 
 EPOCHS, BATCH, LEARNING_RATE = 200, 256, 1e-3
 
@@ -18,7 +19,8 @@ class PaperLoop(EPMD):
     framework, fused Adam, and each batch's neighbours pooled by one `embedding_bag`.
     """
 
-    def _train(self, attributes: list[Attribute], adjacency: sparse.csr_array) -> None:
+    def _train(self, attributes: list[Attribute], links: Links) -> None:
+        [adjacency] = links.factors
         torch.manual_seed(self.random_state)
         neighbours = torch.from_numpy(adjacency.indices.reshape(adjacency.shape[0], -1)).long()
         learned = [self._train_one(attribute, neighbours) for attribute in attributes]

@@ -1,11 +1,19 @@
-"""Wall-clock time of a call."""
+"""Wall-clock time of a call, and time and memory of a command."""
 
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 T = TypeVar("T")
+# A child starts with its parent's peak memory, so a small process stands in between.
+PRINT_PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
@@ -16,3 +24,10 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
         result = work()
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds), result
+
+
+def with_peak_memory(command: list, **options) -> tuple[float, float]:
+    """A command's seconds, and its peak memory in GB."""
+    launch = [sys.executable, "-c", PRINT_PEAK_MEMORY, *command]
+    seconds, peak = timed(lambda: subprocess.check_output(launch, **options))
+    return seconds, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9

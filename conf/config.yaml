@@ -1,10 +1,12 @@
 defaults:
   - _self_
-  - dataset: simulated
-  - task: mortality
+  # A choice may change the defaults of the groups above it.
   - features: segments
+  - task: mortality
+  - dataset@external: null # a second data set, to test on
+  - dataset: simulated
   - imputer: none
-  - model: epmd # after the groups whose defaults a model may change
+  - model: epmd
   - protocol: holdout
   - trainer: auto
   - override hydra/job_logging: none
@@ -13,6 +15,14 @@ defaults:
 seed: 0 # the model's; the split has protocol.seed
 cache_dir: .lacuna_cache # null turns the cache off
 allowed_targets: [lacuna.*, sklearn.*] # what a _target_ may name
+
+task_defaults: # for the dataset.* settings of these names; a task may change them
+  no_transfers: true
+  one_stay: true
+  diagnoses: null
+  variables: null
+  descriptors: null
+  notes: true
 
 scaling:
   _target_: lacuna.features.scaling.Standardiser
@@ -35,9 +45,10 @@ hydra:
     template: |
       Lacuna predicts patient outcomes from health records full of gaps.
 
-        lacuna [key=value ...]         run one experiment
-        lacuna -m [key=one,two ...]    run a grid of experiments
-        lacuna ui [--port 5000]        browse the runs in MLflow's UI
+        lacuna [key=value ...]           run one experiment
+        lacuna -m [key=one,two ...]      run a grid of experiments
+        lacuna describe [key=value ...]  show the cohort, its attrition and its gaps
+        lacuna ui [--port 5000]          browse the runs in MLflow's UI
 
       Choose from each group with group=choice:
 

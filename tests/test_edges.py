@@ -27,13 +27,13 @@ def test_edges_as_people_save_them(text):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"1,2\n3,4\n", "must name the columns source and target"),
-        (b"source,target\n1,2,5\n3,4,5\n", "Expected 2 fields in line 2"),
-        (b"source,target\n1,2\n3,n/a\n", "the edges name 'n/a', which is no episode"),
-        (b"source,target\n1,2\n3\n", "the edges name '', which is no episode"),
-        (b"source,target\n", "no edge joins"),
-        ("source,target\n".encode("utf-16"), "UTF-8"),
-        (b"", "cannot be read"),
+        (b"1,2\n3,4\n", "expected the columns' names"),
+        (b"source,target\n1,2,5\n3,4,5\n", "column 3 has values but no name"),
+        (b"source,target\n1,2\n3,n/a\n", "row 3, column 'target': 'n/a' is no id"),
+        (b"source,target\n1,2\n3,x\n", "the edges name 'x', which is no episode"),
+        (b"source,target\n1,2\n3\n", "row 3: there are 1 cells"),
+        (b"source,target\n", "no rows of data"),
+        (b"", "is empty"),
     ],
 )
 def test_edges_that_would_be_lost_are_refused(cohort, content, message):

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from lacuna.core.blocks import Block
 from lacuna.models.epmd.attributes import Attribute
+from lacuna.models.epmd.links import Links
 from lacuna.models.epmd.module import EmbeddingPropagation
 
 nan = np.nan
@@ -73,7 +74,7 @@ def make_module(missing_table=True, margin=5.0):
     attributes = [*(Attribute.of(block, missing_table) for block in blocks), Attribute.identity(N)]
     adjacency = sparse.csr_array([[float(w in row) for w in range(N)] for row in NEIGHBOURS])
     return EmbeddingPropagation(
-        attributes, adjacency, dim=5, margin=margin, learning_rate=0.1, seed=0
+        attributes, Links([adjacency]), dim=5, margin=margin, learning_rate=0.1, seed=0
     )
 
 

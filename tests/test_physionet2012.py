@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from lacuna.core.errors import LacunaError
+from lacuna.core.window import Window
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.state import fingerprint
 from lacuna.sources.physionet2012 import PhysioNet2012
@@ -72,7 +73,7 @@ def test_reads_each_quirk_rightly(tmp_path):
     impossible = ["height", "ph", "temperature", "arterial_systolic_bp"]
     assert cohort.implausible == dict.fromkeys(impossible, 1)
     assert len(cohort.window(0, 48).events) == 6
-    assert LengthOfStay().eligible(cohort).ids.tolist() == [7, 8]
+    assert LengthOfStay().labels(cohort).index.tolist() == [7, 8]
 
 
 @pytest.mark.parametrize("kind", ["gztar", "zip"])
@@ -131,9 +132,9 @@ def test_bad_input_is_refused_with_its_place(tmp_path, old, new, message):
 
 def test_an_edited_record_is_not_served_from_the_cache(tmp_path):
     cache = Cache(tmp_path / "cache")
-    assert cache.cohort(write(tmp_path)).events["value"][0] == 80
+    assert cache.cohort(write(tmp_path), Window()).events["value"][0] == 80
     edited = write(tmp_path, lambda text: text.replace("HR,80", "HR,81").encode())
-    assert [cache.cohort(edited).events["value"][0] for _ in range(2)] == [81, 81]
+    assert [cache.cohort(edited, Window()).events["value"][0] for _ in range(2)] == [81, 81]
     assert cache.reused == ["cohort"]
 
 

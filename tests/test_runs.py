@@ -64,7 +64,12 @@ def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow():
     assert (run.data.tags["simulated"], run.data.tags["transductive"]) == ("true", "false")
     assert len(run.data.tags["code.source"]) == 64
     assert len(Store().client.get_metric_history(run.info.run_id, "embedding_loss")) == 4
-    assert artifacts(run.info.run_id) == {"config.yaml", "result.json", "predictions.parquet"}
+    assert artifacts(run.info.run_id) == {
+        "config.yaml",
+        "result.json",
+        "attrition.csv",
+        "predictions.parquet",
+    }
 
 
 def test_a_grid_runs_each_job_and_reuses_the_cache():
@@ -172,7 +177,7 @@ def test_a_moved_project_keeps_its_runs_and_writes_nothing_to_its_old_home(tmp_p
     monkeypatch.chdir(shutil.copytree(old, tmp_path / "new"))
     shutil.rmtree(old)
     after = api.run(experiment, "out")
-    assert len(artifacts(before.run_id)) == len(artifacts(after.run_id)) == 3
+    assert len(artifacts(before.run_id)) == len(artifacts(after.run_id)) == 4
     assert not old.exists()
 
 

@@ -3,3 +3,4 @@ segments: [all, first10, first25, first50, last10, last25, last50]
 statistics: [count, min, max, mean, sd, skew, kurtosis, median, max_deviation]
 min_word_share: 0.001
 max_word_share: 0.9
+max_variables: 200 # of more, the most widely measured in training are kept

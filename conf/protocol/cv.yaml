@@ -1,4 +1,5 @@
 _target_: lacuna.protocols.cross_validation.CrossValidation
+by: null # hospital or a column; null is by patient
 folds: 5
 seed: 0
 bootstrap_draws: 1000

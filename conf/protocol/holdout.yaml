@@ -1,4 +1,6 @@
 _target_: lacuna.protocols.holdout.Holdout
-test_share: 0.2 # of the patients, where the source has no split of its own
+by: null # time, hospital or a column; null is the source's own split, or else by patient
+test: null # the values of that column to hold out
+test_share: 0.2
 seed: 0
 bootstrap_draws: 1000

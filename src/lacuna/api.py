@@ -5,12 +5,14 @@ from pathlib import Path
 
 from lacuna.config.build import Experiment, build
 from lacuna.config.compose import compose, quote_path
-from lacuna.core.progress import Stopwatch
+from lacuna.core.cohort import Cohort
+from lacuna.core.progress import Stopwatch, activity
+from lacuna.evaluation import description
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.state import fingerprint
 from lacuna.pipeline.version import code_version, git_commit
-from lacuna.protocols.result import PREDICTIONS_FILE, RESULT_FILE, Result
-from lacuna.tracking.runs import tracked_run
+from lacuna.protocols.external import check_other_patients
+from lacuna.protocols.result import ATTRITION_FILE, PREDICTIONS_FILE, RESULT_FILE, Result
 
 
 def configure(overrides: Sequence[str] = ()) -> Experiment:
@@ -18,16 +20,26 @@ def configure(overrides: Sequence[str] = ()) -> Experiment:
     return build(compose([quote_path(override) for override in overrides]))
 
 
+def describe(experiment: Experiment) -> description.Description:
+    """The cohort that the experiment would study. Nothing is fitted or logged."""
+    task = experiment.pipeline.task
+    with activity("Cohort"):
+        cohort = task.eligible(_cache(experiment).cohort(experiment.source, task.window))
+    labels = task.labels(cohort) if len(cohort.outcomes.columns) else None
+    return description.describe(cohort, task.observed(cohort), labels)
+
+
 def run(experiment: Experiment, folder: Path | str) -> Result:
     """Run an experiment, write its files into `folder`, and log it to MLflow."""
+    from lacuna.tracking.runs import tracked_run  # MLflow takes seconds to import
+
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    for name in (RESULT_FILE, PREDICTIONS_FILE):
+    for name in (RESULT_FILE, PREDICTIONS_FILE, ATTRITION_FILE):
         (folder / name).unlink(missing_ok=True)  # an older one must not pass for this config's
     config_file = folder / "config.yaml"
     config_file.write_text(experiment.config_as_yaml(), encoding="utf-8")
-    cache = Cache(Path(experiment.cache_dir).expanduser() if experiment.cache_dir else None)
-    clock, settings = Stopwatch(), experiment.tracking
+    cache, clock, settings = _cache(experiment), Stopwatch(), experiment.tracking
 
     with tracked_run(settings.run_name, settings.experiment, settings.upload_rows) as tracked:
         tracked.log_params(experiment.config)
@@ -39,16 +51,32 @@ def run(experiment: Experiment, folder: Path | str) -> Result:
             tracked.log_tags({"edges_fingerprint": fingerprint(edges)})
 
         with clock.stage("cohort"):
-            cohort = cache.cohort(experiment.source)
-            data = fingerprint(cohort)
+            cohort, external = _cohorts(experiment, cache)
+            data = fingerprint(cohort if external is None else [cohort, external])
+        simulated = cohort.simulated or (external is not None and external.simulated)
         transductive = experiment.pipeline.representation.transductive
         tracked.log_tags(
-            {"data_fingerprint": data, "simulated": cohort.simulated, "transductive": transductive}
+            {"data_fingerprint": data, "simulated": simulated, "transductive": transductive}
         )
 
-        result = experiment.protocol.run(experiment.pipeline, cohort, cache, clock)
+        result = experiment.protocol.run(experiment.pipeline, cohort, cache, clock, external)
         result.run_id, result.data_fingerprint = tracked.id, data
         result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
         result.write(folder)
         tracked.log_result(result, folder)
     return result
+
+
+def _cache(experiment: Experiment) -> Cache:
+    return Cache(Path(experiment.cache_dir).expanduser() if experiment.cache_dir else None)
+
+
+def _cohorts(experiment: Experiment, cache: Cache) -> tuple[Cohort, Cohort | None]:
+    window = experiment.pipeline.task.window
+    cohort = cache.cohort(experiment.source, window)
+    if experiment.external is None:
+        return cohort, None
+    external = cache.cohort(experiment.external, window)
+    if type(experiment.external) is type(experiment.source):
+        check_other_patients(cohort, external)
+    return cohort, external

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from types import FrameType
 
+from lacuna.cli.describe import describe
 from lacuna.cli.experiment import refuse, run_experiments
 from lacuna.config.compose import suggestion
 from lacuna.core.errors import LacunaError
@@ -24,7 +25,7 @@ def ui(arguments: list[str]) -> None:
     os.execv(command[0], command)
 
 
-COMMANDS: dict[str, Callable[[list[str]], None]] = {"ui": ui}
+COMMANDS: dict[str, Callable[[list[str]], None]] = {"describe": describe, "ui": ui}
 
 
 def main() -> None:

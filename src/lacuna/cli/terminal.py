@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from lacuna.core.progress import Advance, display
+from lacuna.evaluation.description import Description, attrition_table
 from lacuna.protocols.result import Result
 
-_METRIC_NAMES = {"brier": "Brier score", "mae": "MAE"}
+_METRIC_NAMES = {"brier": "Brier score", "mae": "MAE", "mc_auroc": "Multi-class AUROC"}
+_WIDEST = 1000
 _FEW_EVENTS = 10  # below this, a percentile bootstrap is not to be trusted
 
 
@@ -55,13 +58,16 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     line(name, "bold")
     for caution in _cautions(result):
         line(caution, "yellow")
-    counts = list(result.attrition.values())
-    steps = [
-        f"{count:,} {rule}"
-        for step, (rule, count) in enumerate(result.attrition.items())
-        if step == 0 or count != counts[step - 1]
-    ]
-    line(f"Episodes: {', '.join(steps)}; {result.n['train']:,} train, {result.n['test']:,} test")
+    line(f"Episodes: {_steps(result.attrition)}")
+    if result.external_attrition:
+        line(f"External: {_steps(result.external_attrition)}")
+    parts = {
+        "train": result.n["train"],
+        "test": result.n["test"],
+        "without a label, for the label-free stages": result.unlabelled,
+        "left out, as their patients are on the other side": result.straddling,
+    }
+    line(f"Split:    {', '.join(f'{count:,} {part}' for part, count in parts.items() if count)}")
 
     table = Table("", "held out", "95% interval", "validation", "constant", box=box.SIMPLE_HEAD)
     for metric, value in result.metrics.items():
@@ -78,14 +84,57 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     line(f"Folder: {folder}")
 
 
-def _cautions(result: Result) -> Iterator[str]:
-    if result.simulated:
+def print_description(description: Description) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    for caution in _about_the_data(description):
+        console.print(caution, style="yellow", soft_wrap=True)
+    gaps = description.gaps
+    cells = {
+        "episodes with none": gaps["missing"].map("{:.1%}".format, na_action="ignore"),
+        "values in the others (median)": gaps["values"].map("{:g}".format, na_action="ignore"),
+        "out of range or unreadable": gaps["dropped"].map("{:,.0f}".format, na_action="ignore"),
+    }
+    tables = {
+        "Episodes": description.attrition.map("{:,}".format),
+        "By outcome: median (quartiles) or count (share)": description.by_outcome,
+        "Gaps at the prediction time": pd.DataFrame(cells).dropna(axis="columns", how="all"),
+    }
+    for title, frame in tables.items():
+        table = Table(box=box.SIMPLE_HEAD)
+        for position, heading in enumerate(["", *frame.columns]):
+            table.add_column(heading, justify="right" if position else "left", overflow="fold")
+        for row in frame.fillna("").itertuples():
+            table.add_row(*row)
+        if not console.is_terminal:  # a file has room for whole lines
+            console.width = _WIDEST
+        console.print(title, style="bold")
+        console.print(table)
+
+
+def _steps(attrition: dict[str, int]) -> str:
+    table = attrition_table(attrition)
+    shown = table[(table["removed"] > 0) | (table.index == table.index[0])]
+    return ", ".join(f"{count:,} {rule}" for rule, count in shown["left"].items())
+
+
+def _about_the_data(found: Result | Description) -> Iterator[str]:
+    if found.simulated:
         yield "Simulated data: these figures are no evidence for a method."
+    for name, strength in found.giveaways.items():
+        yield (
+            f"{name} alone all but gives the label away ({strength:.2f} of 1). "
+            "Leave it out, unless it is known at the prediction time."
+        )
+    yield from found.notices
+
+
+def _cautions(result: Result) -> Iterator[str]:
+    yield from _about_the_data(result)
     if result.transductive:
         yield "Transductive: the embedding saw held-out episodes, without their labels."
     if any(result.unlinked.values()):
         train, test = result.unlinked["train"], result.unlinked["test"]
         yield f"Episodes with no neighbour: {train:.1%} in training, {test:.1%} held out."
     rarer = result.predictions["label"].value_counts().min()
-    if "auroc" in result.metrics and rarer < _FEW_EVENTS:
-        yield f"Held-out episodes with the rarer outcome: {rarer}. The intervals are too narrow."
+    if "mae" not in result.metrics and rarer < _FEW_EVENTS:
+        yield f"Held-out episodes with the rarest outcome: {rarer}. The intervals are too narrow."

@@ -13,6 +13,7 @@ from lacuna.core.parameters import Seed, Text, check_parameters
 from lacuna.models.epmd import GivenEdges
 from lacuna.pipeline.pipeline import NeedsImputerError, Pipeline
 from lacuna.protocols.base import SplitProtocol
+from lacuna.protocols.holdout import Holdout
 from lacuna.sources.base import Source
 from lacuna.sources.edges import read_edges
 
@@ -27,12 +28,21 @@ class Tracking:
 @dataclass
 class Experiment:
     source: Source
+    external: Source | None
     pipeline: Pipeline
     protocol: SplitProtocol
     tracking: Tracking
     cache_dir: Text | None
     seed: Seed
     config: dict[str, Any]
+
+    def check_settings(self) -> None:
+        if self.external is None:
+            return
+        if not isinstance(self.protocol, Holdout) or self.protocol.by is not None:
+            raise LacunaError("an external data set is the split; use protocol=holdout, without by")
+        if self.pipeline.representation.given_edges:
+            raise LacunaError("edges cannot name the episodes of an external data set")
 
     def config_as_yaml(self) -> str:
         return OmegaConf.to_yaml(self.config)
@@ -53,7 +63,14 @@ def build(config: DictConfig) -> Experiment:
         raise LacunaError(f"{error}; use {able}") from None
     plain: Any = OmegaConf.to_container(config, resolve=True)
     experiment = Experiment(
-        source, pipeline, protocol, tracking, config.cache_dir, config.seed, plain
+        source,
+        _build_group(config, "external"),
+        pipeline,
+        protocol,
+        tracking,
+        config.cache_dir,
+        config.seed,
+        plain,
     )
     check_parameters(experiment)
     return experiment
@@ -61,7 +78,7 @@ def build(config: DictConfig) -> Experiment:
 
 def _build_group(config: DictConfig, group: str) -> Any:
     node = config.get(group)
-    if node is None and group == "imputer":
+    if node is None and group in ("imputer", "external"):
         return None
     if not (isinstance(node, DictConfig) and "_target_" in node):
         raise LacunaError(f"{group} must be a group of settings with a _target_, not {node!r}")

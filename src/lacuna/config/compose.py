@@ -21,7 +21,8 @@ from lacuna.core.errors import LacunaError
 
 CONFIG_MODULE, CONFIG_NAME = "lacuna.conf", "config"
 _PATH_OVERRIDE = re.compile(
-    r"(?P<key>[^=]*(?:path|dir|tracking\.run_name|tracking\.experiment))=(?P<value>[^'\"].*)",
+    r"(?P<key>[^=]*(?:path|dir|tracking\.run_name|tracking\.experiment|protocol\.by"
+    r"|(?:dataset|external)\.(?:label|id|patient|time|end|\w*sheet|event_\w+)))=(?P<value>[^'\"].*)",
     re.DOTALL,
 )
 
@@ -68,7 +69,7 @@ def compose(overrides: Sequence[str], config_dir: str | None = None) -> DictConf
         raise LacunaError(f"{unset[0]} must be set")
     for key, value in _leaves(OmegaConf.to_container(config)):
         if (
-            key.endswith(".path")
+            key.endswith((".path", "_path"))
             and value is not None
             and not Path(str(value)).expanduser().exists()
         ):
@@ -138,6 +139,8 @@ def _where_instead(key: str, overrides: list[str]) -> str:
         return [name for name, _ in _leaves(OmegaConf.to_container(config))]
 
     known, (group, *rest) = keys(), re.split("[./]", key)
+    if group == "external" and not any(name.startswith("external.") for name in known):
+        return "; choose the external data set with dataset@external=NAME"
     if not rest:
         return suggestion(key, {name.split(".")[0] for name in known})
     if nested := [k for k in known if k.startswith(f"{group}.") and k.endswith(f".{rest[-1]}")]:

@@ -87,8 +87,11 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
+    """`admission_texts` are not features; they are there for a graph to link episodes by."""
+
     ids: pd.Index
     by_name: dict[str, Block]
+    admission_texts: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -100,7 +103,9 @@ class Blocks:
         for name, first in parts[0].by_name.items():
             join: Any = np.vstack if first.kind == "numeric" else sparse.vstack
             by_name[name] = replace(first, values=join([p.by_name[name].values for p in parts]))
-        return cls(parts[0].ids.append([part.ids for part in parts[1:]]), by_name)
+        texts = [part.admission_texts for part in parts if part.admission_texts is not None]
+        ids = parts[0].ids.append([part.ids for part in parts[1:]])
+        return cls(ids, by_name, np.concatenate(texts) if texts else None)
 
     @property
     def layout(self) -> dict[str, list[str]]:
@@ -110,7 +115,7 @@ class Blocks:
         """The blocks and columns that a fitted estimator knows, in its order."""
         if absent := [name for name in layout if name not in self.by_name]:
             raise LacunaError(f"the input lacks the {absent[0]!r} that it had in training")
-        return Blocks(self.ids, {name: self.by_name[name].select(layout[name]) for name in layout})
+        return replace(self, by_name={n: self.by_name[n].select(layout[n]) for n in layout})
 
     def of_kind(self, kind: Kind) -> dict[str, Block]:
         return {name: block for name, block in self.by_name.items() if block.kind == kind}
@@ -119,18 +124,20 @@ class Blocks:
         if ids.equals(self.ids):
             return self
         rows = pd.Series(range(len(self)), self.ids).loc[ids].to_numpy()
-        return Blocks(ids, {n: replace(b, values=b.values[rows]) for n, b in self.by_name.items()})
+        by_name = {name: replace(b, values=b.values[rows]) for name, b in self.by_name.items()}
+        texts = self.admission_texts
+        return Blocks(ids, by_name, None if texts is None else texts[rows])
 
     def masked(self) -> "Blocks":
-        return Blocks(self.ids, {name: block.masked() for name, block in self.by_name.items()})
+        return replace(self, by_name={name: block.masked() for name, block in self.by_name.items()})
 
     def unit_length(self) -> "Blocks":
-        return Blocks(self.ids, {name: block.unit_length() for name, block in self.by_name.items()})
+        return replace(self, by_name={name: b.unit_length() for name, b in self.by_name.items()})
 
     def with_values(self, values: dict[str, Matrix]) -> "Blocks":
         """With new values in the named blocks."""
         changed = {name: replace(self.by_name[name], values=new) for name, new in values.items()}
-        return Blocks(self.ids, self.by_name | changed)
+        return replace(self, by_name=self.by_name | changed)
 
     def matrix(self, dense: bool = False) -> Matrix:
         """All columns side by side: sparse if most of them are, unless `dense`."""

@@ -1,51 +1,65 @@
 """What every source returns: episodes and their records, in canonical names and units."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import pandas as pd
 
 from lacuna.core.errors import LacunaError
 
+Hours: TypeAlias = float | pd.Series  # one for all, or one for each episode
 
-def _no_notes() -> pd.DataFrame:
-    columns = {"episode_id": "int64", "hour": "float64", "type": "category", "text": "str"}
+
+def _no_records(**columns: str) -> pd.DataFrame:
+    columns = {"episode_id": "int64", "hour": "float64", **columns}
     return pd.DataFrame(columns=list(columns)).astype(columns)
 
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """ICU episodes. Hours count from ICU admission.
+    """Episodes of care. Hours count from the episode's start, such as ICU admission.
 
     Outcomes have a table of their own, which `window` empties, so features cannot reach them.
 
     Attributes:
         episodes: A row an episode, indexed by `episode_id`, never used as predictors:
-            `patient_id`, `observed_hours` (how long the patient is known to have been in the
-            ICU) and, where the source has them, `held_out` and `admission_text`.
-        descriptors: Predictors known on admission, numeric or categorical; the same index.
-        outcomes: Any of `died_in_hospital`, `days_to_discharge`, `discharge_destination` and
-            `readmitted`, missing where unknown; the same index.
-        events: `episode_id`, `hour`, `variable`, `value`.
+            `patient_id` and, where the source has them, `observed_hours` (how long the patient
+            is known to have stayed), `held_out`, `admission_text` and `time` (for ordering).
+        descriptors: Predictors without a time, numeric or categorical; the same index.
+        outcomes: Any of `died_in_hospital`, `days_to_discharge`, `discharge_destination`,
+            `died_in_icu`, `readmitted`, `readmitted_or_died` and the user's `label`, missing
+            where unknown; the same index.
+        events: `episode_id`, `hour`, `variable`, `value` and, where a record can be entered
+            later than it was observed, `known_hour`. The categories of `variable` are all
+            that the source can record.
         notes: `episode_id`, `hour`, `type`, `text`.
+        groups: Other columns that a protocol may split by, such as `hospital`; the same index.
         attrition: Each selection rule, in order, with the episodes left after it.
-        implausible: How many values of each variable were dropped as out of range.
+        implausible: How many values of each variable were dropped as unreadable or out of range.
+        notices: What the reader decided that the user should know. They hold no cell's content.
+        named_patients: False where `patient_id` is only a row's number.
     """
 
     episodes: pd.DataFrame
     descriptors: pd.DataFrame
     outcomes: pd.DataFrame
-    events: pd.DataFrame
-    notes: pd.DataFrame = field(default_factory=_no_notes)
+    events: pd.DataFrame = field(
+        default_factory=lambda: _no_records(variable="category", value="float64")
+    )
+    notes: pd.DataFrame = field(default_factory=lambda: _no_records(type="category", text="str"))
+    groups: pd.DataFrame | None = None
     attrition: dict[str, int] = field(default_factory=dict)
     implausible: dict[str, int] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    named_patients: bool = True
     simulated: bool = False
 
     def __post_init__(self) -> None:
         if self.ids.has_duplicates:
             raise LacunaError(f"episode {self.ids[self.ids.duplicated()][0]} appears twice")
-        if not (self.descriptors.index.equals(self.ids) and self.outcomes.index.equals(self.ids)):
-            raise LacunaError("episodes, descriptors and outcomes must share one index")
+        tables = (self.descriptors, self.outcomes, self.groups)
+        if not all(table is None or table.index.equals(self.ids) for table in tables):
+            raise LacunaError("episodes, descriptors, outcomes and groups must share one index")
 
     def __len__(self) -> int:
         return len(self.episodes)
@@ -65,19 +79,27 @@ class Cohort:
             episodes=self.episodes.loc[ids],
             descriptors=self.descriptors.loc[ids],
             outcomes=self.outcomes.loc[ids],
+            groups=None if self.groups is None else self.groups.loc[ids],
             events=self.events[self.events["episode_id"].isin(ids)],
             notes=self.notes[self.notes["episode_id"].isin(ids)],
         )
 
     def keep(self, rule: str, passes: pd.Series) -> Self:
         """The episodes that pass a rule, which joins the attrition table."""
-        kept = self if passes.all() else self.take(self.ids[passes])
+        passes = passes.loc[self.ids]
+        if passes.all():
+            return replace(
+                self, attrition={**self.attrition, rule: self.attrition.get(rule, len(self))}
+            )
+        if not passes.any():
+            raise LacunaError(f"none of the {len(self):,} episodes passes the rule '{rule}'")
+        kept = self.take(self.ids[passes])
         return replace(kept, attrition={**self.attrition, rule: len(kept)})
 
-    def window(self, start: float, end: float) -> Self:
-        """Only what a predictor may see: descriptors, and records from `start` to `end`."""
+    def window(self, start: Hours, end: Hours) -> Self:
+        """Only what a predictor may see: descriptors, and records from `start` known by `end`."""
         return type(self)(
-            episodes=self.episodes[["patient_id"]],
+            episodes=self.episodes.filter(["patient_id", "admission_text"]),
             descriptors=self.descriptors,
             outcomes=self.outcomes[[]],
             events=_between(self.events, start, end),
@@ -85,5 +107,12 @@ class Cohort:
         )
 
 
-def _between(records: pd.DataFrame, start: float, end: float) -> pd.DataFrame:
-    return records[records["hour"].between(start, end)].reset_index(drop=True)
+def _between(records: pd.DataFrame, start: Hours, end: Hours) -> pd.DataFrame:
+    start, end = (
+        records["episode_id"].map(bound) if isinstance(bound, pd.Series) else bound
+        for bound in (start, end)
+    )
+    inside = records["hour"].between(start, end)
+    if "known_hour" in records:
+        inside &= records["known_hour"] <= end
+    return records.drop(columns="known_hour", errors="ignore")[inside].reset_index(drop=True)

@@ -24,9 +24,13 @@ Count = Annotated[int, _number(Integral, "a whole number of 1 or more", lambda x
 TwoOrMore = Annotated[int, _number(Integral, "a whole number of 2 or more", lambda x: x >= 2)]
 Seed = Annotated[int, _number(Integral, "a whole number from 0 to 2^31", lambda x: 0 <= x < 2**31)]
 Positive = Annotated[float, _number(Real, "a number above 0", lambda x: 0 < x < math.inf)]
+NotNegative = Annotated[float, _number(Real, "a number of 0 or more", lambda x: 0 <= x < math.inf)]
 Share = Annotated[float, _number(Real, "a number from 0 to 1", lambda x: 0 <= x <= 1)]
 Fraction = Annotated[float, _number(Real, "a number between 0 and 1", lambda x: 0 < x < 1)]
 Text = Annotated[str, Rule("some text", lambda x: isinstance(x, str) and x != "")]
+# On a command line, the column 2020 or the code 428 arrives as a number.
+Name = Annotated[str | int, Rule("a name", lambda x: type(x) in (str, int) and x != "")]
+Cell = Annotated[str | float, Rule("a text or a number", lambda x: isinstance(x, str | Real))]
 
 
 def check_parameters(owner: Any) -> None:

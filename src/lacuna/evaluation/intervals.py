@@ -20,7 +20,7 @@ def bootstrap_intervals(
     """The 95% percentile interval of each metric, over the draws where it is defined."""
     codes, distinct = pd.factorize(patients, sort=True)
     count, rng = len(distinct), np.random.default_rng(seed)
-    metrics = metrics_for(outcome)
+    metrics = metrics_for(outcome, predictions)
     values: dict[str, list[float]] = {name: [] for name in metrics}
     batch = max(1, _CELLS_AT_ONCE // len(labels))
     for start in range(0, draws, batch):

@@ -5,6 +5,7 @@ returns `[draws]`, with NaN where the metric is undefined.
 """
 
 from collections.abc import Callable
+from itertools import permutations
 
 import numpy as np
 
@@ -18,6 +19,20 @@ def auroc(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> n
     positives, negatives = _by_threshold(labels, predictions, weights)
     wins = negatives * (positives.cumsum(axis=1) - positives / 2)
     return _ratio(wins.sum(axis=1), positives.sum(axis=1) * negatives.sum(axis=1))
+
+
+def mc_auroc(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Hand and Till (2001): the mean AUROC over ordered pairs of the classes that occur.
+
+    `predictions` has a column a class, and a label is its column's position.
+    """
+    totals, pairs = np.zeros((2, len(weights)))
+    for own, other in permutations(np.unique(labels), 2):
+        rows = np.flatnonzero((labels == own) | (labels == other))
+        area = auroc(labels[rows] == own, predictions[rows, own], weights[:, rows])
+        totals += np.nan_to_num(area)
+        pairs += ~np.isnan(area)
+    return _ratio(totals, pairs)
 
 
 def auprc(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -35,8 +50,10 @@ def mae(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.
     return weights @ np.abs(predictions - labels) / weights.sum(axis=1)
 
 
-def metrics_for(outcome: Outcome) -> dict[str, Metric]:
+def metrics_for(outcome: Outcome, predictions: np.ndarray) -> dict[str, Metric]:
     metrics = [auroc, auprc, brier] if outcome == "classes" else [mae]
+    if predictions.ndim == 2:
+        metrics = [mc_auroc]
     return {metric.__name__: metric for metric in metrics}
 
 
@@ -44,7 +61,7 @@ def score(outcome: Outcome, labels: np.ndarray, predictions: np.ndarray) -> dict
     once = np.ones((1, len(labels)))
     return {
         name: float(metric(labels, predictions, once)[0])
-        for name, metric in metrics_for(outcome).items()
+        for name, metric in metrics_for(outcome, predictions).items()
     }
 
 

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from lacuna.core.blocks import Block, Blocks
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Share, check_parameters
+from lacuna.core.parameters import Count, Share, check_parameters
 from lacuna.core.progress import track
 from lacuna.core.schema import Schema
 from lacuna.features.notes import bag, count_words, vocabulary
@@ -25,12 +25,14 @@ class Featuriser(BaseEstimator):
         statistics: What to compute on each part.
         min_word_share: Words in a smaller share of the training notes are left out.
         max_word_share: So are words in a larger share.
+        max_variables: Of more variables than this, only the most widely measured are kept.
     """
 
     segments: list[Segment]
     statistics: list[Statistic]
     min_word_share: Share = 0.001
     max_word_share: Share = 0.9
+    max_variables: Count = 200
 
     def check_settings(self) -> None:
         if not (self.segments and self.statistics):
@@ -45,7 +47,9 @@ class Featuriser(BaseEstimator):
     def fit_transform(self, cohort: Cohort) -> Blocks:
         check_parameters(self)
         self.descriptors_ = Schema.of(cohort.descriptors)
-        self.variables_ = sorted(map(str, cohort.events["variable"].unique()))
+        reach = cohort.events.groupby("variable", observed=True)["episode_id"].nunique()
+        widest = reach.set_axis(reach.index.astype(str)).sort_index().nlargest(self.max_variables)
+        self.variables_, self.variables_left_out_ = sorted(widest.index), len(reach) - len(widest)
         self.note_types_ = sorted(map(str, cohort.notes["type"].unique()))
         words = count_words(cohort.notes["text"])
         self.words_ = vocabulary(words, self.min_word_share, self.max_word_share)
@@ -62,13 +66,21 @@ class Featuriser(BaseEstimator):
         return self._blocks(cohort, count_words(cohort.notes["text"])).conform(self.layout_)
 
     def _blocks(self, cohort: Cohort, words: Block) -> Blocks:
-        by_name = self._series(cohort) | self.descriptors_.blocks(cohort.descriptors).by_name
+        by_name = self._series(cohort)
+        descriptors = self.descriptors_.blocks(cohort.descriptors).by_name
+        if clash := by_name.keys() & {
+            *descriptors,
+            *(f"{kind} notes" for kind in self.note_types_),
+        }:
+            raise LacunaError(f"a variable cannot be called {min(clash)!r}; rename it")
+        by_name |= descriptors
         words = words.select(self.words_)
         rows = cohort.ids.get_indexer(cohort.notes["episode_id"].array)
         for kind in self.note_types_:
             chosen = (cohort.notes["type"] == kind).to_numpy()
             by_name[f"{kind} notes"] = bag(words, rows, len(cohort), chosen)
-        return Blocks(cohort.ids, by_name)
+        texts = cohort.episodes.get("admission_text")
+        return Blocks(cohort.ids, by_name, None if texts is None else texts.to_numpy(object))
 
     def _series(self, cohort: Cohort) -> dict[str, Block]:
         events = cohort.events

@@ -40,8 +40,12 @@ class LightGBM(Head):
             raise LacunaError("leaves must list at least one tree size")
 
     def _tune_and_fit(self, X: Matrix, target: np.ndarray, splits: list[Split]) -> np.ndarray:
-        shared = self._parameters(*X.shape)
+        shared = self._parameters(X.shape[0])
         data = lightgbm.Dataset(_readable(X), target, params=shared, free_raw_data=False)
+        # LightGBM takes its share of the columns that it can split, which rare categories are not.
+        usable = sum(map(bool, map(data.construct().feature_num_bin, range(X.shape[1]))))
+        least = _LEAST_COLUMNS_A_TREE / max(usable, 1)
+        shared["feature_fraction"] = min(1, max(self.column_share, least))
         candidates = [
             {"num_leaves": leaves, "extra_trees": random_splits}
             for leaves in self.leaves
@@ -75,7 +79,7 @@ class LightGBM(Head):
         ]
         return curve, in_row_order(parts, splits)
 
-    def _parameters(self, n_rows: int, n_columns: int) -> dict[str, Any]:
+    def _parameters(self, n_rows: int) -> dict[str, Any]:
         objective: dict[str, Any] = {"objective": "l2", "metric": "l1"}
         if self.outcome == "duration":
             objective = {"objective": "huber", "alpha": 0.5, "metric": "l1"}
@@ -86,7 +90,6 @@ class LightGBM(Head):
             objective["num_class"] = len(self.classes_)
         return objective | {
             "learning_rate": self.learning_rate,
-            "feature_fraction": min(1, max(self.column_share, _LEAST_COLUMNS_A_TREE / n_columns)),
             "min_data_in_leaf": int(np.clip(n_rows // 20, 2, 20)),
             "lambda_l2": 10,
             "max_bin": 63,

@@ -45,7 +45,7 @@ class Head(BaseEstimator, ABC):
         target = self._encode(y)
         strata = target if self._classifies() else None
         splits = folds_by_patient(patients, self.folds, self.random_state, strata)
-        if strata is not None and any(np.setdiff1d(strata, strata[fit]).size for fit, _ in splits):
+        if strata is not None and any(np.ptp(strata[fit]) == 0 for fit, _ in splits):
             raise LacunaError("too few patients have one of the classes to cross-validate")
         self.chosen_: dict[str, Any] = {}
         self.curve_: list[float] = []

@@ -17,6 +17,7 @@ from lacuna.models.head import Head, in_row_order
 
 # Values of C times the rows' total variance, which makes one grid suit features of any scale.
 _GRID = 2.0 ** np.arange(-8, 15)
+_IMPOSSIBLE = -1e3  # a logit
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -70,7 +71,16 @@ class Linear(Head):
         self, solver: Any, C: float, X: Matrix, target: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         solver.set_params(**{"C": C} if self._classifies() else {"alpha": 1 / C}).fit(X, target)
-        return np.array(solver.coef_, float, ndmin=2), np.array(solver.intercept_, float, ndmin=1)
+        coef = np.array(solver.coef_, float, ndmin=2)
+        intercept = np.array(solver.intercept_, float, ndmin=1)
+        if not self._classifies() or len(solver.classes_) == len(self.classes_):
+            return coef, intercept
+        # This fold lacks a rare class. If that leaves two, the first is the reference, at zero.
+        every_coef = np.zeros((len(self.classes_), X.shape[1]))
+        every_intercept = np.where(np.isin(range(len(self.classes_)), target), 0, _IMPOSSIBLE)
+        fitted = solver.classes_[-len(coef) :]
+        every_coef[fitted], every_intercept[fitted] = coef, intercept
+        return every_coef, every_intercept
 
     def _scores(self, X: Matrix) -> np.ndarray:
         return _scores(X, self.coef_, self.intercept_)

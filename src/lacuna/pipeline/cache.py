@@ -12,11 +12,13 @@ from typing import Any, TypeVar
 from sklearn.base import clone
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.window import Window
 from lacuna.pipeline.state import UnstorableError, fingerprint, read_state, write_state
 from lacuna.pipeline.version import code_version, edited_since_import, file_digest
 from lacuna.sources.base import Source
 
 T = TypeVar("T")
+_LARGEST_HASHED = 2**24  # bytes
 
 
 @dataclass
@@ -26,9 +28,9 @@ class Cache:
     folder: Path | None = None
     reused: list[str] = field(default_factory=list)
 
-    def cohort(self, source: Source) -> Cohort:
-        contents = [(file.name, file_digest(file)) for file in source.files()]
-        return self.fetch("cohort", [source, contents], source.load)
+    def cohort(self, source: Source, window: Window) -> Cohort:
+        contents = [(file.name, _identity(file)) for file in source.files()]
+        return self.fetch("cohort", [source, window, contents], lambda: source.load(window))
 
     def fit_transform(self, stage: str, step: T, data: Any) -> tuple[T, Any]:
         """A fitted copy of a label-free step, and its output for the rows that it learned from."""
@@ -54,6 +56,14 @@ class Cache:
         if not edited_since_import():  # `compute` may have imported a file edited meanwhile
             _store(result, path)
         return result
+
+
+def _identity(file: Path) -> Any:
+    """A hash of a small file. For a large one, what any write to it would change."""
+    status = file.stat()
+    if status.st_size <= _LARGEST_HASHED:
+        return file_digest(file)
+    return [str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 def _store(result: Any, path: Path) -> None:

@@ -1,7 +1,7 @@
 """Everything that is learned from data, as one object that takes a `Cohort`."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from lacuna.core.blocks import Blocks, Matrix
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.progress import Stopwatch
-from lacuna.core.splits import folds_by_patient
+from lacuna.core.splits import Outcome, folds_by_patient
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.scaling import Standardiser
 from lacuna.models.embedded import EmbeddedModel
@@ -22,6 +22,9 @@ from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.representation import Representation
 from lacuna.tasks.base import Task
 
+# The probability of the event, or a number; among named classes, a column of probability each.
+Predictions: TypeAlias = pd.Series | pd.DataFrame
+
 
 class NeedsImputerError(LacunaError):
     """The head would be given gaps, and cannot take them."""
@@ -29,10 +32,7 @@ class NeedsImputerError(LacunaError):
 
 @dataclass(eq=False)
 class Pipeline:
-    """Fitted in two stages: `represent` sees no labels, and `fit_head` is cheap to repeat.
-
-    A prediction is the probability of the positive class, or the predicted number.
-    """
+    """Fitted in two stages: `represent` sees no labels, and `fit_head` is cheap to repeat."""
 
     task: Task
     representation: Representation
@@ -49,22 +49,28 @@ class Pipeline:
             representation.keep_raw = model.representation == "combined"
         if not hasattr(head, "__sklearn_tags__"):
             raise LacunaError(f"{type(head).__name__} is not a scikit-learn estimator")
-        if isinstance(head, Head):
-            head = clone(head).set_params(outcome=task.outcome)
-        name, classifies = type(head).__name__, task.outcome == "classes"
-        if classifies != is_classifier(head) or classifies != hasattr(head, "predict_proba"):
-            needed = "a classifier with predict_proba" if classifies else "a regressor"
-            raise LacunaError(f"this task needs {needed}, which {name} is not")
+        pipeline = cls(task, representation, head)
+        if task.outcome is not None:
+            pipeline.aim_at(task.outcome)
         gaps_remain = imputer is None and representation.embedding is None
         if gaps_remain and not get_tags(head).input_tags.allow_nan:
-            raise NeedsImputerError(f"{name} cannot take gaps")
-        return cls(task, representation, head)
+            raise NeedsImputerError(f"{type(head).__name__} cannot take gaps")
+        return pipeline
+
+    def aim_at(self, outcome: Outcome) -> None:
+        """Set the head to this kind of outcome, or refuse one that cannot predict it."""
+        if isinstance(self.head, Head):
+            self.head = clone(self.head).set_params(outcome=outcome)
+        head, classifies = self.head, outcome == "classes"
+        if classifies != is_classifier(head) or classifies != hasattr(head, "predict_proba"):
+            needed = "a classifier with predict_proba" if classifies else "a regressor"
+            raise LacunaError(f"this task needs {needed}, which {type(head).__name__} is not")
 
     def represent(self, train: Cohort, held_out: Cohort, cache: Cache, clock: Stopwatch) -> Blocks:
         observed = self.task.observed
         return self.representation.fit_transform(observed(train), observed(held_out), cache, clock)
 
-    def fit_head(self, blocks: Blocks, labels: pd.Series, patients: pd.Series) -> pd.Series:
+    def fit_head(self, blocks: Blocks, labels: pd.Series, patients: pd.Series) -> Predictions:
         """Fit on the labelled rows, and return their cross-validated predictions."""
         X, y = self._matrix(blocks.take(labels.index)), labels.to_numpy()
         groups = patients.loc[labels.index].to_numpy()
@@ -75,14 +81,14 @@ class Pipeline:
             splits = folds_by_patient(groups, 5, 0, y if is_classifier(self.head) else None)
             out_of_fold = cross_val_predict(self.head, X, y, cv=splits, method=self._method())
             self.head_ = clone(self.head).fit(X, y)
-        return _predictions(out_of_fold, labels.index)
+        return self._predictions(out_of_fold, labels.index)
 
-    def predict(self, cohort: Cohort) -> pd.Series:
+    def predict(self, cohort: Cohort) -> Predictions:
         return self.predict_rows(self.representation.transform(self.task.observed(cohort)))
 
-    def predict_rows(self, blocks: Blocks) -> pd.Series:
+    def predict_rows(self, blocks: Blocks) -> Predictions:
         output = getattr(self.head_, self._method())(self._matrix(blocks))
-        return _predictions(output, blocks.ids)
+        return self._predictions(output, blocks.ids)
 
     def curves(self) -> dict[str, list[float]]:
         """The loss curves of the stages that have one."""
@@ -95,6 +101,12 @@ class Pipeline:
         device = getattr(getattr(self.representation, "embedding_", None), "device_", None)
         return getattr(self.head_, "chosen_", {}) | ({"device": device} if device else {})
 
+    def notices(self) -> list[str]:
+        count = self.representation.featuriser_.variables_left_out_
+        return [f"{count:,} rarer variables are past features.max_variables, and unused."] * bool(
+            count
+        )
+
     def _method(self) -> str:
         return "predict_proba" if is_classifier(self.head) else "predict"
 
@@ -103,6 +115,7 @@ class Pipeline:
         mixes = isinstance(self.head, Head) or self.representation.imputer is not None
         return blocks.matrix(dense=not (mixes and get_tags(self.head).input_tags.sparse))
 
-
-def _predictions(output: np.ndarray, ids: pd.Index) -> pd.Series:
-    return pd.Series(output[:, 1] if output.ndim == 2 else output, ids, name="prediction")
+    def _predictions(self, output: np.ndarray, ids: pd.Index) -> Predictions:
+        if output.ndim == 2 and isinstance(self.head_.classes_[0], str):
+            return pd.DataFrame(output, ids, self.head_.classes_)
+        return pd.Series(output[:, 1] if output.ndim == 2 else output, ids, name="prediction")

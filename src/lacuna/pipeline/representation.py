@@ -41,20 +41,15 @@ class Representation:
         graph = getattr(self.embedding, "graph", None)
         return graph if isinstance(graph, GivenEdges) else None
 
-    def unlinked_shares(self, train: pd.Index, test: pd.Index) -> dict[str, float]:
-        """How many episodes the user's graph leaves without a neighbour."""
-        if self.given_edges is None:
-            return {}
-        share = self.embedding_.graph_.unlinked_share
-        return {"train": share(train), "test": share(test)}
-
     def fit_transform(
         self, train: Cohort, held_out: Cohort, cache: Cache, clock: Stopwatch
     ) -> Blocks:
         """Learn from `train`, and return the rows of both.
 
-        `held_out` is only transformed, unless the embedding is transductive.
+        `held_out` is only transformed, unless the embedding is transductive. `unlinked_` then has
+        the shares of both that the graph leaves without a neighbour, if it can leave any.
         """
+        self.unlinked_: dict[str, float] = {}
         with clock.stage("features"):
             self.featuriser_, known = cache.fit_transform("features", self.featuriser, train)
             new = cache.transform("features", self.featuriser_, held_out)
@@ -73,6 +68,8 @@ class Representation:
             self.scaler_ = AttributeScaler(self.embedding_.dim).fit(embedded[: len(known)])
             if not self.transductive:
                 embedded = np.vstack([embedded, cache.transform("embedding", self.embedding_, new)])
+            if share := getattr(self.embedding_.graph_, "unlinked_share", None):
+                self.unlinked_ = {"train": share(known), "test": share(new)}
             return self._columns(both, embedded)
 
     def transform(self, cohort: Cohort) -> Blocks:

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
@@ -35,7 +36,7 @@ def fingerprint(value: Any) -> str:
     digest = hashlib.sha256(document.encode())
     for array in arrays:
         digest.update(f"{array.dtype}{array.shape}".encode())
-        digest.update(np.ascontiguousarray(array).data)
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
 
 
@@ -76,6 +77,9 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
             return {"sparse": each(value.data, value.indices, value.indptr, value.shape)}
         case pd.Categorical():
             return {"categorical": each(value.codes, value.categories)}
+        case pd.arrays.ArrowStringArray():
+            texts = value.__arrow_array__().cast(pa.large_string()).combine_chunks()
+            return {"texts": each(*_text_buffers(texts))}
         case pd.Index():
             return {"index": each(_values(value), str(value.dtype), value.name)}
         case pd.DataFrame():
@@ -87,11 +91,20 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
 
 
 def _values(column: pd.Series | pd.Index) -> Any:
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(column.array, pd.Categorical | pd.arrays.ArrowStringArray):
         return column.array
     if isinstance(column.dtype, np.dtype):
         return column.to_numpy()
     return column.to_numpy(object, na_value=None)
+
+
+def _text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which texts are gaps, where each starts, and their bytes: JSON is slow for many notes."""
+    gaps = texts.is_null().to_numpy(zero_copy_only=False)
+    texts = texts.fill_null("")
+    _, offsets, content = texts.buffers()
+    starts = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
+    return gaps, starts - starts[0], np.frombuffer(content, np.uint8)[starts[0] : starts[-1]]
 
 
 def _decode(node: Any, arrays: list[np.ndarray]) -> Any:
@@ -113,6 +126,12 @@ def _decode(node: Any, arrays: list[np.ndarray]) -> Any:
             return sparse.csr_array((data, indices, indptr), shape)
         case "categorical", [codes, categories]:
             return pd.Categorical.from_codes(codes, categories)
+        case "texts", [gaps, starts, content]:
+            texts = pa.LargeStringArray.from_buffers(
+                len(gaps), *map(pa.py_buffer, (starts, content))
+            )
+            texts.validate(full=True)
+            return pd.Series(texts, dtype="str").mask(gaps).array
         case "index", [values, dtype, name]:
             return pd.Index(values, dtype, name=name)
         case "frame", [columns, index]:

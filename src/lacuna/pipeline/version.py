@@ -11,7 +11,8 @@ from lacuna import IMPORTED_AT
 
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = (
-    "numpy scipy pandas pyarrow scikit-learn lightgbm torch torch-geometric pytorch-lightning"
+    "numpy scipy pandas pyarrow scikit-learn lightgbm torch torch-geometric pytorch-lightning "
+    "duckdb gensim charset-normalizer python-calamine"
 )
 
 

@@ -9,112 +9,139 @@ import pandas as pd
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Count, Seed
+from lacuna.core.parameters import Count, Name, Seed
 from lacuna.core.progress import Stopwatch, track
-from lacuna.core.splits import Outcome, Split
+from lacuna.evaluation.description import KNOWN_OUTCOME
+from lacuna.evaluation.giveaways import giveaways
 from lacuna.evaluation.intervals import bootstrap_intervals
 from lacuna.evaluation.metrics import score
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.pipeline import Pipeline
+from lacuna.protocols.external import joined
+from lacuna.protocols.fold import Division, as_arrays, fit_fold
 from lacuna.protocols.result import Result
-
-
-@dataclass
-class _Fold:
-    predictions: pd.DataFrame
-    validation: dict[str, float]
-    constant_baseline: dict[str, float]
-    unlinked: dict[str, float]
-    chosen: dict[str, Any]
-    curves: dict[str, list[float]]
+from lacuna.protocols.sides import TIME, with_split_key
+from lacuna.tasks.base import Task, outcome_of
 
 
 @dataclass(kw_only=True)
 class SplitProtocol(ABC):
     """`seed` decides the split and the bootstrap, and nothing about the model.
 
-    Splits never look at labels, so no held-out label can move a prediction.
+    Splits never look at a label's value, so no held-out label can move a prediction.
+
+    Args:
+        by: Split by `time`, or by a column such as `hospital`, instead of by patient alone.
     """
 
+    by: Name | None = None
     seed: Seed = 0
     bootstrap_draws: Count = 1000
 
     @abstractmethod
-    def splits(self, cohort: Cohort) -> list[Split]: ...
+    def held_out(self, cohort: Cohort, key: pd.Series, labelled: np.ndarray) -> list[np.ndarray]:
+        """For each split, which episodes are on its held-out side. `key` is what to split by."""
 
-    def run(self, pipeline: Pipeline, cohort: Cohort, cache: Cache, clock: Stopwatch) -> Result:
-        outcome = pipeline.task.outcome
+    def run(
+        self,
+        pipeline: Pipeline,
+        cohort: Cohort,
+        cache: Cache,
+        clock: Stopwatch,
+        external: Cohort | None = None,
+    ) -> Result:
+        task = pipeline.task
         if edges := pipeline.representation.given_edges:
             edges.check_ids(cohort.ids)
-        cohort = pipeline.task.eligible(cohort)
-        labels = pipeline.task.labels(cohort)
-        splits = self.splits(cohort)
-        _check(splits, cohort.patients, labels, outcome)
+        cohort = task.eligible(cohort)
+        key, external_attrition = cohort.patients, {}
+        if self.by is not None:
+            cohort, key = with_split_key(cohort, str(self.by))
+        if external is not None and "held_out" in cohort.episodes:
+            cohort = cohort.keep("in the source's training part", ~cohort.episodes["held_out"])
+        attrition = _attrition(task, cohort)
+        if external is not None:
+            external = task.eligible(external)
+            external_attrition, cohort = _attrition(task, external), joined(cohort, external)
+        labels = task.labels(cohort)
+        outcome = outcome_of(task, labels)
+        divisions = self._divisions(cohort, key, labels)
+        scored = labels.loc[np.concatenate([division.test for division in divisions])]
+        if outcome == "classes" and scored.nunique() < 2:
+            raise LacunaError(
+                f"the {len(scored)} held-out episodes all have one outcome, so AUROC is undefined; "
+                "protocol=cv scores every episode"
+            )
         folds = [
-            _fit(pipeline, cohort, labels, split, cache, clock)
-            for split in (track(splits, "Folds") if len(splits) > 1 else splits)
+            fit_fold(pipeline, cohort, labels, division, cache, clock)
+            for division in (track(divisions, "Folds") if len(divisions) > 1 else divisions)
         ]
         with clock.stage("evaluation"):
-            scored = pd.concat(fold.predictions for fold in folds).sort_index()
-            truth, predicted = scored.to_numpy(float).T
-            patients = cohort.patients.loc[scored.index].to_numpy()
+            predicted = pd.concat(fold.predictions for fold in folds).sort_index()
+            truth, patients = labels.loc[predicted.index], cohort.patients.loc[predicted.index]
+            arrays = as_arrays(truth, predicted)
             intervals = bootstrap_intervals(
-                outcome, truth, predicted, patients, self.bootstrap_draws, self.seed
+                outcome, *arrays, patients.to_numpy(), self.bootstrap_draws, self.seed
             )
+            suspects = giveaways(task.observed(cohort), labels.loc[divisions[0].labelled])
         return Result(
-            predictions=scored.rename_axis("episode_id").reset_index(),
-            n={"train": round(np.mean([len(train) for train, _ in splits])), "test": len(scored)},
-            metrics=score(outcome, truth, predicted),
+            predictions=_prediction_table(truth, predicted),
+            n={"train": _mean_size([d.labelled for d in divisions]), "test": len(truth)},
+            unlabelled=_mean_size([d.train.difference(d.labelled) for d in divisions]),
+            straddling=round(np.mean([division.straddling for division in divisions])),
+            metrics=score(outcome, *arrays),
             intervals=intervals,
             validation=_mean([fold.validation for fold in folds]),
             constant_baseline=_mean([fold.constant_baseline for fold in folds]),
             unlinked=_mean([fold.unlinked for fold in folds]),
             chosen=_by_fold([fold.chosen for fold in folds]),
             curves=_by_fold([fold.curves for fold in folds]),
-            attrition=cohort.attrition,
+            attrition=attrition,
+            external_attrition=external_attrition,
             implausible=cohort.implausible,
+            giveaways=suspects,
+            notices=[*cohort.notices, *pipeline.notices()],
             simulated=cohort.simulated,
             transductive=pipeline.representation.transductive,
         )
 
-
-def _fit(
-    pipeline: Pipeline,
-    cohort: Cohort,
-    labels: pd.Series,
-    split: Split,
-    cache: Cache,
-    clock: Stopwatch,
-) -> _Fold:
-    train, held_out = (cohort.take(cohort.ids[rows]) for rows in split)
-    outcome, known = pipeline.task.outcome, labels.loc[train.ids]
-    blocks = pipeline.represent(train, held_out, cache, clock)
-    with clock.stage("head"):
-        out_of_fold = pipeline.fit_head(blocks, known, train.patients)
-        predicted = pipeline.predict_rows(blocks.take(held_out.ids))
-    truth = labels.loc[held_out.ids]
-    constant = known.mean() if outcome == "classes" else known.median()
-    return _Fold(
-        predictions=pd.DataFrame({"label": truth, "prediction": predicted}),
-        validation=score(outcome, known.to_numpy(), out_of_fold.to_numpy()),
-        constant_baseline=score(outcome, truth.to_numpy(), np.full(len(truth), constant)),
-        unlinked=pipeline.representation.unlinked_shares(train.ids, held_out.ids),
-        chosen=pipeline.chosen(),
-        curves=pipeline.curves(),
-    )
+    def _divisions(self, cohort: Cohort, key: pd.Series, labels: pd.Series) -> list[Division]:
+        labelled, patients, divisions = cohort.ids.isin(labels.index), cohort.patients, []
+        for held_out in self.held_out(cohort, key, labelled):
+            train, test = ~held_out, held_out & labelled
+            both = (patients.isin(patients[train]) & patients.isin(patients[test])).to_numpy()
+            if self.by is None and both.any():
+                count = (both & test).sum()
+                raise LacunaError(
+                    f"{count} held-out episodes belong to patients in the training set"
+                )
+            # To drop training episodes for a later return would select them by their future.
+            straddling = both & (test if self.by == TIME else train)
+            train, test = train & ~straddling, test & ~straddling
+            if not ((train & labelled).any() and test.any()):
+                sizes = f"{(train & labelled).sum()} training and {test.sum()} held-out episodes"
+                raise LacunaError(f"the split leaves {sizes}")
+            ids, count = cohort.ids, int(straddling.sum())
+            divisions.append(Division(ids[train], ids[train & labelled], ids[test], count))
+        return divisions
 
 
-def _check(splits: list[Split], patients: pd.Series, labels: pd.Series, outcome: Outcome) -> None:
-    for train, held_out in splits:
-        if not (len(train) and len(held_out)):
-            raise LacunaError(
-                f"the split leaves {len(train)} training and {len(held_out)} held-out episodes"
-            )
-        if shared := patients.iloc[held_out].isin(patients.iloc[train]).sum():
-            raise LacunaError(f"{shared} held-out episodes belong to patients in the training set")
-    scored = np.concatenate([held_out for _, held_out in splits])
-    if outcome == "classes" and labels.iloc[scored].nunique() < 2:
-        raise LacunaError("the held-out episodes all have one outcome, so AUROC is undefined")
+def _attrition(task: Task, cohort: Cohort) -> dict[str, int]:
+    return cohort.attrition | {KNOWN_OUTCOME: len(task.labels(cohort))}
+
+
+def _prediction_table(labels: pd.Series, predicted: pd.Series | pd.DataFrame) -> pd.DataFrame:
+    if isinstance(predicted, pd.DataFrame):
+        table = predicted.add_prefix("probability_")
+        table.insert(0, "prediction", predicted.idxmax(axis="columns"))
+    else:
+        table = predicted.to_frame("prediction")
+    table.insert(0, "label", labels)
+    return table.rename_axis("episode_id").reset_index()
+
+
+def _mean_size(parts: list[pd.Index]) -> int:
+    return round(np.mean([len(part) for part in parts]))
 
 
 def _mean(folds: list[dict[str, float]]) -> dict[str, float]:

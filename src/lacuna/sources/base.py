@@ -4,12 +4,18 @@ from pathlib import Path
 from typing import Protocol
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.window import Window
 
 
 class Source(Protocol):
-    """A dataclass of settings. Those, and the content of its files, decide its cohort."""
+    """A dataclass of settings. Those, its files and the window decide its cohort."""
 
     def files(self) -> list[Path]:
         """Every file that `load` reads, fetched first if need be."""
 
-    def load(self) -> Cohort: ...
+    def load(self, window: Window) -> Cohort:
+        """A source may leave out records outside the window, and episodes that never reach it."""
+
+
+def given_paths(*paths: str | None) -> list[Path]:
+    return [Path(path).expanduser() for path in paths if path is not None]

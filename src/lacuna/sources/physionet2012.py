@@ -11,6 +11,7 @@ from platformdirs import user_cache_path
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Text, check_parameters
+from lacuna.core.window import Window
 from lacuna.sources.archives import files_on_disk, read_text_files
 from lacuna.sources.csv_rows import CsvRows
 from lacuna.sources.download import download
@@ -51,7 +52,7 @@ class PhysioNet2012:
             for file in (*files_on_disk(records), outcomes)
         ]
 
-    def load(self) -> Cohort:
+    def load(self, window: Window = Window()) -> Cohort:
         sets = {name: _read_set(*paths) for name, paths in self._locate().items()}
         descriptors, events, outcomes = map(pd.concat, zip(*sets.values(), strict=True))
         ids = descriptors.index
@@ -63,16 +64,17 @@ class PhysioNet2012:
             sizes = [len(tables[0]) for tables in sets.values()]
             episodes["held_out"] = np.repeat([name in self.test for name in sets], sizes)
 
-        events, implausible = drop_implausible(events)
+        events, implausible = drop_implausible(events, packaged_table("variables.csv"))
         on_admission = events[events["hour"] == 0].drop_duplicates(["episode_id", "variable"])
         for name in ("age", "height", "weight"):
             values = on_admission[on_admission["variable"] == name]
             descriptors[name] = values.set_index("episode_id")["value"]
+        series = events[~events["variable"].isin(["age", "height"])].reset_index(drop=True)
         return Cohort(
             episodes,
             descriptors,
             outcomes.loc[ids],
-            events[~events["variable"].isin(["age", "height"])].reset_index(drop=True),
+            series.assign(variable=series["variable"].cat.remove_categories(["age", "height"])),
             attrition={"in the outcome files": len(outcomes), "with a record": len(ids)},
             implausible=implausible,
         )

@@ -13,6 +13,7 @@ from scipy.special import expit, logit
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.parameters import Count, Seed
+from lacuna.core.window import Window
 from lacuna.sources.variables import packaged_table
 
 HOURS_RECORDED = 72  # past the usual prediction time, so that a leak would show
@@ -55,9 +56,11 @@ class Simulated:
     def files(self) -> list[Path]:
         return []
 
-    def load(self) -> Cohort:
+    def load(self, window: Window = Window()) -> Cohort:
         rng = np.random.default_rng(self.seed)
         hidden, descriptors = _admissions(self.episodes, rng)
+        unrecorded = (hidden["observed_hours"] - HOURS_RECORDED).clip(lower=0)
+        hidden["first_hour"] = unrecorded if window.side == "last" else 0.0
         admission = descriptors[["admission_type", "admission_location", "diagnosis"]]
         episodes = hidden[["patient_id", "observed_hours"]].assign(
             admission_text=[" ".join(fields) for fields in admission.to_numpy()]
@@ -133,6 +136,7 @@ def _occasions(
     rows = np.repeat(np.arange(len(hidden)), counts)
     hour = (rng.random(len(rows)) * hours[rows]).round(2)
     state = hidden["severity"].to_numpy()[rows] + hidden["trend"].to_numpy()[rows] * hour / 48
+    hour += hidden["first_hour"].to_numpy()[rows]
     return pd.DataFrame({"episode_id": hidden.index[rows], "hour": hour, "state": state}, rows)
 
 

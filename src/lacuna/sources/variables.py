@@ -2,6 +2,7 @@
 
 from importlib.resources import files
 
+import numpy as np
 import pandas as pd
 
 
@@ -11,11 +12,13 @@ def packaged_table(name: str) -> pd.DataFrame:
         return pd.read_csv(file, index_col=0, keep_default_na=False)
 
 
-def drop_implausible(events: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+def drop_implausible(
+    events: pd.DataFrame, ranges: pd.DataFrame
+) -> tuple[pd.DataFrame, dict[str, int]]:
     """The events within their variable's range, and how many of each variable were not."""
-    variable = events["variable"].cat
-    ranges = packaged_table("variables.csv").loc[variable.categories]
-    low, high = (ranges[bound].to_numpy()[variable.codes] for bound in ("low", "high"))
-    plausible = (events["value"] >= low) & (events["value"] <= high)
-    dropped = events["variable"][~plausible].value_counts()
-    return events[plausible], {str(name): int(count) for name, count in dropped.items() if count}
+    names, codes = events["variable"].cat.categories, events["variable"].cat.codes.to_numpy()
+    low, high = (ranges[bound].loc[names].to_numpy(float)[codes] for bound in ("low", "high"))
+    values = events["value"].to_numpy()
+    plausible = (values >= low) & (values <= high)
+    dropped = zip(names, np.bincount(codes[~plausible]).tolist(), strict=False)
+    return events[plausible], {name: count for name, count in dropped if count}

@@ -8,3 +8,4 @@ class LengthOfStay(AtFixedHour):
 
     column = "days_to_discharge"
     outcome = "duration"
+    label_type = float

@@ -8,3 +8,4 @@ class Mortality(AtFixedHour):
 
     column = "died_in_hospital"
     outcome = "classes"
+    label_type = int

@@ -13,7 +13,7 @@ from urllib.parse import urlparse
 import pandas as pd
 from mlflow.entities import Metric, Param, RunTag
 
-from lacuna.protocols.result import PREDICTIONS_FILE, RESULT_FILE, Result
+from lacuna.protocols.result import ATTRITION_FILE, PREDICTIONS_FILE, RESULT_FILE, Result
 from lacuna.tracking.store import HOST_TAG, PROCESS_TAG, Store
 
 
@@ -54,6 +54,9 @@ class Run:
         self.store.client.log_batch(self.id, metrics)
         self.log_params({"chosen": result.chosen})
         self.log_file(folder / RESULT_FILE)
+        self.log_file(folder / ATTRITION_FILE)
+        if result.giveaways:
+            self.log_tags({"giveaways": ", ".join(result.giveaways)[:5000]})
         if self.may_hold_rows:
             self.log_file(folder / PREDICTIONS_FILE)
 

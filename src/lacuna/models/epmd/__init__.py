@@ -5,8 +5,9 @@ from typing import Any, Literal
 from lacuna.models.embedded import EmbeddedModel
 from lacuna.models.epmd.estimator import EPMD
 from lacuna.models.epmd.graphs import GivenEdges, NearestNeighbours
+from lacuna.models.epmd.text_graph import AdmissionText
 
-__all__ = ["EPMD", "GivenEdges", "NearestNeighbours", "with_head"]
+__all__ = ["EPMD", "AdmissionText", "GivenEdges", "NearestNeighbours", "with_head"]
 
 
 def with_head(

@@ -33,22 +33,17 @@ class Attribute:
         if block.kind == "numeric":
             return cls(block.masked().values, np.ones(len(has_row)), has_row)
         # A node with no words has one label all the same: the one that stands for its gap.
-        return cls(row_shares(block.values), np.maximum(block.values.sum(axis=1), has_row), has_row)
+        return cls(
+            _row_shares(block.values), np.maximum(block.values.sum(axis=1), has_row), has_row
+        )
 
     @classmethod
     def identity(cls, n_nodes: int) -> Self:
         """Nothing but a lookup table, with a row for every node."""
         return cls(np.empty((n_nodes, 0), np.float32), np.ones(n_nodes), np.ones(n_nodes, bool))
 
-    def pooling(self, adjacency: sparse.csr_array) -> sparse.csr_array:
-        """Weights that average over all labels of all neighbours (Eq. 2)."""
-        weights = adjacency.copy()
-        weights.data = self.label_counts[adjacency.indices]
-        weights.eliminate_zeros()
-        return row_shares(weights)
 
-
-def row_shares(counts: sparse.csr_array) -> sparse.csr_array:
+def _row_shares(counts: sparse.csr_array) -> sparse.csr_array:
     """Each row divided by its sum; an empty row stays empty."""
     totals = np.repeat(counts.sum(axis=1), np.diff(counts.indptr))
     shares = np.divide(counts.data, totals, out=np.zeros(len(totals)), where=totals > 0)

@@ -13,8 +13,9 @@ from lacuna.core.blocks import Blocks
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, Positive, Seed, check_parameters
 from lacuna.core.schema import Schema, as_blocks
-from lacuna.models.epmd.attributes import Attribute, row_shares
+from lacuna.models.epmd.attributes import Attribute
 from lacuna.models.epmd.graphs import Graph, NearestNeighbours
+from lacuna.models.epmd.links import Links
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -72,15 +73,15 @@ class EPMD(TransformerMixin, BaseEstimator):
         self.layout_ = blocks.layout
         attributes = self._attributes(blocks)
         self.graph_: Graph = clone(self.graph or NearestNeighbours(random_state=self.random_state))
-        adjacency = self.graph_.fit_link(blocks)
-        self._train(attributes, adjacency)
-        own_rows = sparse.eye_array(len(blocks), format="csr")
-        return self._embed(attributes, own_rows if self.transductive else adjacency)
+        links = Links.of(self.graph_.fit_link(blocks))
+        self._train(attributes, links)
+        own_rows = Links([sparse.eye_array(len(blocks), format="csr")])
+        return self._embed(attributes, own_rows if self.transductive else links)
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         blocks = self._blocks(X)
-        return self._embed(self._attributes(blocks), self.graph_.link(blocks))
+        return self._embed(self._attributes(blocks), Links.of(self.graph_.link(blocks)))
 
     def numeric_part(self, X: Any) -> np.ndarray:
         """The part of the embedding that is a linear map of the observed numbers, x1 W1."""
@@ -100,14 +101,14 @@ class EPMD(TransformerMixin, BaseEstimator):
         attributes = [Attribute.of(block, self.missing_table) for block in blocks.by_name.values()]
         return attributes + [Attribute.identity(len(blocks))] * self.identity
 
-    def _train(self, attributes: list[Attribute], adjacency: sparse.csr_array) -> None:
+    def _train(self, attributes: list[Attribute], links: Links) -> None:
         # Imported late: a cached or saved model needs neither torch nor Lightning.
         from lacuna.models.epmd.module import EmbeddingPropagation
         from lacuna.models.training import device_for, train
 
         module = EmbeddingPropagation(
             attributes,
-            adjacency,
+            links,
             dim=self.dim,
             margin=self.margin,
             learning_rate=self.learning_rate,
@@ -117,8 +118,8 @@ class EPMD(TransformerMixin, BaseEstimator):
         self.curve_ = train(module, self.steps, self.device_, "Training EP-md")
         self.weights_, self.tables_ = module.arrays()
 
-    def _embed(self, attributes: list[Attribute], links: sparse.csr_array) -> np.ndarray:
-        mean_of_links = row_shares(links).astype(np.float32)
+    def _embed(self, attributes: list[Attribute], links: Links) -> np.ndarray:
+        mean_of_links = links.mean(np.ones(len(self.tables_[0])))
         parts = [
             attribute.inputs @ weight + attribute.has_row[:, None] * (mean_of_links @ table)
             for attribute, weight, table in zip(

@@ -13,15 +13,16 @@ from sklearn.utils.extmath import randomized_svd
 from lacuna.core.blocks import Blocks, Matrix
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, Seed
+from lacuna.models.epmd.links import Links
 
 _GRID_STEPS = 1024  # to the root-mean-square length of a training point
 
 
 class Graph(Protocol):
-    def fit_link(self, blocks: Blocks) -> sparse.csr_array:
+    def fit_link(self, blocks: Blocks) -> sparse.csr_array | Links:
         """Take these rows as the nodes, and link each to others among them."""
 
-    def link(self, blocks: Blocks) -> sparse.csr_array:
+    def link(self, blocks: Blocks) -> sparse.csr_array | Links:
         """Link each new row to the nodes, and never to another new row."""
 
 
@@ -98,8 +99,8 @@ class GivenEdges(BaseEstimator):
             )
         return self._links(ids)
 
-    def unlinked_share(self, ids: pd.Index) -> float:
-        return float(np.mean(self._links(ids).sum(axis=1) == 0))
+    def unlinked_share(self, blocks: Blocks) -> float:
+        return float(np.mean(self._links(blocks.ids).sum(axis=1) == 0))
 
     def _links(self, ids: pd.Index) -> sparse.csr_array:
         if ids.has_duplicates:

@@ -13,6 +13,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from lacuna.models.epmd.attributes import Attribute
+from lacuna.models.epmd.links import Links
 from lacuna.models.epmd.messages import WeightedSum
 
 
@@ -48,15 +49,20 @@ class Encoder(nn.Module):
 class Reconstruction(nn.Module):
     """Each node's attribute as the mean of its neighbours' labels (Eq. 2), and who has one."""
 
+    loops: Tensor | None
     possible: Tensor
 
-    def __init__(self, pooling: sparse.csr_array) -> None:
+    def __init__(self, links: Links, label_counts: np.ndarray) -> None:
         super().__init__()
-        self.pool = WeightedSum(pooling)
-        self.register_buffer("possible", _tensor(np.diff(pooling.indptr) > 0), persistent=False)
+        mean = links.mean(label_counts)
+        self.pool = nn.Sequential(*map(WeightedSum, reversed(mean.factors)))
+        loops = None if mean.loops is None else _tensor(mean.loops[:, None])
+        self.register_buffer("loops", loops, persistent=False)
+        self.register_buffer("possible", _tensor(links @ label_counts > 0), persistent=False)
 
     def forward(self, own: Tensor) -> tuple[Tensor, Tensor]:
-        return self.pool(own), self.possible
+        pooled = self.pool(own)
+        return pooled if self.loops is None else pooled - self.loops * own, self.possible
 
 
 class EmbeddingPropagation(pl.LightningModule):
@@ -65,7 +71,7 @@ class EmbeddingPropagation(pl.LightningModule):
     def __init__(
         self,
         attributes: Sequence[Attribute],
-        adjacency: sparse.csr_array,
+        links: Links,
         *,
         dim: int,
         margin: float,
@@ -73,13 +79,14 @@ class EmbeddingPropagation(pl.LightningModule):
         seed: int,
     ) -> None:
         super().__init__()
-        self.n_nodes, self.margin, self.learning_rate = adjacency.shape[0], margin, learning_rate
+        self.n_nodes = len(attributes[0].has_row)
+        self.margin, self.learning_rate = margin, learning_rate
         # Drawn on the CPU, so that every device starts alike and sees the same negatives.
         self.generator = torch.Generator().manual_seed(seed)
         self.encoders = nn.ModuleList(Encoder(a, dim, self.generator) for a in attributes)
         # Numeric attributes all weigh their neighbours alike, so they share one operator.
         distinct = {a.label_counts.tobytes(): a for a in attributes}
-        shared = {key: Reconstruction(a.pooling(adjacency)) for key, a in distinct.items()}
+        shared = {key: Reconstruction(links, a.label_counts) for key, a in distinct.items()}
         self.reconstructions = nn.ModuleList(shared[a.label_counts.tobytes()] for a in attributes)
 
     def forward(self) -> list[Tensor]:

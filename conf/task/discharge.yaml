@@ -1,0 +1,2 @@
+_target_: lacuna.tasks.discharge.Discharge
+hour: 48

@@ -1,0 +1,27 @@
+"""The part of an ICU stay that a task looks at, which is all that a large source need keep."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Window:
+    """The first or the last `hours` of each stay. The prediction is made at its end."""
+
+    hours: float = 48
+    side: Literal["first", "last"] = "first"
+
+    def bounds(self, observed_hours: pd.Series) -> tuple[pd.Series, pd.Series]:
+        """Each episode's first and last hour."""
+        end = observed_hours
+        if self.side == "first":
+            end = pd.Series(self.hours, observed_hours.index, float)
+        return (end - self.hours).clip(lower=0), end
+
+    def rule(self, observed_hours: pd.Series) -> tuple[str, pd.Series]:
+        """Who reaches the prediction time, as an attrition rule."""
+        if self.side == "first":
+            return f"in the ICU at hour {self.hours:g}", observed_hours >= self.hours
+        return "with a known time of leaving the ICU", observed_hours >= 0

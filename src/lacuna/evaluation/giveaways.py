@@ -1,0 +1,69 @@
+"""Finds the columns that, each on its own, all but give the label away."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from lacuna.core.cohort import Cohort
+
+THRESHOLD = 0.9  # of the AUROC or, for a numeric label, the rank correlation
+_STANDARD_ERRORS = 4  # below this, a small cohort reaches the threshold by chance
+_MAX_ROWS, _BINS, _FOLDS = 20_000, 20, 5
+
+
+def giveaways(observed: Cohort, labels: pd.Series) -> dict[str, float]:
+    """The strength of each such descriptor or variable, strongest first."""
+    if len(labels) > _MAX_ROWS:
+        labels = labels.sample(_MAX_ROWS, random_state=0)
+    if numeric := labels.dtype.kind == "f":
+        targets = [rankdata(labels)]
+    else:
+        classes = sorted(labels.unique())
+        targets = [(labels == name).to_numpy(float) for name in classes[len(classes) == 2 :]]
+    folds = pd.factorize(observed.patients.loc[labels.index])[0] % _FOLDS
+    series = observed.events.sort_values("hour", kind="stable").groupby(["variable", "episode_id"])
+    columns = [*observed.descriptors.items()]
+    for name, values in series["value"].agg(["mean", "last"]).groupby("variable"):
+        columns += [(name, column) for _, column in values.droplevel("variable").items()]
+    found: dict[str, float] = {}
+    for name, column in columns:
+        strength = _strength(column.reindex(labels.index), targets, folds, numeric)
+        if strength >= found.get(name, THRESHOLD):
+            found[name] = round(strength, 3)
+    return dict(sorted(found.items(), key=lambda pair: -pair[1]))
+
+
+def _strength(column: pd.Series, targets: list, folds: np.ndarray, numeric: bool) -> float:
+    """By the column's order, or by its levels, of which a gap is one."""
+    strengths, levels = [], column
+    if pd.api.types.is_numeric_dtype(column):
+        present = column.notna().to_numpy()
+        if present.mean() >= 0.5:
+            ranks = rankdata(column[present])
+            for target in targets:
+                strengths += [_score(r, target[present], numeric) for r in (ranks, -ranks)]
+        if column.nunique() > _BINS:
+            levels = column.rank(pct=True) * _BINS // 1
+    codes = pd.factorize(levels, use_na_sentinel=False)[0]
+    for target in targets:
+        strengths.append(_score(rankdata(_level_means(codes, target, folds)), target, numeric))
+    return max(strengths)
+
+
+def _level_means(codes: np.ndarray, target: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The target's mean at each row's level, in the other folds."""
+    cells, size = codes * _FOLDS + folds, (codes.max() + 1) * _FOLDS
+    sums, counts = (np.bincount(cells, w, size).reshape(-1, _FOLDS) for w in (target, None))
+    sums, counts = (total.sum(axis=1, keepdims=True) - total for total in (sums, counts))
+    return ((sums + target.mean()) / (counts + 1))[codes, folds]
+
+
+def _score(ranks: np.ndarray, target: np.ndarray, numeric: bool) -> float:
+    if not (ranks.std() and target.std()):
+        return 0.0
+    correlation = np.corrcoef(ranks, target)[0, 1]
+    if correlation * np.sqrt(len(ranks) - 1) < _STANDARD_ERRORS:
+        return 0.0
+    if numeric:
+        return float(correlation)
+    return float(0.5 + (ranks[target == 1].mean() - ranks[target == 0].mean()) / len(ranks))

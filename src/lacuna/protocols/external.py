@@ -1,0 +1,113 @@
+"""External validation: two sources as one cohort, of what both can record."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError
+from lacuna.sources.variables import packaged_table
+
+
+def check_other_patients(train: Cohort, test: Cohort) -> None:
+    """For two sources of one kind, where an id means the same in both."""
+    shared = test.patients.astype("str").isin(train.patients.astype("str")).sum()
+    if shared and train.named_patients and test.named_patients:
+        raise LacunaError(
+            f"{shared:,} external episodes have the patient ids of training episodes; "
+            "remove them or, if they are other people, give them other ids"
+        )
+
+
+def joined(train: Cohort, test: Cohort) -> Cohort:
+    """`test` is held out and keeps its ids; the training episodes get others.
+
+    Which predictors are shared follows from what each source can record, not from its values.
+    """
+    train, test = _in_terms_of(train, test), _in_terms_of(test, train)
+    names = [_predictors(cohort) for cohort in (train, test)]
+    if not names[0] & names[1]:
+        raise LacunaError("the two data sets have no predictor in common")
+    shared = names[0] & names[1]
+    descriptors = [name for name in train.descriptors if ("descriptors", name) in shared]
+    for table, columns in {"descriptors": descriptors, "outcomes": ["label"]}.items():
+        _check_types(*(getattr(cohort, table).filter(columns) for cohort in (train, test)))
+    numbers = pd.Series(range(len(train)), train.ids)
+    others = (
+        numbers + test.ids.max() + 1
+        if test.ids.dtype.kind == "i"
+        else "training episode " + numbers.astype("str")
+    )
+    sides = [_renamed(train, others, "train"), _renamed(test, test.ids.to_series(), "test")]
+
+    def both(table: str) -> pd.DataFrame:
+        return pd.concat([getattr(side, table) for side in sides], join="inner")
+
+    def records(table: str, column: str) -> pd.DataFrame:
+        rows = pd.concat([_with_known_hour(getattr(side, table)) for side in sides])
+        rows = rows[rows[column].isin([name for kind, name in shared if kind == table])]
+        return rows.astype({column: "category"}).reset_index(drop=True)
+
+    notices = [*train.notices, *(f"External: {notice}" for notice in test.notices)]
+    if left_out := sorted({name for _, name in names[0] - shared}):
+        notices.append(f"Left out, as the external data set lacks them: {', '.join(left_out)}.")
+    return replace(
+        train,
+        episodes=both("episodes"),
+        descriptors=both("descriptors")[descriptors],
+        outcomes=both("outcomes"),
+        groups=None,
+        events=records("events", "variable"),
+        notes=records("notes", "type"),
+        notices=notices,
+        simulated=train.simulated or test.simulated,
+    )
+
+
+def _predictors(cohort: Cohort) -> set[tuple[str, str]]:
+    return {
+        *(("descriptors", name) for name in cohort.descriptors),
+        *(("events", name) for name in _variables(cohort)),
+        *(("notes", name) for name in cohort.notes["type"].astype("category").cat.categories),
+    }
+
+
+def _variables(cohort: Cohort) -> pd.Index:
+    return cohort.events["variable"].astype("category").cat.categories
+
+
+def _in_terms_of(cohort: Cohort, other: Cohort) -> Cohort:
+    """Arterial and cuff pressures become one, where the other source does not tell them apart."""
+    general, theirs = packaged_table("variables.csv")["kind_of"], _variables(other)
+    names = {
+        name: general[name] if name not in theirs and general.get(name) in theirs else name
+        for name in _variables(cohort)
+    }
+    variable = (
+        cohort.events["variable"].map(names).astype(pd.CategoricalDtype(sorted({*names.values()})))
+    )
+    return replace(cohort, events=cohort.events.assign(variable=variable))
+
+
+def _check_types(train: pd.DataFrame, test: pd.DataFrame) -> None:
+    for name in train.columns.intersection(test.columns):
+        if len({pd.api.types.is_numeric_dtype(table[name]) for table in (train, test)}) > 1:
+            raise LacunaError(f"{name} holds numbers in one data set and categories in the other")
+
+
+def _renamed(cohort: Cohort, ids: pd.Series, side: str) -> Cohort:
+    index = pd.Index(ids, name="episode_id")
+    patients = f"{side} " + cohort.patients.astype("str")
+    return Cohort(
+        cohort.episodes.assign(patient_id=patients, held_out=side == "test").set_axis(index),
+        cohort.descriptors.set_axis(index),
+        cohort.outcomes.set_axis(index),
+        *(
+            records.assign(episode_id=records["episode_id"].map(ids).astype(index.dtype))
+            for records in (cohort.events, cohort.notes)
+        ),
+    )
+
+
+def _with_known_hour(records: pd.DataFrame) -> pd.DataFrame:
+    return records if "known_hour" in records else records.assign(known_hour=records["hour"])

@@ -1,0 +1,108 @@
+"""Admissions with diabetes to 130 US hospitals, 1999-2008 (Strack et al. 2014; CC BY 4.0)."""
+
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from platformdirs import user_cache_path
+
+from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError
+from lacuna.core.parameters import Name, Text, check_parameters
+from lacuna.core.window import Window
+from lacuna.sources.download import download
+from lacuna.sources.groupings import Groupings
+from lacuna.sources.tables.columns import read_ids, read_values
+from lacuna.sources.tables.grids import delimited
+from lacuna.sources.tables.numbers import read_numbers
+from lacuna.sources.tables.sheet import Sheet, read_sheet, under_header
+
+FILE = "diabetic_data.csv"
+ADMISSIONS = 101_766
+DIED_OR_HOSPICE = ["11", "13", "14", "19", "20", "21"]
+COUNTS = [
+    "time_in_hospital", "num_lab_procedures", "num_procedures", "num_medications",
+    "number_outpatient", "number_emergency", "number_inpatient", "number_diagnoses",
+]  # fmt: skip
+_ID, _PATIENT, _OUTCOME = "encounter_id", "patient_nbr", "readmitted"
+
+
+@dataclass(kw_only=True)
+class Diabetes130:
+    """Reads `path`, or downloads `url`. The prediction is made at hospital discharge."""
+
+    path: Text | None = None
+    diagnoses: Sequence[Name] | None = ("heart_failure",)
+    url: Text = (
+        "https://archive.ics.uci.edu/static/public/296/"
+        "diabetes+130-us+hospitals+for+years+1999-2008.zip"
+    )
+    download_dir: Text | None = None
+
+    def files(self) -> list[Path]:
+        if self.path is None:
+            folder = Path(self.download_dir or user_cache_path("lacuna")).expanduser()
+            download(self.url, folder / "diabetes130.zip", _check_count)
+            return [folder / "diabetes130.zip"]
+        path = Path(self.path).expanduser()
+        for file in (path / FILE, path / f"{FILE}.gz", path):
+            if file.is_file():
+                return [file]
+        raise LacunaError(f"{path} must be {FILE}, its zip archive, or a folder that holds it")
+
+    def load(self, window: Window = Window()) -> Cohort:
+        check_parameters(self)
+        sheet = _read(*self.files())
+        ids, outcome = read_ids(sheet, _ID), sheet.text(_OUTCOME).str.upper()
+        sheet.require(~ids.duplicated(), _ID, "is repeated")
+        sheet.require(outcome.isin(["<30", ">30", "NO"]), _OUTCOME, "is not <30, >30 or NO")
+        index = pd.Index(ids, name="episode_id")
+        cohort = Cohort(
+            pd.DataFrame({"patient_id": read_ids(sheet, _PATIENT)}).set_axis(index),
+            _descriptors(sheet).set_axis(index),
+            pd.DataFrame({"readmitted": outcome == "<30"}, dtype=float).set_axis(index),
+            attrition={"in the file": len(index)},
+        )
+        lived = ~cohort.descriptors["discharge_disposition_id"].isin(DIED_OR_HOSPICE)
+        cohort = cohort.keep("discharged alive and not to a hospice", lived)
+        if self.diagnoses:
+            # The file writes 038 as 38.
+            codes = sheet.text("diag_1").str.replace(r"^([0-9]{1,2})\b", r"00\1", regex=True)
+            codes = codes.str.replace(r"^0([0-9]{3})\b", r"\1", regex=True).set_axis(index)
+            rule = f"with a primary diagnosis of {' or '.join(map(str, self.diagnoses))}"
+            cohort = cohort.keep(rule, Groupings().has_diagnosis(codes, self.diagnoses))
+        return cohort
+
+
+def _descriptors(sheet: Sheet) -> pd.DataFrame:
+    """All but the counts and age are categories, however much their codes look like numbers."""
+    skipped = {*map(sheet.column, [_ID, _PATIENT, _OUTCOME, "age", *COUNTS])}
+    columns = {name: read_numbers(sheet, name) for name in COUNTS}
+    decade = sheet.distinct("age").str.extract(r"^\[([0-9]+)-", expand=False).astype(float)
+    sheet.refuse_any(decade.isna(), "age", "is not a band such as [60-70)")
+    columns["age"] = sheet.spread("age", decade + 5)
+    for name in sheet.cells:
+        if name not in skipped:
+            columns[name.lower()] = read_values(sheet, name, "categories")
+    if "discharge_disposition_id" not in columns:
+        raise LacunaError(f"{sheet.name} has no column 'discharge_disposition_id'")
+    return pd.DataFrame(columns)
+
+
+def _read(file: Path) -> Sheet:
+    if file.suffix.lower() != ".zip":
+        return read_sheet(str(file), expected=[_ID])
+    try:
+        with zipfile.ZipFile(file) as archive:
+            [member] = [name for name in archive.namelist() if Path(name).name == FILE]
+            content = archive.read(member)
+    except (zipfile.BadZipFile, ValueError):
+        raise LacunaError(f"{file} is damaged, or does not hold one {FILE}") from None
+    return under_header(str(file), delimited(str(file), content), [_ID])
+
+
+def _check_count(file: Path) -> None:
+    if (count := len(_read(file).cells)) != ADMISSIONS:
+        raise LacunaError(f"it holds {count:,} admissions, not {ADMISSIONS:,}")

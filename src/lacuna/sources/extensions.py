@@ -1,0 +1,36 @@
+"""Lacuna's data files, with the user's own rows added."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from lacuna.sources.tables.numbers import read_numbers
+from lacuna.sources.tables.sheet import read_sheet
+from lacuna.sources.variables import packaged_table
+
+
+def extended_table(
+    name: str, path: str | None, key: Sequence[str], optional: dict[str, Any]
+) -> pd.DataFrame:
+    """A packaged table under the user's rows, which replace those with the same key."""
+    table = packaged_table(name).reset_index().astype(dict.fromkeys(key, "str"))
+    if path is None:
+        return table
+    sheet = read_sheet(path, expected=key)
+    added = pd.DataFrame(index=sheet.cells.index)
+    for column in table:
+        if column in optional and not sheet.has(column):
+            added[column] = optional[column]
+        elif pd.api.types.is_numeric_dtype(table[column]):
+            numbers = read_numbers(sheet, column)
+            added[column] = numbers.fillna(optional[column]) if column in optional else numbers
+            sheet.require(added[column].notna(), column, "is not a number")
+        else:
+            added[column] = sheet.text(column)
+    return pd.concat([added, table], ignore_index=True).drop_duplicates(list(key))
+
+
+def ranges(path: str | None) -> pd.DataFrame:
+    table = extended_table("variables.csv", path, ["variable"], {"unit": "", "kind_of": ""})
+    return table.set_index("variable")

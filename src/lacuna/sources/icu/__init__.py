@@ -1,0 +1,1 @@
+"""The public ICU databases, streamed from their publishers' files."""

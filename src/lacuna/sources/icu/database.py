@@ -1,0 +1,214 @@
+"""What MIMIC-III, MIMIC-IV and eICU share: the cohort's rules, and one pass over each table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Event
+from typing import ClassVar, Literal
+
+import pandas as pd
+import pyarrow as pa
+
+from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError
+from lacuna.core.parameters import Name, NotNegative, Text, check_parameters
+from lacuna.core.window import Window
+from lacuna.sources import sql
+from lacuna.sources.base import given_paths
+from lacuna.sources.extensions import ranges
+from lacuna.sources.groupings import Groupings
+from lacuna.sources.icu.fixed_split import with_fixed_split
+from lacuna.sources.icu.items import item_map
+from lacuna.sources.icu.measurements import GCS_PARTS, Measurements, Part
+from lacuna.sources.icu.release import Release, find_table
+
+AGE_OVER_89 = 91.4  # the publishers hide these ages; this is their median in MIMIC-III
+_GROUPED = [
+    "sex", "ethnicity", "insurance", "marital_status", "icu_type",
+    "admission_type", "admission_location", "diagnosis",
+]  # fmt: skip
+_ADMISSION_TEXT = ["admission_type", "admission_location", "diagnosis"]
+_OUTCOMES = [
+    "died_in_hospital", "days_to_discharge", "discharge_destination",
+    "died_in_icu", "readmitted", "readmitted_or_died",
+]  # fmt: skip
+
+
+@dataclass(kw_only=True)
+class IcuDatabase(ABC):
+    """docs/icu.md describes each setting."""
+
+    item_file: ClassVar[str]
+    stay_tables: ClassVar[tuple[str, ...]]
+    event_tables: ClassVar[tuple[str, ...]]
+    diagnosis_table: ClassVar[str]
+
+    path: Text
+    min_age: NotNegative = 18
+    max_age: NotNegative | None = None
+    units: list[Text] | None = None
+    diagnoses: list[Name] | None = None
+    split_path: Text | None = None
+    known_when: Literal["stored", "charted"] = "stored"
+    variables: list[Text] | None = None
+    descriptors: list[Text] | None = None
+    items_path: Text | None = None
+    ranges_path: Text | None = None
+    groupings_path: Text | None = None
+
+    @abstractmethod
+    def _stays(self, release: Release) -> pd.DataFrame:
+        """A row a stay: `episode_id`, `patient_id`, `observed_hours`, descriptors and outcomes."""
+
+    @abstractmethod
+    def _own_rules(self, stays: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+        """The rules that come before age."""
+
+    @abstractmethod
+    def _diagnoses(self, release: Release) -> pd.DataFrame:
+        """`code`, beside the column of the stays that it belongs to."""
+
+    @abstractmethod
+    def _records(self, table: str, items: list[str]) -> str:
+        """A query that joins `source` to `items` and `stays`.
+
+        It selects `episode_id`, `first_hour` and `last_hour` of the stay, `position` of the item,
+        `charted` and `stored` in hours, `number`, and `written`, the value as text.
+        """
+
+    def _notes(self, release: Release, stays: pa.Table, groupings: Groupings) -> dict:
+        """The `Cohort`'s `notes`, in a database that has them."""
+        return {}
+
+    def _tables(self) -> list[str]:
+        diagnoses = [self.diagnosis_table] if self.diagnoses else []
+        return [*self.stay_tables, *diagnoses, *self._items(ranges(self.ranges_path))["table"]]
+
+    def files(self) -> list[Path]:
+        own = given_paths(self.split_path, self.items_path, self.ranges_path, self.groupings_path)
+        return [*(find_table(self.path, table) for table in dict.fromkeys(self._tables())), *own]
+
+    def load(self, window: Window = Window()) -> Cohort:
+        check_parameters(self)
+        groupings, limits = Groupings(self.groupings_path), ranges(self.ranges_path)
+        items = self._items(limits)
+        variables = {*items["variable"]}
+        if variables >= {*GCS_PARTS} and "gcs_total" in (self.variables or ["gcs_total"]):
+            variables.add("gcs_total")
+        measurements = Measurements(items, pd.Index(sorted(variables)), limits, groupings)
+        with sql.database() as database:
+            release = Release(self.path, database)
+            stays = self._stays(release).sort_values("episode_id").set_index("episode_id")
+            cohort = self._cohort(stays, groupings, limits)
+            for rule in self._rules(release, stays, groupings):
+                cohort = cohort.keep(*rule)
+            cohort = cohort.keep(*window.rule(stays["observed_hours"]))
+            cohort = self._with_records(cohort, release, stays, window, measurements)
+        if window.side == "first" and len(items):
+            measured = cohort.ids.isin(cohort.events["episode_id"].unique())
+            cohort = cohort.keep("with a measurement by then", pd.Series(measured, cohort.ids))
+        return with_fixed_split(cohort, self.split_path) if self.split_path else cohort
+
+    def _items(self, limits: pd.DataFrame) -> pd.DataFrame:
+        tables, variables = self.event_tables, self.variables
+        return item_map(self.item_file, self.items_path, tables, limits.index, variables)
+
+    def _cohort(self, stays: pd.DataFrame, groupings: Groupings, limits: pd.DataFrame) -> Cohort:
+        episodes = stays.filter(["patient_id", "observed_hours", "time"])
+        if "diagnosis" in stays:
+            fields = stays.filter(_ADMISSION_TEXT).fillna("")
+            text = fields.iloc[:, 0].str.cat(fields.iloc[:, 1:], sep=" ")
+            episodes["admission_text"] = text.str.strip().str.lower()
+        descriptors = stays.filter(["age", "height", "weight"])
+        for name, values in descriptors.items():
+            descriptors[name] = values.where(values.between(*limits.loc[name, ["low", "high"]]))
+        for name, texts in stays.filter(_GROUPED).items():
+            descriptors[name] = groupings.grouped(name, texts, keep_others=True)
+        if self.descriptors is not None:
+            if unknown := set(self.descriptors) - set(descriptors):
+                known = ", ".join(descriptors)
+                raise LacunaError(f"descriptors: {min(unknown)!r} is not one of {known}")
+            descriptors = descriptors.filter(self.descriptors)
+        outcomes = stays.filter(_OUTCOMES)
+        destination = outcomes["discharge_destination"].mask(stays["died_in_hospital"] == 1, "died")
+        outcomes["discharge_destination"] = groupings.grouped("discharge_destination", destination)
+        # Organ donors are admitted after their time of death.
+        outcomes["days_to_discharge"] = stays["days_to_discharge"].where(lambda days: days >= 0)
+        groups = stays.filter(["hospital"])
+        attrition = {"in the database": len(stays)}
+        return Cohort(episodes, descriptors, outcomes, groups=groups, attrition=attrition)
+
+    def _rules(
+        self, release: Release, stays: pd.DataFrame, groupings: Groupings
+    ) -> Iterator[tuple[str, pd.Series]]:
+        yield from self._own_rules(stays)
+        if self.min_age:
+            yield f"aged {self.min_age:g} or more", stays["age"] >= self.min_age
+        if self.max_age is not None:
+            yield f"aged {self.max_age:g} or less", stays["age"] // 1 <= self.max_age
+        if self.units:
+            wanted = {unit.lower() for unit in self.units}
+            names = stays["icu_type"].str.lower(), groupings.grouped("icu_type", stays["icu_type"])
+            known = set(pd.concat(names).dropna())
+            if unknown := wanted - known:
+                raise LacunaError(f"units: {min(unknown)!r} is not one of {sorted(known)}")
+            in_unit = names[0].isin(wanted) | names[1].isin(wanted)
+            yield f"in the unit {' or '.join(self.units)}", in_unit
+        if self.diagnoses:
+            coded = self._diagnoses(release)
+            coded = coded[groupings.has_diagnosis(coded.pop("code"), self.diagnoses)]
+            [(owner, owners)] = coded.items()
+            diagnosed = stays.reset_index()[owner].isin(owners).set_axis(stays.index)
+            yield f"with a diagnosis of {' or '.join(map(str, self.diagnoses))}", diagnosed
+
+    def _with_records(
+        self,
+        cohort: Cohort,
+        release: Release,
+        stays: pd.DataFrame,
+        window: Window,
+        measurements: Measurements,
+    ) -> Cohort:
+        stays = stays.loc[cohort.ids]
+        first, last = window.bounds(stays["observed_hours"])
+        keys = stays.filter(["admission_id", "intime"]).assign(first_hour=first, last_hour=last)
+        wanted, stopped = pa.Table.from_pandas(keys.reset_index()), Event()
+
+        def scan(table: str, items: pd.DataFrame) -> list[Part]:
+            known = "greatest(charted, stored)" if self.known_when == "stored" else "charted"
+            query = f"""
+                SELECT episode_id, position AS item, charted AS hour, {known} AS known_hour,
+                    coalesce(number, try_cast(written AS DOUBLE)) AS number,
+                    if(try_cast(written AS DOUBLE) IS NULL, written, NULL) AS text
+                FROM ({self._records(table, items["item"].tolist())})
+                WHERE charted >= first_hour AND {known} <= last_hour
+                    AND (number IS NOT NULL OR trim(written) != '')"""
+            positions = pa.table({"item": items["item"], "position": items.index})
+            parts = []
+            for batch in release.stream(table, query, stays=wanted, items=positions):
+                if stopped.is_set():
+                    break
+                parts.append(measurements.of_batch(batch))
+            return parts
+
+        # One core unzips each file, so the files are read side by side.
+        with ThreadPoolExecutor() as pool:
+            try:
+                scans = [pool.submit(scan, *of) for of in measurements.items.groupby("table")]
+                notes = pool.submit(self._notes, release, wanted, measurements.groupings)
+                parts = [part for done in scans for part in done.result()]
+                del scans
+                if parts:
+                    events, implausible = measurements.joined(_handed_over(parts))
+                    cohort = replace(cohort, events=events, implausible=implausible)
+                return replace(cohort, **notes.result())
+            finally:
+                stopped.set()
+
+
+def _handed_over(parts: list[Part]) -> Iterator[Part]:
+    """Empties the list, so that each part's memory is freed once it is joined."""
+    while parts:
+        yield parts.pop()

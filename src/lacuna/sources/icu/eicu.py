@@ -1,0 +1,90 @@
+"""The eICU Collaborative Research Database (Pollard et al. 2018). Its times are in minutes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from lacuna.core.parameters import Count
+from lacuna.sources import sql
+from lacuna.sources.icu.database import AGE_OVER_89, IcuDatabase
+from lacuna.sources.icu.release import Release
+
+# The item, the minute observed, the minute entered, the number and the text of a row.
+_LONG_TABLES = {
+    "nursecharting": (
+        """if(nursingchartcelltypevalname = 'Value',
+            nursingchartcelltypevallabel, nursingchartcelltypevalname)""",
+        "nursingchartoffset", "nursingchartentryoffset", "NULL", "nursingchartvalue",
+    ),
+    "respiratorycharting": (
+        "respchartvaluelabel", "respchartoffset", "respchartentryoffset", "NULL", "respchartvalue",
+    ),
+    "lab": ("labname", "labresultoffset", "labresultrevisedoffset", "labresult", "labresulttext"),
+}  # fmt: skip
+# These have a column for each item, and one time.
+_WIDE_TABLES = {"vitalperiodic": "observationoffset", "vitalaperiodic": "observationoffset"}
+_WIDE_TABLES["patient"] = "0"
+
+
+@dataclass(kw_only=True)
+class Eicu(IcuDatabase):
+    item_file = "icu/eicu.csv"
+    stay_tables = ("patient",)
+    event_tables = (*_LONG_TABLES, *_WIDE_TABLES)
+    diagnosis_table = "diagnosis"
+
+    monitor_minutes: Count = 60
+
+    def _stays(self, release: Release) -> pd.DataFrame:
+        columns = f"""patientunitstayid::BIGINT AS episode_id, uniquepid AS patient_id,
+            hospitalid::BIGINT AS hospital, hospitaldischargeyear::DOUBLE AS time,
+            if(age::VARCHAR LIKE '>%', '{AGE_OVER_89}', nullif(age::VARCHAR, ''))::DOUBLE AS age,
+            admissionheight::DOUBLE AS height, admissionweight::DOUBLE AS weight,
+            gender AS sex, ethnicity AS ethnicity, unittype AS icu_type,
+            unitstaytype AS admission_type, unitadmitsource AS admission_location,
+            apacheadmissiondx AS diagnosis, unitdischargeoffset::DOUBLE / 60 AS observed_hours,
+            hospitaldischargeoffset::DOUBLE / 1440 AS days_to_discharge,
+            hospitaldischargelocation AS discharge_destination,
+            (CASE hospitaldischargestatus WHEN 'Expired' THEN 1 WHEN 'Alive' THEN 0 END)::DOUBLE
+                AS died_in_hospital"""
+        return release.table("patient", columns)
+
+    def _own_rules(self, stays: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+        yield "with a known hospital outcome", stays["died_in_hospital"].notna()
+
+    def _diagnoses(self, release: Release) -> pd.DataFrame:
+        columns = "patientunitstayid::BIGINT AS episode_id, unnest(split(icd9code, ',')) AS code"
+        return release.table(self.diagnosis_table, columns)
+
+    def _records(self, table: str, items: list[str]) -> str:
+        rows = "source JOIN stays ON patientunitstayid::BIGINT = episode_id"
+        if table in _WIDE_TABLES:
+            rows, columns = self._as_long(table, rows, items), ("name", "minute", "NULL", "reading")
+            item, charted, stored, number, written = *columns, "NULL"
+        else:
+            item, charted, stored, number, written = _LONG_TABLES[table]
+        return f"""
+            SELECT episode_id, first_hour, last_hour, position, {charted}::DOUBLE / 60 AS charted,
+                {stored}::DOUBLE / 60 AS stored, {number}::DOUBLE AS number,
+                {written}::VARCHAR AS written
+            FROM {rows} JOIN items ON {item} = item"""
+
+    def _as_long(self, table: str, rows: str, items: list[str]) -> str:
+        names = [sql.identifier(item) for item in items]
+        minute = f"{_WIDE_TABLES[table]}::DOUBLE"
+        readings = [f"source.{name}::DOUBLE" for name in names]
+        grouping = ""
+        if table == "vitalperiodic":
+            # Every five minutes would be half a billion values. Keep each period's first.
+            pairs = [f"min(({minute}, {x})) FILTER ({x} IS NOT NULL)" for x in readings]
+            period = f"floor({minute} / {self.monitor_minutes})"
+            grouping = f"GROUP BY episode_id, first_hour, last_hour, {period}"
+        else:
+            pairs = [f"({minute}, {x})" for x in readings]
+        return f"""(
+            SELECT *, pair[1] AS minute, pair[2] AS reading FROM (
+                SELECT episode_id, first_hour, last_hour,
+                    unnest([{", ".join(map(sql.text, items))}]) AS name,
+                    unnest([{", ".join(pairs)}]) AS pair
+                FROM {rows} WHERE {minute} / 60 BETWEEN first_hour AND last_hour {grouping}))"""

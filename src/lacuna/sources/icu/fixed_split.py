@@ -1,0 +1,25 @@
+"""The split file of Harutyunyan et al.: no header; a patient's id, then 1 for test or else 0."""
+
+from dataclasses import replace
+
+from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError
+from lacuna.sources.tables.columns import read_ids
+from lacuna.sources.tables.sheet import read_sheet
+
+
+def with_fixed_split(cohort: Cohort, path: str) -> Cohort:
+    sheet = read_sheet(path, names=["patient", "test"])
+    if len(sheet.cells) and not sheet.text("test").iloc[0].isdigit():  # a header after all
+        sheet = sheet.rows(sheet.cells.index[1:])
+    listed, test = read_ids(sheet, "patient").astype("str"), sheet.text("test")
+    sheet.require(test.isin(["0", "1"]), "test", "must be 1 for test or 0 for training")
+    sheet.require(~listed.duplicated(), "patient", "is listed twice")
+    patients = cohort.patients.astype("str")
+    held_out = patients.isin(listed[test == "1"])
+    if not held_out.any():
+        raise LacunaError(f"{path} marks no patient of this cohort for test")
+    notices = cohort.notices
+    if unlisted := (~patients.isin(listed)).sum():
+        notices = [*notices, f"{unlisted:,} episodes are not in the split file, and are training."]
+    return replace(cohort, episodes=cohort.episodes.assign(held_out=held_out), notices=notices)

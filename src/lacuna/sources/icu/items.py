@@ -1,0 +1,61 @@
+"""Item maps: which of a publisher's items hold which variable, in which unit."""
+
+import re
+from collections.abc import Callable, Collection
+
+import numpy as np
+import pandas as pd
+
+from lacuna.core.errors import LacunaError
+from lacuna.sources.extensions import extended_table
+from lacuna.sources.groupings import Groupings
+
+TO_CANONICAL: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "": lambda x: x,
+    "F": lambda x: (x - 32) / 1.8,
+    "C or F": lambda x: np.where(x >= 79, (x - 32) / 1.8, x),
+    "fraction or %": lambda x: np.where(x > 1, x / 100, x),
+    "% or fraction": lambda x: np.where(x <= 1, x * 100, x),
+    "lb": lambda x: x * 0.45359237,
+    "oz": lambda x: x * 0.45359237 / 16,
+    "in": lambda x: x * 2.54,
+}
+
+_NUMBER = r"-?[0-9]*\.?[0-9]+"
+_PRESSURES = re.compile(rf"(?P<systolic_bp>{_NUMBER}) */ *(?P<diastolic_bp>{_NUMBER})")
+# A limit of detection, or a number before a sign or words: "<0.1", "40%", "3-->(E3) to speech".
+_LEADING_NUMBER = re.compile(rf"(?:[<>]=?|(?:less|greater) than)? *({_NUMBER})(?:$| *%|-->| [a-z])")
+
+
+def item_map(
+    name: str,
+    path: str | None,
+    tables: Collection[str],
+    ranged: Collection[str],
+    variables: list[str] | None,
+) -> pd.DataFrame:
+    """The items of the chosen variables. An item without a variable is switched off."""
+    items = extended_table(name, path, ["item", "table"], {"unit": "", "rank": 1})
+    items = items.assign(table=items["table"].str.lower()).drop_duplicates(["item", "table"])
+    items = items[items["variable"] != ""]
+    for column, allowed in {"table": tables, "unit": TO_CANONICAL}.items():
+        if unknown := set(items[column]) - set(allowed):
+            raise LacunaError(f"{path}: {column} must be one of {[*allowed]}, not {min(unknown)!r}")
+    if unknown := set(items["variable"]) - set(ranged):
+        raise LacunaError(f"{path}: {min(unknown)!r} has no range; add it in dataset.ranges_path")
+    known = {*items["variable"], "gcs_total"}  # which its parts give, where no item does
+    if unknown := set(variables or ()) - known:
+        raise LacunaError(f"variables: {min(unknown)!r} is not one of {', '.join(sorted(known))}")
+    if variables is not None:
+        items = items[items["variable"].isin(variables)]
+    return items.reset_index(drop=True)
+
+
+def number_in(text: str, variable: str, groupings: Groupings) -> float:
+    """What a charted text means as a number, or NaN."""
+    text = text.strip().lower()
+    text = groupings.group(variable, text, text) or ""
+    if pressures := _PRESSURES.fullmatch(text):
+        return float(pressures.groupdict().get(variable, "nan"))
+    leading = _LEADING_NUMBER.match(text)
+    return float(leading[1]) if leading else np.nan

@@ -1,0 +1,105 @@
+"""From the rows of mapped items to events: one value a measurement, in the canonical unit."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lacuna.sources.groupings import Groupings
+from lacuna.sources.icu.items import TO_CANONICAL, number_in
+from lacuna.sources.variables import drop_implausible
+
+GCS_PARTS = ["gcs_eye", "gcs_motor", "gcs_verbal"]
+_OCCASION = ["episode_id", "variable", "hour"]
+
+Part = tuple[pd.DataFrame, dict[str, int]]  # events, and how many values were dropped
+
+
+@dataclass
+class Measurements:
+    items: pd.DataFrame
+    variables: pd.Index
+    limits: pd.DataFrame
+    groupings: Groupings
+
+    def of_batch(self, batch: pa.RecordBatch) -> Part:
+        """`batch` has `episode_id`, `item` (a row of the map), both hours, `number` and `text`."""
+        item = batch["item"].to_numpy()
+        value = batch["number"].to_numpy(zero_copy_only=False, writable=True)
+        self._read_texts(batch["text"], item, value)
+        units = self.items["unit"].to_numpy()
+        for unit in set(units) - {""}:
+            rows = np.flatnonzero((units == unit)[item])
+            # Rounded, so that a reading entered in two units comes out equal.
+            value[rows] = TO_CANONICAL[unit](value[rows]).round(6)
+        codes = self.variables.get_indexer(self.items["variable"])[item]
+        events = {name: batch[name].to_numpy() for name in ("episode_id", "hour", "known_hour")} | {
+            "variable": pd.Categorical.from_codes(codes, self.variables),
+            "value": value,
+            "rank": self.items["rank"].to_numpy(np.int8)[item],
+        }
+        return drop_implausible(pd.DataFrame(events, copy=False), self.limits)
+
+    def _read_texts(self, texts: pa.Array, item: np.ndarray, value: np.ndarray) -> None:
+        """A text that can be read overrules the publisher's number: "120/80" has only one."""
+        rows = np.flatnonzero(texts.is_valid().to_numpy(zero_copy_only=False))
+        coded, variables = texts.drop_null().dictionary_encode(), self.items["variable"].tolist()
+        words, n_items = coded.dictionary.to_pylist(), len(self.items)
+        pair_of_row, pairs = pd.factorize(coded.indices.to_numpy() * np.int64(n_items) + item[rows])
+        numbers = [
+            number_in(words[pair // n_items], variables[pair % n_items], self.groupings)
+            for pair in pairs
+        ]
+        read = np.array(numbers, float)[pair_of_row]
+        value[rows] = np.where(np.isnan(read), value[rows], read)
+
+    def joined(self, parts: Iterable[Part]) -> Part:
+        frames, dropped = [], Counter[str]()
+        for frame, counts in parts:
+            frames.append(frame)
+            dropped.update(counts)
+        events = pd.concat(frames, ignore_index=True)
+        frames.clear()
+        events = _without_copies(events)
+        if "gcs_total" in self.variables:
+            events = pd.concat([events, _coma_totals(events)], ignore_index=True)
+        return events, dict(sorted(dropped.items()))
+
+
+def _without_copies(events: pd.DataFrame) -> pd.DataFrame:
+    """At one time, only a variable's best-ranked items count, and each value once.
+
+    The result is sorted, so it does not depend on the order of rows or threads.
+    """
+    occasion = pd.factorize(events["episode_id"], sort=True)[0]
+    occasion = occasion * len(events["variable"].cat.categories) + events["variable"].cat.codes
+    hour, distinct = pd.factorize(events["hour"], sort=True)
+    occasion = occasion.to_numpy() * len(distinct) + hour
+    order = np.argsort(occasion)
+    first = np.diff(occasion[order], prepend=-1) != 0
+    # Most occasions have one row, and only the others need sorting by more keys.
+    shared = np.flatnonzero(~(first & np.roll(first, -1)))
+    rank, value, known = (events[name].to_numpy() for name in ("rank", "value", "known_hour"))
+    rows = order[shared]
+    rows = rows[np.lexsort((known[rows], value[rows], rank[rows], occasion[rows]))]
+    leads = first[shared]
+    best = rank[rows][leads][leads.cumsum() - 1]
+    copy = (rank[rows] > best) | (~leads & (value[rows] == np.roll(value[rows], 1)))
+    order[shared] = rows
+    return events.drop(columns="rank").take(np.delete(order, shared[copy])).reset_index(drop=True)
+
+
+def _coma_totals(events: pd.DataFrame) -> pd.DataFrame:
+    """The sum of the three parts, wherever one of each was charted and no total was."""
+    scale = events[events["variable"].isin([*GCS_PARTS, "gcs_total"])]
+    scale = scale[~scale.duplicated(_OCCASION)]  # of two conflicting scores, the lower
+    # A charted total counts for so much that no three rows with one make up three parts.
+    scale = scale.assign(parts=np.where(scale["variable"] == "gcs_total", -1, 1))
+    totals = scale.groupby(["episode_id", "hour"], as_index=False).agg(
+        known_hour=("known_hour", "max"), value=("value", "sum"), parts=("parts", "sum")
+    )
+    totals = totals[totals.pop("parts") == len(GCS_PARTS)]
+    return totals.assign(variable=pd.Series("gcs_total", totals.index, events["variable"].dtype))

@@ -1,0 +1,110 @@
+"""What MIMIC-III and MIMIC-IV share: admissions, their outcomes, and chart and lab rows."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import pandas as pd
+
+from lacuna.core.errors import LacunaError
+from lacuna.sources.icu.database import IcuDatabase
+from lacuna.sources.icu.release import Release
+
+HOUR, DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
+READMISSION_DAYS = 30
+
+STAY_COLUMNS = """subject_id::BIGINT AS patient_id, hadm_id::BIGINT AS admission_id,
+    intime::TIMESTAMP AS intime, outtime::TIMESTAMP AS outtime, first_careunit AS icu_type"""
+ADMISSION_COLUMNS = """hadm_id::BIGINT AS admission_id, dischtime::TIMESTAMP AS dischtime,
+    deathtime::TIMESTAMP AS deathtime, hospital_expire_flag::DOUBLE AS died_in_hospital,
+    discharge_location::VARCHAR AS discharge_destination, admission_type AS admission_type,
+    admission_location AS admission_location, insurance::VARCHAR AS insurance,
+    marital_status::VARCHAR AS marital_status"""
+PATIENT_COLUMNS = "subject_id::BIGINT AS patient_id, gender AS sex, dod::TIMESTAMP AS dod"
+
+
+@dataclass(kw_only=True)
+class Mimic(IcuDatabase):
+    stay_tables = ("icustays", "admissions", "patients")
+    event_tables = ("chartevents", "labevents")
+    diagnosis_table = "diagnoses_icd"
+    stay_id: ClassVar[str]
+    code_column: ClassVar[str]
+
+    no_transfers: bool = True
+    one_stay: bool = True
+
+    @abstractmethod
+    def _row_filter(self, table: str) -> str: ...
+
+    @abstractmethod
+    def _stored(self, table: str) -> str:
+        """When a row of this table was entered."""
+
+    def _joined(self, release: Release, stays: str, admissions: str, patients: str) -> pd.DataFrame:
+        """Each stay with its outcomes. The arguments are this version's own columns."""
+        joined = release.table(
+            "icustays", f"{self.stay_id}::BIGINT AS episode_id, {STAY_COLUMNS}, {stays}"
+        )
+        for table, key, columns in [
+            ("admissions", "admission_id", f"{ADMISSION_COLUMNS}, {admissions}"),
+            ("patients", "patient_id", f"{PATIENT_COLUMNS}, {patients}"),
+        ]:
+            rows = release.table(table, columns)
+            counts = joined[key].map(rows[key].value_counts())
+            if len(odd := joined[key][counts != 1]):
+                raise LacunaError(f"{table} must have one row for the {key} {odd.iloc[0]}")
+            joined = joined.merge(rows, on=key)
+        return joined.assign(
+            observed_hours=(joined["outtime"] - joined["intime"]) / HOUR,
+            days_to_discharge=(joined["dischtime"] - joined["intime"]) / DAY,
+            **_after_the_icu(joined),
+        )
+
+    def _own_rules(self, stays: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+        admissions = stays["admission_id"]
+        if self.no_transfers:
+            yield "without a change of unit or ward", stays["unmoved"]
+            admissions = admissions[stays["unmoved"]]  # the benchmark counts only these
+        if self.one_stay:
+            yield "the admission's only stay", ~admissions.duplicated(keep=False)
+
+    def _diagnoses(self, release: Release) -> pd.DataFrame:
+        columns = f"hadm_id::BIGINT AS admission_id, {self.code_column}::VARCHAR AS code"
+        return release.table(self.diagnosis_table, columns)
+
+    def _records(self, table: str, items: list[str]) -> str:
+        # A row without a stay id takes its admission's; one with another stay's id is not ours.
+        ours = f"coalesce({self.stay_id}::BIGINT = episode_id, true)"
+        return f"""
+            SELECT episode_id, first_hour, last_hour, position,
+                {hours_since_admission("charttime::TIMESTAMP")} AS charted,
+                {hours_since_admission(self._stored(table))} AS stored,
+                valuenum::DOUBLE AS number, value::VARCHAR AS written
+            FROM source
+                JOIN items ON itemid::VARCHAR = item
+                JOIN stays ON hadm_id::BIGINT = admission_id
+            WHERE {self._row_filter(table)} AND {ours if table == "chartevents" else "true"}"""
+
+
+def hours_since_admission(moment: str) -> str:
+    return f"(epoch_us({moment}) - epoch_us(intime)) / 3600e6"
+
+
+def _after_the_icu(stays: pd.DataFrame) -> dict[str, pd.Series]:
+    """The events of Lin et al. (2019), found among all stays, before any rule removes one."""
+    died = stays["died_in_hospital"] == 1
+    death = stays["deathtime"].fillna(stays["dischtime"].where(died))
+    next_stay = stays.sort_values("intime").groupby("patient_id")["intime"].shift(-1)
+    horizon = stays["dischtime"] + READMISSION_DAYS * DAY
+    returned = next_stay.loc[stays.index] <= horizon
+    died_in_icu = death <= stays["outtime"]
+    known = ~died_in_icu & stays["outtime"].notna() & horizon.notna()
+    return {
+        "died_in_icu": died_in_icu,
+        "readmitted": returned.astype(float).where(known),
+        "readmitted_or_died": (returned | died | (stays["dod"] <= horizon))
+        .astype(float)
+        .where(known),
+    }

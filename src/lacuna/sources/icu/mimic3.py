@@ -1,0 +1,75 @@
+"""MIMIC-III (Johnson et al. 2016), with the cohort of Harutyunyan et al. (2019) by default."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+
+from lacuna.sources.groupings import Groupings
+from lacuna.sources.icu.database import AGE_OVER_89
+from lacuna.sources.icu.mimic import Mimic, hours_since_admission
+from lacuna.sources.icu.release import Release
+
+# Each patient's dates are shifted, so only the charting system tells when a stay took place.
+_FIRST_YEARS = {"carevue": 2001.0, "both": 2001.0, "metavision": 2008.0}
+
+
+@dataclass(kw_only=True)
+class Mimic3(Mimic):
+    item_file = "icu/mimic3.csv"
+    stay_id = "icustay_id"
+    code_column = "icd9_code"
+
+    notes: bool = True
+
+    def _tables(self) -> list[str]:
+        return super()._tables() + ["noteevents"] * self.notes
+
+    def _stays(self, release: Release) -> pd.DataFrame:
+        stays = self._joined(
+            release,
+            stays="""dbsource AS system,
+                coalesce(first_wardid = last_wardid AND first_careunit = last_careunit, false)
+                    AS unmoved""",
+            admissions="ethnicity AS ethnicity, diagnosis::VARCHAR AS diagnosis",
+            patients="dob::TIMESTAMP AS dob",
+        )
+        # Microseconds, unlike nanoseconds, can span the 300 years by which old age is hidden.
+        age = (stays["intime"] - stays["dob"]).dt.total_seconds() / (365.25 * 24 * 3600)
+        birthdays = stays["intime"].dt.year - stays["dob"].dt.year
+        birthdays -= _day_of_year(stays["intime"]) < _day_of_year(stays["dob"])
+        age = age.clip(birthdays, birthdays + 0.999)  # leap days must not move a birthday
+        return stays.assign(
+            age=age.mask(age > 200, AGE_OVER_89), time=stays["system"].map(_FIRST_YEARS)
+        )
+
+    def _row_filter(self, table: str) -> str:
+        return "coalesce(error::DOUBLE, 0) = 0" if table == "chartevents" else "true"
+
+    def _stored(self, table: str) -> str:
+        return "storetime::TIMESTAMP" if table == "chartevents" else "NULL::TIMESTAMP"
+
+    def _notes(self, release: Release, stays: pa.Table, groupings: Groupings) -> dict:
+        if not self.notes:
+            return {}
+        # A note with a date and no time is safely known only once that day has ended.
+        written = "coalesce(charttime::TIMESTAMP, chartdate::TIMESTAMP + INTERVAL 1 DAY)"
+        stored = "storetime::TIMESTAMP" if self.known_when == "stored" else "NULL"
+        query = f"""
+            SELECT episode_id, {hours_since_admission(written)} AS hour,
+                {hours_since_admission(f"greatest({written}, {stored})")} AS known_hour,
+                category::VARCHAR AS type, text::VARCHAR AS text
+            FROM source JOIN stays ON hadm_id::BIGINT = admission_id
+            WHERE hour >= first_hour AND known_hour <= last_hour AND text IS NOT NULL
+                AND coalesce(iserror::DOUBLE, 0) = 0
+                AND category::VARCHAR NOT ILIKE '%discharge%'"""
+        if not (batches := list(release.stream("noteevents", query, stays=stays))):
+            return {}
+        notes = pa.Table.from_batches(batches).to_pandas()
+        notes["type"] = groupings.grouped("note_type", notes["type"]).astype("category")
+        order = notes.dropna(subset="type").sort_values(["episode_id", "hour", "type", "text"])
+        return {"notes": order.reset_index(drop=True)}
+
+
+def _day_of_year(moments: pd.Series) -> pd.Series:
+    return moments.dt.month * 100 + moments.dt.day

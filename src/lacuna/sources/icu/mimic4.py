@@ -1,0 +1,35 @@
+"""MIMIC-IV (Johnson et al. 2023), with the rules of the MIMIC-III benchmark by default."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from lacuna.sources.icu.mimic import Mimic
+from lacuna.sources.icu.release import Release
+
+
+@dataclass(kw_only=True)
+class Mimic4(Mimic):
+    item_file = "icu/mimic4.csv"
+    stay_id = "stay_id"
+    code_column = "icd_code"
+
+    def _stays(self, release: Release) -> pd.DataFrame:
+        stays = self._joined(
+            release,
+            stays="coalesce(first_careunit = last_careunit, false) AS unmoved",
+            admissions="race AS ethnicity",
+            patients="""anchor_age::DOUBLE AS anchor_age, anchor_year::DOUBLE AS anchor_year,
+                left(anchor_year_group, 4)::DOUBLE AS first_real_year""",
+        )
+        years_since_anchor = stays["intime"].dt.year - stays["anchor_year"]
+        return stays.assign(
+            age=stays["anchor_age"] + years_since_anchor,
+            time=stays["first_real_year"] + years_since_anchor,  # to within three years
+        )
+
+    def _row_filter(self, table: str) -> str:
+        return "true"
+
+    def _stored(self, table: str) -> str:
+        return "storetime::TIMESTAMP"

@@ -1,0 +1,154 @@
+"""The Medical Event Data Standard (MEDS), versions 0.3 and 0.4. An episode is a row of labels."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError
+from lacuna.core.parameters import Positive, Text, check_parameters
+from lacuna.core.window import Window
+from lacuna.sources import sql
+
+_LABEL_COLUMNS = ["boolean_value", "integer_value", "float_value", "categorical_value"]
+_HOURS_A_YEAR = 365.25 * 24
+
+# Hours count from the prediction time, so they are never positive. Static rows have none.
+_HISTORY = """
+    CREATE TEMP TABLE history AS
+    SELECT episode_id, (epoch_us(time::TIMESTAMP) - epoch_us(prediction_time)) / 3600e6 AS hour,
+        code, code = 'MEDS_BIRTH' OR starts_with(code, 'MEDS_BIRTH//') AS is_birth,
+        if(isfinite(numeric_value::DOUBLE), numeric_value::DOUBLE, NULL) AS value,
+        text_value::VARCHAR AS text
+    FROM (
+        FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)
+        UNION ALL BY NAME
+        SELECT NULL::FLOAT AS numeric_value, NULL::VARCHAR AS text_value WHERE false
+    ) JOIN samples USING (subject_id)
+    WHERE hour IS NULL OR (hour <= 0 AND (hour >= -{hours} OR is_birth))"""
+_EVENTS = """
+    SELECT episode_id, hour, code AS variable, value FROM history
+    WHERE hour IS NOT NULL AND value IS NOT NULL AND NOT is_birth ORDER BY ALL"""
+_STATIC = f"""
+    SELECT episode_id, if(is_birth, 'age', code) AS name,
+        avg(if(is_birth, -hour / {_HOURS_A_YEAR}, value)) AS value
+    FROM history WHERE if(is_birth, hour IS NOT NULL, hour IS NULL AND value IS NOT NULL)
+    GROUP BY ALL"""
+# Each code without a number becomes one word, which the vocabulary keeps if it is common enough.
+_NOTES = r"""
+    SELECT episode_id, 0.0::DOUBLE AS hour, 'code' AS type,
+        string_agg(word, ' ' ORDER BY word) AS text
+    FROM (
+        SELECT episode_id, 'c_' || regexp_replace(url_encode(code), '\W', '_', 'g') AS word
+        FROM history WHERE value IS NULL AND NOT is_birth
+    ) GROUP BY episode_id
+    UNION ALL
+    SELECT episode_id, 0.0, 'text', string_agg(text, ' ' ORDER BY hour, text)
+    FROM history WHERE text IS NOT NULL AND value IS NULL GROUP BY episode_id
+    ORDER BY episode_id, type"""
+
+
+@dataclass(kw_only=True)
+class Meds:
+    """docs/tables.md describes each setting."""
+
+    path: Text
+    labels_path: Text
+    lookback_days: Positive | None = None
+
+    def files(self) -> list[Path]:
+        splits = [self._splits_file()] * self._splits_file().exists()
+        return [*self._data_files(), *_parquet_files(Path(self.labels_path).expanduser()), *splits]
+
+    def load(self, window: Window = Window()) -> Cohort:
+        check_parameters(self)
+        with sql.database() as database:
+            samples = self._samples(database)
+            cohort = self._with_splits(database, _cohort(samples))
+            wanted = samples.loc[cohort.ids, ["subject_id", "prediction_time"]]
+            database.register("samples", wanted.reset_index())
+            hours = "'inf'::DOUBLE" if self.lookback_days is None else self.lookback_days * 24
+            with sql.reading(f"{self.path}: the folder data"):
+                files = sql.file_list(*self._data_files())
+                database.execute(_HISTORY.format(files=files, hours=hours))
+                events, static, notes = (
+                    database.sql(query).to_arrow_table().to_pandas()
+                    for query in (_EVENTS, _STATIC, _NOTES)
+                )
+        if events.empty and static.empty and notes.empty:
+            raise LacunaError(f"{self.path} has no data of these subjects by their prediction time")
+        descriptors = static.pivot(index="episode_id", columns="name", values="value")
+        return replace(
+            cohort,
+            descriptors=descriptors.reindex(cohort.ids).rename_axis(columns=None),
+            events=events.astype({"variable": "category"}),
+            notes=notes.astype({"type": "category"}),
+        )
+
+    def _data_files(self) -> list[Path]:
+        return _parquet_files(Path(self.path).expanduser() / "data")
+
+    def _splits_file(self) -> Path:
+        return Path(self.path).expanduser() / "metadata" / "subject_splits.parquet"
+
+    def _samples(self, database: sql.Database) -> pd.DataFrame:
+        files = sql.file_list(*_parquet_files(Path(self.labels_path).expanduser()))
+        with sql.reading(self.labels_path):
+            query = f"""
+                SELECT * REPLACE (prediction_time::TIMESTAMP AS prediction_time)
+                FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)
+                ORDER BY subject_id, prediction_time"""
+            samples = database.sql(query).to_arrow_table().to_pandas()
+        labels = samples.filter(_LABEL_COLUMNS).dropna(axis="columns", how="all")
+        if labels.shape[1] != 1:
+            raise LacunaError(f"{self.labels_path} must fill one of {', '.join(_LABEL_COLUMNS)}")
+        kind = "str" if "categorical_value" in labels else float
+        samples = samples[["subject_id", "prediction_time"]]
+        if samples.isna().any(axis=None):
+            raise LacunaError(f"{self.labels_path} has a row without subject_id or prediction_time")
+        if len(twice := samples[samples.duplicated()]):
+            subject, moment = twice.iloc[0]
+            raise LacunaError(
+                f"{self.labels_path} labels subject {subject} twice at {moment}; "
+                "it must hold the labels of one task"
+            )
+        ids = samples["subject_id"]
+        if not ids.is_unique:
+            ids = ids.astype("str") + "@" + samples["prediction_time"].map(pd.Timestamp.isoformat)
+        samples = samples.assign(label=labels.iloc[:, 0].astype(kind))
+        return samples.set_axis(pd.Index(ids, name="episode_id"))
+
+    def _with_splits(self, database: sql.Database, cohort: Cohort) -> Cohort:
+        if not (file := self._splits_file()).exists():
+            return cohort
+        with sql.reading(file):
+            query = f"SELECT DISTINCT subject_id, split FROM read_parquet({sql.file_list(file)})"
+            listed = database.sql(query).df().set_index("subject_id")["split"]
+        if listed.index.has_duplicates:
+            subject = listed.index[listed.index.duplicated()][0]
+            raise LacunaError(f"{file} puts subject {subject} in two splits")
+        split = cohort.patients.map(listed).astype("str")
+        episodes = cohort.episodes.assign(held_out=split == "held_out")
+        cohort = replace(cohort, episodes=episodes, groups=split.to_frame("split"))
+        standard = split.isin(["train", "tuning", "held_out"])
+        return cohort.keep("in the split train, tuning or held_out", standard)
+
+
+def _cohort(samples: pd.DataFrame) -> Cohort:
+    names = {"subject_id": "patient_id", "prediction_time": "time"}
+    episodes = samples[list(names)].rename(columns=names)
+    attrition = {"in the label files": len(samples)}
+    return Cohort(episodes, samples[[]], samples[["label"]], attrition=attrition)
+
+
+def _parquet_files(place: Path) -> list[Path]:
+    """Not those in hidden folders, where MEDS tools keep their logs and partial results."""
+    files = [
+        file
+        for file in place.rglob("*.parquet")
+        if not any(part.startswith(".") for part in file.relative_to(place).parts)
+    ]
+    if not (files or place.is_file()):
+        raise LacunaError(f"{place} must be a folder that holds .parquet files")
+    return sorted(files) or [place]

@@ -1,0 +1,53 @@
+"""DuckDB, set up for patient data: in this process, offline, and spilling only in private."""
+
+import glob
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from lacuna.core.errors import LacunaError
+
+Database = duckdb.DuckDBPyConnection
+
+
+@contextmanager
+def database() -> Iterator[Database]:
+    with TemporaryDirectory() as private:
+        settings: dict = {
+            "temp_directory": private,
+            "autoinstall_known_extensions": False,
+            "enable_external_file_cache": False,
+            "preserve_insertion_order": False,
+        }
+        with duckdb.connect(config=settings) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            yield connection
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Words DuckDB's complaint about a file as one line."""
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:  # a stream of batches raises the latter
+        if isinstance(error, duckdb.InterruptException):
+            raise KeyboardInterrupt from error
+        paragraph = str(error).split("\n\n")[0].split("Possible ")[0].splitlines()
+        cause = " ".join(line for line in paragraph if not line.startswith("Original Line"))
+        raise LacunaError(f"{name} cannot be read: {cause[:300]}") from None
+
+
+def text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def file_list(*paths: Path) -> str:
+    """These very files: DuckDB would read brackets and stars in a name as a pattern."""
+    return f"[{', '.join(text(glob.escape(str(path.absolute()))) for path in paths)}]"

@@ -1,0 +1,136 @@
+"""`dataset=events`: a long table of measurements beside the user's table of episodes."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError
+from lacuna.core.parameters import Name, Text, check_parameters
+from lacuna.core.window import Window
+from lacuna.sources.base import given_paths
+from lacuna.sources.tables.columns import kind_of, read_ids, read_times, read_values
+from lacuna.sources.tables.sheet import Sheet
+from lacuna.sources.tables.table import Table
+
+_HOURS = {"minutes": 1 / 60, "hours": 1, "days": 24}
+MAX_VARIABLES = 5_000
+
+
+@dataclass(kw_only=True)
+class Events(Table):
+    """docs/tables.md describes each setting."""
+
+    events_path: Text
+    events_sheet: Name | None = None
+    event_id: Name | None = None
+    event_time: Name = "time"
+    event_variable: Name = "variable"
+    event_value: Name = "value"
+    time_unit: Literal["minutes", "hours", "days"] = "hours"
+    end: Name | None = None
+    skip_other_ids: bool = False
+
+    def check_settings(self) -> None:
+        if self.id is None:
+            raise LacunaError("id must name the column that joins the two tables")
+
+    def files(self) -> list[Path]:
+        return given_paths(self.path, self.events_path)
+
+    def load(self, window: Window = Window()) -> Cohort:
+        check_parameters(self)
+        table = self._read(self.path, self.sheet, self._roles())
+        cohort = self._cohort(table)
+        if self.end is not None:
+            hours, _ = self._hours(table, str(self.end), cohort, np.arange(len(cohort)))
+            episodes = cohort.episodes.assign(observed_hours=hours.to_numpy())
+            cohort = replace(cohort, episodes=episodes)
+
+        expected = [self.event_time, self.event_variable, self.event_value]
+        sheet = self._read(self.events_path, self.events_sheet, expected)
+        sheet, owners = self._owners(sheet, cohort)
+        hours, span = self._hours(sheet, str(self.event_time), cohort, owners)
+        sheet.require(hours.notna(), str(self.event_time), "is no time; fill it or delete the row")
+        times = pd.DataFrame({"episode_id": cohort.ids[owners], "hour": hours})
+        events = times.assign(known_hour=hours + span).join(self._values(sheet), how="inner")
+        if late := (events["known_hour"] > window.hours).sum():
+            sheet.notices.append(f"{late:,} events are after hour {window.hours:g}, and not used.")
+        if late == len(events):
+            raise LacunaError(
+                f"{sheet.name} has no value by hour {window.hours:g}; "
+                "check dataset.time_unit and task.hour"
+            )
+        notices = [*cohort.notices, *sheet.notices]
+        return replace(cohort, events=events.reset_index(drop=True), notices=notices)
+
+    def _roles(self) -> list[str | int]:
+        return super()._roles() + ([] if self.end is None else [self.end])
+
+    def _owners(self, sheet: Sheet, cohort: Cohort) -> tuple[Sheet, np.ndarray]:
+        """The rows that belong to an episode, and the position of each one's episode."""
+        column = self.event_id or (self.id if sheet.has(str(self.id)) else "id")
+        codes, ids = pd.factorize(read_ids(sheet, str(column)))
+        owners = cohort.ids.astype("str").get_indexer(ids.astype("str"))[codes]
+        known = pd.Series(owners >= 0, sheet.cells.index)
+        if not (self.skip_other_ids and known.any()):
+            complaint = f"is no id in {self.path}; correct it, or set dataset.skip_other_ids=true"
+            sheet.require(known, str(column), complaint)
+        if not known.all():
+            sheet.notices.append(f"{(~known).sum():,} events of other ids were skipped.")
+        return sheet.rows(known.index[known]), owners[known]
+
+    def _hours(
+        self, sheet: Sheet, column: str, cohort: Cohort, owners: np.ndarray
+    ) -> tuple[pd.Series, pd.Series | float]:
+        """Hours since the episode's start, and how much later a bare date may really be."""
+        times, starts = read_times(sheet, column), cohort.episodes.get("time")
+        if times.dtype.kind != "M":
+            return times * _HOURS[self.time_unit], 0.0
+        if starts is None or starts.dtype.kind != "M":
+            raise LacunaError(
+                f"{sheet.name}: {column!r} holds dates, so dataset.time must name the column "
+                "with the date on which each episode starts"
+            )
+        if (times.dt.tz is None) != (starts.dt.tz is None):
+            raise LacunaError(f"only one of {column!r} and {self.time!r} gives time zones")
+        starts = starts.iloc[owners].set_axis(times.index)
+        sheet.require(
+            starts.notna() | times.isna(), column, f"is of an episode with no {self.time}"
+        )
+        bare = (times.dropna() == times.dropna().dt.normalize()).all()
+        if sheet.grid.decimal is None:  # a workbook cannot tell midnight from no time
+            bare |= ~sheet.text(column).str.contains(":")
+        return (times - starts) / pd.Timedelta(hours=1), 24.0 * bare
+
+    def _values(self, sheet: Sheet) -> pd.DataFrame:
+        """Each variable is read as a column of its own would be."""
+        name_column, column = str(self.event_variable), sheet.column(self.event_value)
+        names = sheet.text(name_column).str.lower()  # NA is sodium here, not a gap
+        sheet.require(names != "", name_column, "names no variable; fill it or delete the row")
+        declared, parts = {str(name).lower() for name in self.categories}, []
+        groups = names.groupby(names).groups
+        if len(groups) > MAX_VARIABLES:
+            raise LacunaError(
+                f"{sheet.name} has more than the limit of {MAX_VARIABLES:,} variables"
+            )
+        for name, rows in groups.items():
+            own = replace(sheet, cells=sheet.cells[[column]]).rows(rows)
+            kind = "categories" if name in declared else kind_of(own, column)
+            if kind in ("dates", "free text"):
+                sheet.notices.append(f"Not used as a predictor ({kind}): {name}.")
+            elif kind == "empty":  # a record that something happened
+                happened = rows[own.text(column) == ""]
+                parts.append(pd.DataFrame({"variable": name, "value": 1.0}, happened))
+            elif kind == "categories":
+                levels = read_values(own, column, kind).dropna()
+                parts.append(pd.DataFrame({"variable": f"{name}=" + levels, "value": 1.0}))
+            else:
+                values = read_values(own, column, kind, name).dropna()
+                parts.append(pd.DataFrame({"variable": name, "value": values}))
+        if not parts:
+            raise LacunaError(f"{sheet.name} has no numbers or categories under {column!r}")
+        return pd.concat(parts).astype({"variable": "category"})

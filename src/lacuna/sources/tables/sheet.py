@@ -1,0 +1,158 @@
+"""A table's cells under its header, read so that an error can name the file, row and column."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lacuna.core.errors import LacunaError
+from lacuna.sources.tables.grids import Grid, read_grid
+
+GAPS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?", "."}
+MAX_COLUMNS = 5_000
+_HEADER_WITHIN = 50  # rows
+_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*")
+_ROW_NUMBERS = re.compile(r"|unnamed: 0", re.IGNORECASE)  # as pandas and R head them
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Trimmed text in categorical columns, indexed by row number.
+
+    Attributes:
+        grid: The whole file, and what its format says about numbers.
+        decimal, day_first, missing: What the user says about numbers, dates and gaps.
+        notices: What reading has decided so far that the user should know.
+    """
+
+    name: str
+    cells: pd.DataFrame
+    grid: Grid
+    decimal: str | None = None
+    day_first: bool | None = None
+    missing: Sequence[str | float] = ()
+    notices: list[str] = field(default_factory=list)
+
+    @cached_property
+    def gaps(self) -> set[str]:
+        return GAPS | {str(text).lower() for text in self.missing}
+
+    def has(self, column: str | int) -> bool:
+        return _plain(column) in map(_plain, self.cells)
+
+    def column(self, typed: str | int) -> str:
+        """The header's own spelling of a name."""
+        matches = [name for name in self.cells if _plain(name) == _plain(typed)]
+        if str(typed) in matches or len(matches) == 1:
+            return str(typed) if str(typed) in matches else matches[0]
+        names = difflib.get_close_matches(str(typed), list(self.cells), 3) or self.cells.columns[:8]
+        raise LacunaError(
+            f"{self.name} has no column {str(typed)!r}; it has {', '.join(map(repr, names))}"
+            + " and others" * (len(names) < self.cells.shape[1])
+        )
+
+    def text(self, column: str) -> pd.Series:
+        return self.cells[self.column(column)].astype("str")
+
+    def distinct(self, column: str) -> pd.Series:
+        """A column's distinct texts that are not gaps, indexed by their code."""
+        cells = self.cells[self.column(column)].cat
+        codes = np.flatnonzero(np.bincount(cells.codes))
+        texts = pd.Series(cells.categories[codes], codes, "str")
+        return texts[~texts.str.lower().isin(self.gaps)]
+
+    def spread(self, column: str, values: pd.Series) -> pd.Series:
+        """From a value for each code of `distinct` to one for each row; gaps for other codes."""
+        codes = self.cells[self.column(column)].cat.codes
+        return values.reindex(codes.to_numpy()).set_axis(self.cells.index)
+
+    def rows(self, numbers: pd.Index) -> Self:
+        return replace(self, cells=self.cells.loc[numbers])
+
+    def require(self, valid: pd.Series, column: str, complaint: str) -> None:
+        """Refuse the first row that is not valid."""
+        if not valid.all():
+            row, column = valid.idxmin(), self.column(column)
+            found = self.cells.at[row, column][:60]
+            raise LacunaError(f"{self.name}, row {row}, column {column!r}: {found!r} {complaint}")
+
+    def refuse_any(self, faulty: pd.Series, column: str, complaint: str) -> None:
+        """Refuse the first row that holds one of the faulty `distinct` texts."""
+        if faulty.any():
+            codes = self.cells[self.column(column)].cat.codes
+            self.require(~codes.isin(faulty.index[faulty]), column, complaint)
+
+
+def read_sheet(
+    path: str,
+    sheet: str | None = None,
+    expected: Iterable[str | int] = (),
+    names: list[str] | None = None,
+) -> Sheet:
+    """`expected` names help to find the header; `names` are for a file that has none."""
+    file = Path(path).expanduser()
+    return under_header(str(file), read_grid(file, sheet), expected, names)
+
+
+def under_header(
+    name: str, grid: Grid, expected: Iterable[str | int] = (), names: list[str] | None = None
+) -> Sheet:
+    if grid.cells.shape[1] > MAX_COLUMNS:
+        raise LacunaError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns")
+    cells = pd.DataFrame({key: _trimmed(column) for key, column in grid.cells.items()})
+    cells = cells[(cells != "").any(axis=1)]
+    header, place = grid.header or names, name
+    if names and len(names) != cells.shape[1]:
+        raise LacunaError(f"{name} must have {len(names)} columns, not {cells.shape[1]}")
+    if header is None and len(cells):
+        row = _header_row(name, cells, {_plain(column) for column in expected})
+        header, place, cells = cells.loc[row].tolist(), f"{name}, row {row}", cells.loc[row + 1 :]
+    if header is None or not len(cells):
+        raise LacunaError(f"{name} has no rows of data")
+    cells = _named(place, cells, [" ".join(text.split()) for text in header])
+    return Sheet(name, cells, grid)
+
+
+def _trimmed(column: pd.Series) -> pd.Series:
+    texts = column.cat.categories.astype("str").str.normalize("NFC").str.strip(" \t\r\n\xa0\ufeff")
+    codes, distinct = pd.factorize(texts)
+    return pd.Series(pd.Categorical.from_codes(codes[column.cat.codes], distinct), column.index)
+
+
+def _header_row(name: str, cells: pd.DataFrame, expected: set[str]) -> int:
+    """The first row that spans the table. Above it there may be a title, but no data."""
+    top = cells[:_HEADER_WITHIN].astype("str")
+    counts = (top != "").sum(axis=1)
+    wide = top[counts > counts.max() / 2]
+    if expected and (named := wide.map(_plain).isin(expected).any(axis=1)).any():
+        wide = wide.loc[named.idxmax() :]
+    row = wide.index[0]
+    numbers = top.loc[:row].map(lambda text: bool(_NUMBER.fullmatch(text))).sum(axis=1)
+    is_named = set(wide.loc[row].map(_plain)) & expected
+    if not is_named and numbers[row] >= counts[row] / 2:
+        raise LacunaError(f"{name}, row {row}: expected the columns' names, but found numbers")
+    return row
+
+
+def _named(place: str, cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
+    kept: dict[str, pd.Series] = {}
+    for position, (name, (_, column)) in enumerate(zip(header, cells.items(), strict=True)):
+        if position == 0 and _ROW_NUMBERS.fullmatch(name) and column.is_unique:
+            continue
+        if not name and (column != "").any():
+            raise LacunaError(f"{place}: column {position + 1} has values but no name; name it")
+        if name in kept:
+            raise LacunaError(f"{place}: two columns are called {name!r}; rename one")
+        if name:
+            kept[name] = column
+    return pd.DataFrame(kept)
+
+
+def _plain(name: str | int) -> str:
+    return " ".join(str(name).split()).casefold()

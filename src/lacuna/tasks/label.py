@@ -1,0 +1,105 @@
+"""The user's own label: yes or no, one of several classes, or a number."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError
+from lacuna.core.parameters import Cell, NotNegative
+from lacuna.core.splits import Outcome
+from lacuna.core.window import Window
+from lacuna.tasks.base import reaching
+
+MAX_CLASSES = 100
+_FEW_CODES = 10  # whole numbers with no more values than this are classes
+_STRAY_SHARE = 0.02
+_EVENTS = {
+    "1", "yes", "y", "true", "dead", "died", "death", "deceased", "expired", "positive", "pos",
+    "case", "present", "readmitted", "non-survivor", "nonsurvivor",
+}  # fmt: skip
+_NON_EVENTS = {
+    "0", "-1", "no", "n", "false", "alive", "survived", "survivor", "lived", "negative", "neg",
+    "control", "absent", "not readmitted",
+}  # fmt: skip
+
+
+@dataclass
+class Label:
+    """
+    Args:
+        hour: When the prediction is made, in a data set with events.
+        kind: What the label is; a duration is a positive number that is fitted on a log scale.
+        positive: The value, or values, of the event to predict against all others.
+    """
+
+    hour: NotNegative = 48
+    kind: Literal["auto", "classes", "number", "duration"] = "auto"
+    positive: Cell | list[Cell] | None = None
+
+    def check_settings(self) -> None:
+        if self.positive is not None and self.kind not in ("auto", "classes"):
+            raise LacunaError(f"positive is for classes, but kind is {self.kind}")
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return None if self.kind == "auto" else self.kind
+
+    @property
+    def window(self) -> Window:
+        return Window(self.hour)
+
+    def eligible(self, cohort: Cohort) -> Cohort:
+        return reaching(cohort, self.window)
+
+    def labels(self, cohort: Cohort) -> pd.Series:
+        if "label" not in cohort.outcomes:
+            raise LacunaError("task=label needs a data set with a label; set dataset.label=COLUMN")
+        labels = cohort.outcomes["label"].dropna()
+        numeric = labels.dtype.kind == "f"
+        if labels.nunique() < 2:
+            raise LacunaError("the label must take at least two values")
+        if self.kind in ("number", "duration"):
+            if not numeric:
+                raise LacunaError(f"task.kind is {self.kind}, but the label holds text")
+            return labels
+        automatic = self.kind == "auto" and self.positive is None
+        few_codes = numeric and labels.nunique() <= _FEW_CODES and (labels % 1 == 0).all()
+        two_valued = labels.nunique() == 2 or labels.isin([0, 1]).mean() >= 1 - _STRAY_SHARE
+        if automatic and numeric and not (few_codes or two_valued):
+            return labels
+        return self._classes(labels.map(_name).astype("str"), automatic)
+
+    def observed(self, cohort: Cohort) -> Cohort:
+        return cohort.window(-math.inf, self.hour)
+
+    def _classes(self, labels: pd.Series, automatic: bool) -> pd.Series:
+        plain, shown = labels.str.lower(), ", ".join(sorted(labels.unique())[:10])
+        if self.positive is not None:
+            given = self.positive if isinstance(self.positive, list) else [self.positive]
+            wanted = {_name(value).lower() for value in given}
+            if not wanted < set(plain):
+                raise LacunaError(f"task.positive must be some, not all, of the labels: {shown}")
+            return plain.isin(wanted).astype(int)
+        event, no_event = plain.isin(_EVENTS), plain.isin(_NON_EVENTS)
+        two_sided = plain[event].nunique() == plain[no_event].nunique() == 1
+        if labels.nunique() == 2:
+            if not two_sided:
+                raise LacunaError(
+                    f"the label's values are {shown}; name the event in task.positive"
+                )
+            return event.astype(int)
+        if automatic and two_sided and (event | no_event).mean() >= 1 - _STRAY_SHARE:
+            raise LacunaError(
+                f"the label is yes or no but for a few values ({shown}); correct them, "
+                "list them in dataset.missing, or set task.kind"
+            )
+        if labels.nunique() > MAX_CLASSES:
+            raise LacunaError(f"the label has more than the limit of {MAX_CLASSES} classes")
+        return labels
+
+
+def _name(value: str | float) -> str:
+    return value if isinstance(value, str) else repr(float(value)).removesuffix(".0")

@@ -1,0 +1,46 @@
+"""Readmission, after Hu and Du (2020)."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import pandas as pd
+
+from lacuna.core.cohort import Cohort
+from lacuna.core.parameters import Positive
+from lacuna.core.splits import Outcome
+from lacuna.core.window import Window
+from lacuna.tasks.base import known_outcomes, reaching
+
+
+@dataclass
+class Readmission:
+    """Predicts a return, at the end of the stay, from its last `hours` and its length.
+
+    Args:
+        count_deaths: Count a death after the stay as positive too, as Lin et al. (2019) do.
+    """
+
+    outcome: ClassVar[Outcome] = "classes"
+
+    hours: Positive = 48
+    count_deaths: bool = False
+
+    @property
+    def window(self) -> Window:
+        return Window(self.hours, "last")
+
+    def eligible(self, cohort: Cohort) -> Cohort:
+        cohort = reaching(cohort, self.window)
+        if "died_in_icu" in cohort.outcomes:
+            return cohort.keep("left the ICU alive", ~cohort.outcomes["died_in_icu"])
+        return cohort
+
+    def labels(self, cohort: Cohort) -> pd.Series:
+        column = "readmitted_or_died" if self.count_deaths else "readmitted"
+        return known_outcomes(cohort, column).astype(int)
+
+    def observed(self, cohort: Cohort) -> Cohort:
+        if (hours := cohort.episodes.get("observed_hours")) is None:
+            return cohort.window(0, 0)  # a table of what was known at discharge
+        known = cohort.window(*self.window.bounds(hours))
+        return replace(known, descriptors=known.descriptors.assign(hours_in_icu=hours))
