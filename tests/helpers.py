@@ -20,11 +20,11 @@ QUICK = {
 }
 
 
-def evaluate(cohort, *overrides, cache=None):
+def evaluate(cohort, *overrides, cache=None, external=None):
     """The fitted pipeline and the result of a run on `cohort`, without MLflow."""
     experiment = api.configure(["protocol.bootstrap_draws=20", *overrides])
-    result = experiment.protocol.run(experiment.pipeline, cohort, cache or Cache(), Stopwatch())
-    return experiment.pipeline, result
+    pipeline, cache = experiment.pipeline, cache or Cache()
+    return pipeline, experiment.protocol.run(pipeline, cohort, cache, Stopwatch(), external)
 
 
 def predictions(result):

@@ -2,15 +2,18 @@ import json
 import os
 import stat
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from lacuna.core.errors import LacunaError
+from lacuna.core.window import Window
 from lacuna.pipeline import version
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.state import fingerprint, from_state, to_state
+from lacuna.sources.tables.table import Table
 from tests.helpers import QUICK, evaluate, predictions
 
 
@@ -104,3 +107,21 @@ def test_a_cohort_survives_storage(cohort):
 def test_state_names_only_lacunas_own_classes(name):
     with pytest.raises(LacunaError, match="cannot be stored"):
         from_state(json.dumps({"object": [name, {"dict": []}]}), [])
+
+
+def test_a_large_file_is_not_hashed_and_an_edit_that_hides_itself_is_still_seen(monkeypatch):
+    monkeypatch.setattr("lacuna.pipeline.cache._LARGEST_HASHED", 0)
+    monkeypatch.setattr("lacuna.pipeline.cache.file_digest", None)
+    cache, file, found = Cache(Path("cache")), Path("t.csv"), []
+    for value in (1, 2):
+        file.write_text(f"x,y\n{value},5\n")
+        os.utime(file, (0, 0))
+        for _ in range(2):
+            found.append(cache.cohort(Table(path="t.csv"), Window()).descriptors["x"].iloc[0])
+    assert (found, len(cache.reused)) == ([1, 1, 2, 2], 2)
+
+
+def test_text_survives_storage_with_its_gaps():
+    frame = pd.DataFrame({"text": ["skipped", "é", None, "", "two\nlines"]})[1:]
+    pd.testing.assert_frame_equal(from_state(*to_state(frame)), frame)
+    assert fingerprint(frame) != fingerprint(frame.fillna(""))

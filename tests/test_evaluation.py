@@ -44,3 +44,14 @@ def test_draws_without_a_positive_are_left_out():
     labels = np.array([1, 0, 0, 0])
     found = bootstrap_intervals("classes", labels, labels * 0.9, np.arange(4), 100, seed=0)
     assert found["auroc"] == (1, 1)
+
+
+def test_hand_and_tills_auroc_equals_scikit_learns_over_the_classes_that_occur():
+    labels = RNG.choice(4, 300, p=[0.5, 0.3, 0.15, 0.05])
+    chances = RNG.integers(1, 5, (300, 4)) + 2.0 * np.eye(4)[labels]
+    chances /= chances.sum(axis=1, keepdims=True)
+    weights = np.vstack([RNG.poisson(1, 300), labels < 2]).astype(int)
+    rows = np.arange(300).repeat(weights[0])
+    two = [reference.roc_auc_score(labels[labels < 2] == k, chances[labels < 2, k]) for k in (0, 1)]
+    wanted = [reference.roc_auc_score(labels[rows], chances[rows], multi_class="ovo"), np.mean(two)]
+    np.testing.assert_allclose(metrics.mc_auroc(labels, chances, weights.astype(float)), wanted)

@@ -76,3 +76,11 @@ def test_lightgbm_reports_the_chosen_trees_own_validation_loss():
 def test_labels_that_cannot_be_cross_validated_are_refused(positives, message):
     with pytest.raises(LacunaError, match=message):
         Linear().fit(X, np.arange(300) < positives)
+
+
+def test_rare_categories_do_not_crowd_a_useful_column_out_of_the_trees():
+    rng = np.random.default_rng(0)
+    useful = rng.normal(size=(400, 10))
+    X, y = np.hstack([useful, np.eye(400)]), useful[:, 0] > 0
+    trees = LightGBM(leaves=[4], max_trees=5).fit(X, y).trees_
+    assert "[feature_fraction: 1]" in trees

@@ -14,6 +14,12 @@ from tests.helpers import QUICK, evaluate, predictions
 CASES = {
     **QUICK,
     "stay": [*QUICK["epmd"], "task=length_of_stay"],
+    "text": [
+        *QUICK["embedded"],
+        "model/graph=admission_text",
+        "model.graph.least_words=50000",
+        "features=summary",
+    ],
     "hour24": [*QUICK["linear"], "task.hour=24", "features=summary"],
 }
 

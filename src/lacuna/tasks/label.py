@@ -80,6 +80,8 @@ class Label:
         if self.positive is not None:
             given = self.positive if isinstance(self.positive, list) else [self.positive]
             wanted = {_name(value).lower() for value in given}
+            if set(plain) == {"0", "1"}:  # as which a source gives yes and no
+                wanted = {"1" if w in _EVENTS else "0" if w in _NON_EVENTS else w for w in wanted}
             if not wanted < set(plain):
                 raise LacunaError(f"task.positive must be some, not all, of the labels: {shown}")
             return plain.isin(wanted).astype(int)

@@ -27,11 +27,11 @@ def kind_of(sheet: Sheet, column: str) -> Kind:
         return "dates"
     parts = number_parts(findings)
     numeric = parts["number"].notna()
-    one_unit = numeric.all() and parts["unit"].nunique() == 1 and (parts["bound"] == "").all()
-    if one_unit or (numeric & (parts["bound"] + parts["unit"] == "")).any():
+    with_units = (numeric & (parts["unit"] != "")).mean() > 0.5
+    if with_units or (numeric & (parts["bound"] + parts["unit"] == "")).any():
         return "numbers"
     if len(findings) > _FEW_LEVELS and findings.str.match("[-<> ]*[0-9]").mean() > 0.9:
-        return "numbers"  # such as 120/80 or mixed units, which reading will refuse
+        return "numbers"  # such as 120/80, which reading will refuse
     filled = sheet.spread(column, findings).count()
     return "free text" if len(findings) > max(_FEW_LEVELS, 0.9 * filled) else "categories"
 

@@ -8,7 +8,6 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import numpy as np
@@ -20,7 +19,6 @@ from charset_normalizer import from_bytes
 from python_calamine import CalamineError, CalamineWorkbook
 
 from lacuna.core.errors import LacunaError
-from lacuna.sources import sql
 
 Mark = Literal[".", ","]
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
@@ -58,15 +56,12 @@ def read_grid(file: Path, sheet: str | None) -> Grid:
 
 
 def delimited(name: str, content: bytes) -> Grid:
-    text = str(from_bytes(content, cp_isolation=_ENCODINGS, threshold=10).best() or "")
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
+    # Valid UTF-8 is UTF-8, however odd its words look to the library.
+    text = str(min(readings, key=lambda r: r.encoding != "utf_8" or "\0" in str(r), default=""))
     if not text.strip() or "\0" in text:
-        raise LacunaError(f"{name} is empty, or is not CSV, TSV, Excel or Parquet")
-    delimiter = _delimiter(name, text)
-    sample = list(
-        islice(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter), _SAMPLE_ROWS)
-    )
-    filled = [row for row in sample if "".join(row).strip()]
-    width = max(Counter(map(len, filled[::-1])).items(), key=lambda pair: pair[1], default=[1])[0]
+        raise LacunaError(f"{name} is empty, holds NUL bytes, or is not CSV, TSV, Excel or Parquet")
+    delimiter, width = _layout(text)
     uneven: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -94,17 +89,19 @@ def delimited(name: str, content: bytes) -> Grid:
     return Grid(_with_uneven(name, cells, uneven, delimiter), delimiter=delimiter)
 
 
-def _delimiter(name: str, text: str) -> str:
-    with TemporaryDirectory() as private, sql.database() as database, sql.reading(name):
-        lines = islice(io.StringIO(text, newline=None), _SAMPLE_ROWS)
-        sample = Path(private, "sample.csv")
-        sample.write_text("".join(line for line in lines if line.strip()), "utf-8")
-        [(delimiter,)] = database.execute(
-            """SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true,
-                quote = '"', escape = '"', comment = '')""",
-            [str(sample)],
-        ).fetchall()
-    return delimiter
+def _layout(text: str) -> tuple[str, int]:
+    """The delimiter and the width that fit the most rows.
+
+    DuckDB's sniffer and Python's both split a table that is full of decimal commas at the commas.
+    """
+    lines = list(islice(io.StringIO(text, newline=""), _SAMPLE_ROWS))
+    rows = Counter(
+        (delimiter, len(row))
+        for delimiter in "\t;|,"
+        for row in reversed(list(csv.reader(lines, delimiter=delimiter)))
+        if len(row) > 1
+    )
+    return max(rows, key=rows.__getitem__, default=(",", 1))
 
 
 def _with_uneven(
@@ -131,11 +128,16 @@ def _with_uneven(
 
 def _workbook(file: Path, sheet: str | None) -> Grid:
     with CalamineWorkbook.from_path(file) as book:
-        names = [name for name in book.sheet_names if book.get_sheet_by_name(name).height]
+        pages = {n: book.get_sheet_by_name(n, load_merged_cells=True) for n in book.sheet_names}
+        names = [name for name, page in pages.items() if page.height]
         if sheet not in names and (sheet is not None or len(names) != 1):
             raise LacunaError(f"{file} has the sheets {names}; name one with dataset.sheet")
-        rows = book.get_sheet_by_name(sheet or names[0]).to_python(skip_empty_area=False)
+        page = pages[sheet or names[0]]
+        rows = page.to_python(skip_empty_area=False)
     cells = pd.DataFrame([[_cell_text(cell) for cell in row] for row in rows], dtype="str")
+    for (top, left), (bottom, right) in page.merged_cell_ranges or []:
+        if left == right < cells.shape[1] and top < len(cells):  # one value for several rows
+            cells.iloc[top : bottom + 1, left] = cells.iloc[top, left]
     return Grid(cells.astype("category").set_axis(cells.index + 1), decimal=".")
 
 

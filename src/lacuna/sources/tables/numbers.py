@@ -20,7 +20,7 @@ _FORMS = {
 }
 _BOUND = "(?:[<>]=?|[\u2264\u2265]) ?"
 _CURRENCY = "[$\u20ac\xa3]"
-_UNIT = rf"[ \xa0\u202f]?(?:[%\xb0\xb5\u03bc/A-Za-z]|{_CURRENCY})[^ ]{{0,11}}"
+_UNIT = rf"[ \xa0\u202f]?(?:/?[%\xb0\xb5\u03bcA-Za-z]|{_CURRENCY})[^ ]{{0,11}}"
 _DRESSED = (
     rf"^(?P<bound>{_BOUND})?(?P<prefix>{_CURRENCY} ?)?"
     rf"(?P<number>{_FORMS['.']}|{_FORMS[',']})(?P<unit>{_UNIT})?$"

@@ -51,7 +51,7 @@ class Sheet:
         matches = [name for name in self.cells if _plain(name) == _plain(typed)]
         if str(typed) in matches or len(matches) == 1:
             return str(typed) if str(typed) in matches else matches[0]
-        names = difflib.get_close_matches(str(typed), list(self.cells), 3) or self.cells.columns[:8]
+        names = difflib.get_close_matches(str(typed), list(self.cells), n=8, cutoff=0)
         raise LacunaError(
             f"{self.name} has no column {str(typed)!r}; it has {', '.join(map(repr, names))}"
             + " and others" * (len(names) < self.cells.shape[1])
@@ -120,7 +120,10 @@ def under_header(
 
 
 def _trimmed(column: pd.Series) -> pd.Series:
-    texts = column.cat.categories.astype("str").str.normalize("NFC").str.strip(" \t\r\n\xa0\ufeff")
+    texts = column.cat.categories.astype("str").str.replace("\xa0", " ")
+    if not texts.str.isascii().all():
+        texts = texts.str.normalize("NFC")
+    texts = texts.str.strip(" \t\r\n\ufeff")
     codes, distinct = pd.factorize(texts)
     return pd.Series(pd.Categorical.from_codes(codes[column.cat.codes], distinct), column.index)
 

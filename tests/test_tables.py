@@ -1,0 +1,249 @@
+"""A table as people save it is read as the clean file is, or refused with its row and column."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal, assert_series_equal
+
+from lacuna.core.errors import LacunaError
+from lacuna.sources.tables.table import Table
+from tests.helpers import evaluate, predictions
+
+nan = np.nan
+ROLES = {"id": "stay", "label": "décès", "time": "admitted"}
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng, n = np.random.default_rng(0), 120
+    creatinine = rng.lognormal(size=n).round(3)
+    return pd.DataFrame(
+        {
+            "stay": np.arange(n) + 100,
+            "admitted": pd.date_range("2024-01-01", periods=n),
+            "créatinine µmol": np.where(rng.random(n) < 0.2, nan, creatinine),
+            "urine": rng.uniform(200, 4000, n).round(1),
+            "ward": rng.choice(np.array(["Médecine", "Heart, lung", "None", None]), n),
+            "smoker": rng.integers(2, size=n),
+            "décès": (creatinine + rng.normal(size=n) > 1.5).astype(int),
+        }
+    )
+
+
+def read(content, name="table.csv", **settings):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return Table(path=name, **settings).load()
+
+
+def csv(frame, **options):
+    return frame.to_csv(**{"index": False} | options)
+
+
+def german(frame):
+    return csv(frame, sep=";", decimal=",", date_format="%d.%m.%Y", lineterminator="\r\n")
+
+
+def yes_no(frame):
+    words = {1: "Yes", 0: "no "}
+    return frame.assign(décès=frame["décès"].map(words), smoker=frame["smoker"].map(words))
+
+
+def grouped(frame, marks):
+    return frame.assign(urine=[f"{x:,.1f}".translate(marks) for x in frame["urine"]])
+
+
+SAVED = {
+    "semicolons and decimal commas": german,
+    "tabs": lambda f: csv(f, sep="\t"),
+    "quoted decimal commas": lambda f: csv(f, decimal=","),
+    "UTF-16": lambda f: csv(f, sep="\t").encode("utf-16"),
+    "UTF-16 without a mark": lambda f: csv(f).encode("utf-16-le"),
+    "UTF-8 with a mark": lambda f: csv(f).encode("utf-8-sig"),
+    "Windows-1252": lambda f: german(f).encode("cp1252"),
+    "a title": lambda f: "Ward audit, 2024\nExported on 1 May\n\n" + csv(f),
+    "a padded title": lambda f: "Ward audit;;;;;;\r\nYear;2024;;;;;\r\n;;;;;;\r\n" + german(f),
+    "empty rows": lambda f: csv(f).replace("\n11", "\n\n,,,,,,\n  \n11") + "\n\n",
+    "N/A": lambda f: csv(f, na_rep="N/A"),
+    "Yes and No": lambda f: csv(yes_no(f)),
+    "True and False": lambda f: csv(f.astype({"décès": bool, "smoker": bool})),
+    "row numbers": lambda f: f.to_csv(),
+    "a trailing comma": lambda f: csv(f).replace("\n", ",\n").replace(",\n", "\n", 1),
+    "thousands": lambda f: csv(grouped(f, {})),
+    "German thousands": lambda f: german(grouped(f, str.maketrans(",.", ".,"))),
+    "a unit": lambda f: csv(f.assign(urine=f["urine"].astype(str) + " mL")),
+    "American dates": lambda f: csv(f, date_format="%m/%d/%Y"),
+    "British dates": lambda f: csv(f, date_format="%d/%m/%y"),
+    "named months": lambda f: csv(f, date_format="%d-%b-%Y"),
+    "all at once": lambda f: (
+        f"Audit\n\n{csv(yes_no(f), sep=';', decimal=',', na_rep='n/a')}".encode("utf-16")
+    ),
+}
+
+
+def assert_reads_as(cohort, frame):
+    expected = frame.set_index(pd.Index(frame["stay"], name="episode_id"))
+    descriptors = expected[["créatinine µmol", "urine", "ward", "smoker"]]
+    descriptors = descriptors.assign(ward=descriptors["ward"].str.lower())
+    assert_frame_equal(cohort.descriptors, descriptors, check_dtype=False, check_exact=True)
+    assert cohort.outcomes["label"].tolist() == expected["décès"].tolist()
+    assert cohort.episodes["time"].tolist() == expected["admitted"].tolist()
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_text_file_as_people_save_it(frame, form):
+    assert_reads_as(read(SAVED[form](frame), **ROLES), frame)
+
+
+def test_other_formats(frame):
+    frame.to_excel("my [1].xlsx", index=False, startrow=2, startcol=1)
+    frame[::-1].iloc[::-1].to_parquet("it's.parquet", index=True)
+    Path("table.csv.gz").write_bytes(gzip.compress(csv(frame).encode()))
+    for name in ("my [1].xlsx", "it's.parquet", "table.csv.gz"):
+        assert_reads_as(Table(path=name, **ROLES).load(), frame)
+
+
+def test_the_predictions_are_the_clean_files(frame):
+    clean, saved = (
+        predictions(evaluate(read(save(frame), **ROLES), "task=label", "model=linear")[1])
+        for save in (csv, SAVED["all at once"])
+    )
+    assert clean.nunique() == len(clean)
+    assert_series_equal(saved, clean, check_exact=True)
+
+
+def column(cells, delimiter=";", **settings):
+    rows = "".join(f'{row}{delimiter}"{cell}"\n' for row, cell in enumerate(cells.split("|")))
+    return read(f"id{delimiter}x\n{rows}", id="id", **settings)
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "values"),
+    [
+        ("<0.1|0.5|> 9|\u22122", {}, [0.1, 0.5, 9, -2]),
+        ("<0,01|<0,01|<0,01|0,4", {}, [0.01, 0.01, 0.01, 0.4]),
+        ("12 mg|3mg|not done|-", {}, [12, 3, nan, nan]),
+        ("1,234|2,5", {}, [1.234, 2.5]),
+        ("1,234|2.5", {}, [1234, 2.5]),
+        ("1.234|2,5", {}, [1234, 2.5]),
+        ("1,5|2.5|1 200|1e3", {}, [1.5, 2.5, 1200, 1000]),
+        ("1.234|7", {"delimiter": ","}, [1.234, 7]),
+        ("1,234|7", {"decimal": "comma"}, [1.234, 7]),
+        ("1,234|7", {"decimal": "point"}, [1234, 7]),
+        ("-999|-999.0|refused|4", {"missing": [-999, "Refused"]}, [nan, nan, nan, 4]),
+        ("None|>7|Norm|?", {}, ["none", ">7", "norm", nan]),
+        ("428|V57", {"categories": ["x"]}, ["428", "v57"]),
+        ("<40|40-59|60+", {}, ["<40", "40-59", "60+"]),
+        ("M|f|F ", {}, ["m", "f", "f"]),
+        ("F|F|F", {}, ["f", "f", "f"]),
+        ("+|-|++", {}, ["+", "-", "++"]),
+        ("Y|n|unknown", {}, [1, 0, nan]),
+        ("绑订差疙|Médecine", {}, ["绑订差疙", "médecine"]),
+    ],
+)
+def test_cells_are_read_as_a_clinician_would(cells, settings, values):
+    found = column(cells, **settings).descriptors["x"]
+    assert_series_equal(found, pd.Series(values, found.index, name="x"), check_dtype=False)
+
+
+@pytest.mark.parametrize("delimiter", [";", "\t"])
+def test_a_table_with_a_comma_in_every_cell(delimiter):
+    cohort = read("weight, kg;urea\n80,5;7,1\n66,2;5,9\n".replace(";", delimiter))
+    assert cohort.descriptors.to_dict("list") == {"weight, kg": [80.5, 66.2], "urea": [7.1, 5.9]}
+
+
+def test_a_limit_of_detection_is_reported():
+    assert column("<0.1|0.5|<0.1").notices == ["x: 2 values with < or > count as the limit."]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ("1|2|12 mg", r"row 4, column 'x': '12 mg' may be in another unit"),
+        ("1|2|about 3", r"row 4, column 'x': 'about 3' is not a number; .*dataset.categories"),
+        ("high|low|low|7", r"row 2, column 'x': 'high' is not a number"),
+        ("1|inf", r"row 3, column 'x': 'inf' is not a number"),
+        ("1|1e99", r"row 3, column 'x': '1e99' is too large"),
+        ("7|1,234", r"row 3, column 'x': '1,234' may have .* set dataset.decimal"),
+        ("7|1.234", r"row 3, column 'x': '1.234' may have .* set dataset.decimal"),
+        ("1,5|2.5|1,234", r"row 4, column 'x': '1,234' may have"),
+        ("|".join(f"1{n}/80" for n in range(10, 40)), r"row 2, column 'x': '110/80' is not a"),
+        ("12 mg|5 mg|0.5 g", r"row 4, column 'x': '0.5 g' may be in another unit"),
+    ],
+)
+def test_an_ambiguous_cell_is_refused(cells, message):
+    with pytest.raises(LacunaError, match=f"table.csv, {message}"):
+        column(cells)
+
+
+def test_dates_need_their_order_only_where_they_are_used():
+    dates = "01/02/2024|03/04/2024"
+    assert column(dates).notices == ["Not used as predictors (dates): x."]
+    with pytest.raises(LacunaError, match=r"row 2, column 'x': .* set dataset.day_first"):
+        column(dates, time="x")
+    for day_first, months in [(True, [2, 4]), (False, [1, 3])]:
+        times = column(dates, time="x", day_first=day_first).episodes["time"]
+        assert times.dt.month.tolist() == months
+    with pytest.raises(LacunaError, match=r"row 3, column 'x': '02/13/2024' cannot have the day"):
+        column("13/02/2024|02/13/2024", time="x")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,x\n1,5\n\n2,6\n1,7\n", r"row 5, column 'id': '1' is also the id of row 2; .*patient"),
+        ("id,x\n1,5\n,6\n", r"row 3, column 'id': '' is no id"),
+        ("id,x\n1.23E+15,5\n", r"row 2, column 'id': .* has lost digits"),
+        ("id,x,y\n1,5,0\n2,6\n3,7,1\n", r"row 3: there are 2 cells, but most rows have 3"),
+        ("id,x,y\n1,5,0\n2,6,5,1\n3,7,1\n", r"row 3: there are 4 cells"),
+        ('id,x\n1,a\n2,"b\n3,c\n4,d\n', r"row 3: a quotation mark is never closed"),
+        ("id,x,x\n1,5,6\n", r"row 1: two columns are called 'x'"),
+        ("id,,y\n1,5,6\n", r"row 1: column 2 has values but no name"),
+        ("1,5,6\n2,7,8\n", r"row 1: expected the columns' names"),
+        ("id,x\n1,5\n2,6\nTotal,11\n", r"row 4, column 'id': 'Total' looks like a summary"),
+        ("key,x\n1,5\n", r"has no column 'id'; it has "),
+        ("id,x\n", r"has no rows of data"),
+        ("", r"is empty"),
+    ],
+)
+def test_a_damaged_table_is_refused(content, message):
+    with pytest.raises(LacunaError, match=f"table.csv,? {message}"):
+        read(content, id="id")
+
+
+def test_a_workbook_with_two_sheets_needs_one_named():
+    with pd.ExcelWriter("book.xlsx") as book:
+        for year in (2023, 2024):
+            pd.DataFrame({"x": [year, 1.234]}).to_excel(book, sheet_name=str(year), index=False)
+    with pytest.raises(LacunaError, match=r"\['2023', '2024'\]; name one with dataset.sheet"):
+        Table(path="book.xlsx").load()
+    assert Table(path="book.xlsx", sheet=2024).load().descriptors["x"].tolist() == [2024, 1.234]
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows():
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame({"site": ["a", None, None], "x": [1, 2, 3]}).to_excel(book, index=False)
+        book.sheets["Sheet1"].merge_cells("A2:A3")
+    assert Table(path="book.xlsx").load().descriptors["site"].fillna("").tolist() == ["a", "a", ""]
+
+
+def test_ids_and_names_are_not_predictors_and_a_patient_stays_together():
+    rows = "".join(f"{n},{n // 2},Name {chr(65 + n)},{n % 7},{n % 3},\n" for n in range(26))
+    cohort = read("ID,Patient ID,name,x,later,empty\n" + rows, drop=["Later"])
+    assert list(cohort.descriptors) == ["x"]
+    assert cohort.ids.tolist() == list(range(1, 27))
+    assert cohort.patients.tolist() == [n // 2 for n in range(26)]
+    assert cohort.notices == [
+        "Patient ID is taken as dataset.patient.",
+        "Not used as predictors (ids): ID.",
+        "Not used as predictors (free text): name.",
+        "Not used as predictors (empty): empty.",
+    ]
+    with pytest.raises(LacunaError, match=r"row 3, column 'id': '7' is repeated; .*patient"):
+        read("id,x\n7,1\n7,2\n")
+
+
+def test_ids_keep_their_leading_zeros():
+    assert read("id,x\n007,1\n7,2\n", id="id").ids.tolist() == ["007", "7"]
