@@ -99,7 +99,9 @@ def test_a_text_file_as_people_save_it(frame, form):
 
 def test_other_formats(frame):
     frame.to_excel("my [1].xlsx", index=False, startrow=2, startcol=1)
-    frame[::-1].iloc[::-1].to_parquet("it's.parquet", index=True)
+    frame.drop(columns="stay").set_axis(pd.RangeIndex(100, 220, name="stay")).to_parquet(
+        "it's.parquet"
+    )
     Path("table.csv.gz").write_bytes(gzip.compress(csv(frame).encode()))
     for name in ("my [1].xlsx", "it's.parquet", "table.csv.gz"):
         assert_reads_as(Table(path=name, **ROLES).load(), frame)

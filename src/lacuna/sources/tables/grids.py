@@ -28,7 +28,7 @@ _SAMPLE_ROWS = 200
 
 @dataclass(frozen=True)
 class Grid:
-    """Categorical columns, so that each distinct text is read once.
+    """A file's cells, before its header is known.
 
     Attributes:
         header: The column names, in a format that keeps them apart from the rows.
@@ -85,7 +85,7 @@ def delimited(name: str, content: bytes) -> Grid:
     count = len(table) + len(uneven)
     if count in uneven or [column[-1].as_py() for column in table] != names:
         raise LacunaError(f"{name}, row {count}: a quotation mark is never closed")
-    cells = _categories(table[:-1]).set_axis(np.delete(np.arange(count), [0, *uneven]))
+    cells = table[:-1].to_pandas().set_axis(np.delete(np.arange(count), [0, *uneven]))
     return Grid(_with_uneven(name, cells, uneven, delimiter), delimiter=delimiter)
 
 
@@ -123,7 +123,7 @@ def _with_uneven(
     if not leading:
         return cells
     added = pd.DataFrame.from_dict(leading, "index", columns=cells.columns)
-    return pd.concat([added, cells]).sort_index().astype("str").astype("category")
+    return pd.concat([added, cells]).sort_index().astype("str")
 
 
 def _workbook(file: Path, sheet: str | None) -> Grid:
@@ -138,7 +138,7 @@ def _workbook(file: Path, sheet: str | None) -> Grid:
     for (top, left), (bottom, right) in page.merged_cell_ranges or []:
         if left == right < cells.shape[1] and top < len(cells):  # one value for several rows
             cells.iloc[top : bottom + 1, left] = cells.iloc[top, left]
-    return Grid(cells.astype("category").set_axis(cells.index + 1), decimal=".")
+    return Grid(cells.set_axis(cells.index + 1), decimal=".")
 
 
 def _cell_text(cell: Any) -> str:
@@ -148,13 +148,13 @@ def _cell_text(cell: Any) -> str:
 def _parquet(file: Path) -> Grid:
     table = pyarrow.parquet.ParquetFile(file).read()
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_")])
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"]:  # pandas keeps consecutive ids as a range
+            ids = np.arange(index["start"], index["stop"], index["step"])
+            table = table.append_column(str(index["name"]), pa.array(ids))
     for column in table.schema:
         if pa.types.is_nested(column.type):
             raise LacunaError(f"{file}: the column {column.name!r} holds lists or records")
     texts = [column.cast(pa.string()).fill_null("") for column in table]
-    cells = _categories(pa.table(texts, [str(position) for position in range(len(texts))]))
+    cells = pa.table(texts, [str(position) for position in range(len(texts))]).to_pandas()
     return Grid(cells.set_axis(cells.index + 1), table.column_names, decimal=".")
-
-
-def _categories(table: pa.Table) -> pd.DataFrame:
-    return table.to_pandas(strings_to_categorical=True)

@@ -18,6 +18,7 @@ _FORMS = {
     rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}"
     for mark, other in (".,", ",.")
 }
+_PLAIN = rf"-?[0-9]+(?:\.[0-9]+)?{_EXPONENT}"
 _BOUND = "(?:[<>]=?|[\u2264\u2265]) ?"
 _CURRENCY = "[$\u20ac\xa3]"
 _UNIT = rf"[ \xa0\u202f]?(?:/?[%\xb0\xb5\u03bcA-Za-z]|{_CURRENCY})[^ ]{{0,11}}"
@@ -64,6 +65,8 @@ def read_numbers(sheet: Sheet, column: str, title: str | None = None) -> pd.Seri
 
 
 def _values(sheet: Sheet, column: str, numbers: pd.Series) -> pd.Series:
+    if not sheet.decimal and numbers.str.fullmatch(_PLAIN).all() and _evidence(numbers.head(99)):
+        return numbers.astype("float64[pyarrow]").astype(float)
     fits = {mark: numbers.str.fullmatch(form) for mark, form in _FORMS.items()}
     if sheet.decimal:
         complaint = f"does not fit dataset.decimal={sheet.decimal!r}"
@@ -86,16 +89,13 @@ def _decimal_marks(sheet: Sheet, numbers: pd.Series, unclear: pd.Series) -> set[
     own = {sheet.grid.decimal} if sheet.grid.decimal else set()
     if found := own | _evidence(numbers):
         return found
-    # Where commas part the cells, a point has no other meaning, whatever the other columns hold.
     only_points = not numbers[unclear].str.contains(",").any()
-    if only_points and sheet.grid.delimiter == "," and not _evidence_in(sheet.grid.cells) - {"."}:
-        return {"."}
-    return _evidence_in(sheet.grid.cells)
+    found = _evidence_in(sheet.grid.cells)
+    return found or ({"."} if only_points and sheet.grid.delimiter == "," else set())
 
 
 def _evidence_in(cells: pd.DataFrame) -> set[str]:
-    texts = (column.cat.categories[:10_000].astype("str") for _, column in cells.items())
-    return set().union(*(_evidence(pd.Series(text).str.strip()) for text in texts))
+    return set().union(*(_evidence(texts.str.strip()) for _, texts in cells.head(10_000).items()))
 
 
 def _evidence(texts: pd.Series) -> set[str]:

@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from lacuna.core.errors import LacunaError
@@ -23,7 +22,7 @@ _ROW_NUMBERS = re.compile(r"|unnamed: 0", re.IGNORECASE)  # as pandas and R head
 
 @dataclass(frozen=True)
 class Sheet:
-    """Trimmed text in categorical columns, indexed by row number.
+    """Trimmed text, indexed by row number.
 
     Attributes:
         grid: The whole file, and what its format says about numbers.
@@ -38,6 +37,7 @@ class Sheet:
     day_first: bool | None = None
     missing: Sequence[str | float] = ()
     notices: list[str] = field(default_factory=list)
+    _codings: dict[str, tuple[pd.Series, pd.Series]] = field(default_factory=dict, init=False)
 
     @cached_property
     def gaps(self) -> set[str]:
@@ -48,9 +48,10 @@ class Sheet:
 
     def column(self, typed: str | int) -> str:
         """The header's own spelling of a name."""
-        matches = [name for name in self.cells if _plain(name) == _plain(typed)]
-        if str(typed) in matches or len(matches) == 1:
-            return str(typed) if str(typed) in matches else matches[0]
+        if str(typed) in self.cells:
+            return str(typed)
+        if len(matches := [name for name in self.cells if _plain(name) == _plain(typed)]) == 1:
+            return matches[0]
         names = difflib.get_close_matches(str(typed), list(self.cells), n=8, cutoff=0)
         raise LacunaError(
             f"{self.name} has no column {str(typed)!r}; it has {', '.join(map(repr, names))}"
@@ -58,18 +59,24 @@ class Sheet:
         )
 
     def text(self, column: str) -> pd.Series:
-        return self.cells[self.column(column)].astype("str")
+        return self.cells[self.column(column)]
 
     def distinct(self, column: str) -> pd.Series:
         """A column's distinct texts that are not gaps, indexed by their code."""
-        cells = self.cells[self.column(column)].cat
-        codes = np.flatnonzero(np.bincount(cells.codes))
-        texts = pd.Series(cells.categories[codes], codes, "str")
-        return texts[~texts.str.lower().isin(self.gaps)]
+        return self._coded(column)[1]
+
+    def _coded(self, column: str) -> tuple[pd.Series, pd.Series]:
+        """Each distinct text is read only once, however many rows hold it."""
+        if column not in self._codings:
+            codes, distinct = self.text(column).factorize()
+            texts = pd.Series(distinct)
+            texts = texts[~texts.str.lower().isin(self.gaps)]
+            self._codings[column] = pd.Series(codes, self.cells.index), texts
+        return self._codings[column]
 
     def spread(self, column: str, values: pd.Series) -> pd.Series:
         """From a value for each code of `distinct` to one for each row; gaps for other codes."""
-        codes = self.cells[self.column(column)].cat.codes
+        codes, _ = self._coded(column)
         return values.reindex(codes.to_numpy()).set_axis(self.cells.index)
 
     def rows(self, numbers: pd.Index) -> Self:
@@ -85,7 +92,7 @@ class Sheet:
     def refuse_any(self, faulty: pd.Series, column: str, complaint: str) -> None:
         """Refuse the first row that holds one of the faulty `distinct` texts."""
         if faulty.any():
-            codes = self.cells[self.column(column)].cat.codes
+            codes, _ = self._coded(column)
             self.require(~codes.isin(faulty.index[faulty]), column, complaint)
 
 
@@ -119,18 +126,16 @@ def under_header(
     return Sheet(name, cells, grid)
 
 
-def _trimmed(column: pd.Series) -> pd.Series:
-    texts = column.cat.categories.astype("str").str.replace("\xa0", " ")
-    if not texts.str.isascii().all():
-        texts = texts.str.normalize("NFC")
-    texts = texts.str.strip(" \t\r\n\ufeff")
-    codes, distinct = pd.factorize(texts)
-    return pd.Series(pd.Categorical.from_codes(codes[column.cat.codes], distinct), column.index)
+def _trimmed(texts: pd.Series) -> pd.Series:
+    if not (plain := texts.str.isascii()).all():
+        texts = texts.mask(~plain, texts[~plain].str.normalize("NFC").str.strip("\ufeff"))
+        texts = texts.str.replace("\xa0", " ")
+    return texts.str.strip()
 
 
 def _header_row(name: str, cells: pd.DataFrame, expected: set[str]) -> int:
     """The first row that spans the table. Above it there may be a title, but no data."""
-    top = cells[:_HEADER_WITHIN].astype("str")
+    top = cells.iloc[:_HEADER_WITHIN]
     counts = (top != "").sum(axis=1)
     wide = top[counts > counts.max() / 2]
     if expected and (named := wide.map(_plain).isin(expected).any(axis=1)).any():

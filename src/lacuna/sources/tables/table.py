@@ -151,8 +151,8 @@ class Table:
 def _refuse_summary_row(sheet: Sheet) -> None:
     """A last row of totals would pass for a patient."""
     for name, column in sheet.cells.iloc[:, :2].items():
-        is_summary = column[-3:].astype("str").str.lower().str.rstrip(":").isin(_SUMMARY)
-        if not column[:-3].isin(column[-3:][is_summary]).any():
+        is_summary = column.tail(3).str.lower().str.rstrip(":").isin(_SUMMARY)
+        if not column.iloc[:-3].isin(column.tail(3)[is_summary]).any():
             sheet.require(
                 ~is_summary, str(name), "looks like a summary of the table; delete the row"
             )
