@@ -42,7 +42,7 @@ class Groupings:
         return plain.isin(filter(wanted_code.match, plain.dropna().unique()))
 
     def _code_patterns(self, name: str) -> list[str]:
-        rows = self._rows["diagnosis"]
+        rows = self._rows["icd_code"]
         if patterns := [text for text, group in rows if group == name]:
             return patterns
         if not _ICD_CODE.fullmatch(name.upper().replace(".", "")):
