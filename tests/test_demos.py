@@ -86,3 +86,13 @@ def test_each_task_runs(demo, dataset, task, model, episodes):
     assert sum(result.n.values()) == episodes
     assert np.isfinite(list(result.metrics.values())).all()
     assert not {*result.giveaways} & {*demo(dataset).descriptors}
+
+
+def test_stays_that_ended_in_hospital_before_the_prediction_are_counted_or_left_out(demo):
+    cohort = demo("eicu")
+    gone = (cohort.outcomes["days_to_discharge"].fillna(-1) < 2).sum()
+    assert gone > 0
+    assert f"before hour 48: {gone}." in cohort.notices[0]
+    source = ["dataset=eicu", f"dataset.path={DATA / 'eicu-demo'}", "dataset.variables=[weight]"]
+    kept = api.configure([*source, "dataset.in_hospital=true"]).source.load()
+    assert (kept.attrition["in hospital at hour 48"], kept.notices) == (920 - gone, [])

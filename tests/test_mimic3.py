@@ -210,7 +210,7 @@ def regrouped(tmp_path_factory):
         "discharge_destination,HOSPICE*,hospice\n"
         "discharge_destination,DEAD/EXPIRED,dead\n"
         "discharge_destination,LEFT AGAINST*,\n"
-        "diagnosis,038*,sepsis\n"
+        "icd_code,038*,sepsis\n"
         "note_type,Physician,doctor\n"
         "note_type,Discharge summary,doctor\n"
     )

@@ -29,7 +29,9 @@ Share = Annotated[float, _number(Real, "a number from 0 to 1", lambda x: 0 <= x 
 Fraction = Annotated[float, _number(Real, "a number between 0 and 1", lambda x: 0 < x < 1)]
 Text = Annotated[str, Rule("some text", lambda x: isinstance(x, str) and x != "")]
 # On a command line, the column 2020 or the code 428 arrives as a number.
-Name = Annotated[str | int, Rule("a name", lambda x: type(x) in (str, int) and x != "")]
+Name = Annotated[
+    str | int, Rule("a name (quote one like '428.0')", lambda x: type(x) in (str, int) and x != "")
+]
 Cell = Annotated[str | float, Rule("a text or a number", lambda x: isinstance(x, str | Real))]
 
 

@@ -28,7 +28,7 @@ def giveaways(observed: Cohort, labels: pd.Series) -> dict[str, float]:
     found: dict[str, float] = {}
     for name, column in columns:
         strength = _strength(column.reindex(labels.index), targets, folds, numeric)
-        if strength >= found.get(name, THRESHOLD):
+        if strength > found.get(name, 0):
             found[name] = round(strength, 3)
     return dict(sorted(found.items(), key=lambda pair: -pair[1]))
 
@@ -64,6 +64,9 @@ def _score(ranks: np.ndarray, target: np.ndarray, numeric: bool) -> float:
     correlation = np.corrcoef(ranks, target)[0, 1]
     if correlation * np.sqrt(len(ranks) - 1) < _STANDARD_ERRORS:
         return 0.0
-    if numeric:
-        return float(correlation)
-    return float(0.5 + (ranks[target == 1].mean() - ranks[target == 0].mean()) / len(ranks))
+    strength, count = correlation, len(ranks)
+    if not numeric:
+        strength = 0.5 + (ranks[target == 1].mean() - ranks[target == 0].mean()) / len(ranks)
+        count = min(target.sum(), len(ranks) - target.sum())
+    error = np.sqrt(abs(strength * (1 - strength)) / count)
+    return float(strength) if strength - error >= THRESHOLD else 0.0

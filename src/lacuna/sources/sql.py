@@ -1,6 +1,7 @@
 """DuckDB, set up for patient data: in this process, offline, and spilling only in private."""
 
 import glob
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ import duckdb
 from lacuna.core.errors import LacunaError
 
 Database = duckdb.DuckDBPyConnection
+_COLUMN = re.compile(r'column (?:named )?"(\w+)"', re.IGNORECASE)
 
 
 @contextmanager
@@ -35,6 +37,8 @@ def reading(name: object) -> Iterator[None]:
     except (duckdb.Error, OSError) as error:  # a stream of batches raises the latter
         if isinstance(error, duckdb.InterruptException):
             raise KeyboardInterrupt from error
+        if isinstance(error, duckdb.BinderException) and (absent := _COLUMN.search(str(error))):
+            raise LacunaError(f"{name} has no column {absent[1]!r}") from None
         paragraph = str(error).split("\n\n")[0].split("Possible ")[0].splitlines()
         cause = " ".join(line for line in paragraph if not line.startswith("Original Line"))
         raise LacunaError(f"{name} cannot be read: {cause[:300]}") from None

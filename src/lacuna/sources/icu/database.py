@@ -21,7 +21,7 @@ from lacuna.sources.extensions import ranges
 from lacuna.sources.groupings import Groupings
 from lacuna.sources.icu.fixed_split import with_fixed_split
 from lacuna.sources.icu.items import item_map
-from lacuna.sources.icu.measurements import GCS_PARTS, Measurements, Part
+from lacuna.sources.icu.measurements import Measurements, Part
 from lacuna.sources.icu.release import Release, find_table
 
 AGE_OVER_89 = 91.4  # the publishers hide these ages; this is their median in MIMIC-III
@@ -44,12 +44,14 @@ class IcuDatabase(ABC):
     stay_tables: ClassVar[tuple[str, ...]]
     event_tables: ClassVar[tuple[str, ...]]
     diagnosis_table: ClassVar[str]
+    word_for_death: ClassVar[str]
 
     path: Text
     min_age: NotNegative = 18
     max_age: NotNegative | None = None
     units: list[Text] | None = None
     diagnoses: list[Name] | None = None
+    in_hospital: bool = False
     split_path: Text | None = None
     known_when: Literal["stored", "charted"] = "stored"
     variables: list[Text] | None = None
@@ -94,10 +96,7 @@ class IcuDatabase(ABC):
         check_parameters(self)
         groupings, limits = Groupings(self.groupings_path), ranges(self.ranges_path)
         items = self._items(limits)
-        variables = {*items["variable"]}
-        if variables >= {*GCS_PARTS} and "gcs_total" in (self.variables or ["gcs_total"]):
-            variables.add("gcs_total")
-        measurements = Measurements(items, pd.Index(sorted(variables)), limits, groupings)
+        measurements = Measurements(items, self.variables, limits, groupings)
         with sql.database() as database:
             release = Release(self.path, database)
             stays = self._stays(release).sort_values("episode_id").set_index("episode_id")
@@ -105,6 +104,8 @@ class IcuDatabase(ABC):
             for rule in self._rules(release, stays, groupings):
                 cohort = cohort.keep(*rule)
             cohort = cohort.keep(*window.rule(stays["observed_hours"]))
+            if window.side == "first":
+                cohort = self._still_in_hospital(cohort, stays, window.hours)
             cohort = self._with_records(cohort, release, stays, window, measurements)
         if window.side == "first" and len(items):
             measured = cohort.ids.isin(cohort.events["episode_id"].unique())
@@ -131,8 +132,8 @@ class IcuDatabase(ABC):
                 known = ", ".join(descriptors)
                 raise LacunaError(f"descriptors: {min(unknown)!r} is not one of {known}")
             descriptors = descriptors.filter(self.descriptors)
-        outcomes = stays.filter(_OUTCOMES)
-        destination = outcomes["discharge_destination"].mask(stays["died_in_hospital"] == 1, "died")
+        outcomes, died = stays.filter(_OUTCOMES), stays["died_in_hospital"] == 1
+        destination = stays["discharge_destination"].mask(died, self.word_for_death)
         outcomes["discharge_destination"] = groupings.grouped("discharge_destination", destination)
         # Organ donors are admitted after their time of death.
         outcomes["days_to_discharge"] = stays["days_to_discharge"].where(lambda days: days >= 0)
@@ -162,6 +163,17 @@ class IcuDatabase(ABC):
             [(owner, owners)] = coded.items()
             diagnosed = stays.reset_index()[owner].isin(owners).set_axis(stays.index)
             yield f"with a diagnosis of {' or '.join(map(str, self.diagnoses))}", diagnosed
+
+    def _still_in_hospital(self, cohort: Cohort, stays: pd.DataFrame, hour: float) -> Cohort:
+        """A unit may close a stay hours after the patient has died or left."""
+        gone = stays["days_to_discharge"].loc[cohort.ids] * 24 < hour
+        if self.in_hospital:
+            return cohort.keep(f"in hospital at hour {hour:g}", ~gone)
+        notice = (
+            f"Stays with a death or discharge before hour {hour:g}: {gone.sum():,}. The published "
+            "cohorts keep them; dataset.in_hospital=true leaves them out."
+        )
+        return replace(cohort, notices=[notice] * bool(gone.any()))
 
     def _with_records(
         self,

@@ -32,6 +32,7 @@ class Eicu(IcuDatabase):
     item_file = "icu/eicu.csv"
     stay_tables = ("patient",)
     event_tables = (*_LONG_TABLES, *_WIDE_TABLES)
+    word_for_death = "Death"
     diagnosis_table = "diagnosis"
 
     monitor_minutes: Count = 60

@@ -10,6 +10,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.sources.extensions import extended_table
 from lacuna.sources.groupings import Groupings
 
+GCS_PARTS = ["gcs_eye", "gcs_motor", "gcs_verbal"]
 TO_CANONICAL: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "": lambda x: x,
     "F": lambda x: (x - 32) / 1.8,
@@ -43,12 +44,18 @@ def item_map(
             raise LacunaError(f"{path}: {column} must be one of {[*allowed]}, not {min(unknown)!r}")
     if unknown := set(items["variable"]) - set(ranged):
         raise LacunaError(f"{path}: {min(unknown)!r} has no range; add it in dataset.ranges_path")
-    known = {*items["variable"], "gcs_total"}  # which its parts give, where no item does
+    known = set(recorded(items))
     if unknown := set(variables or ()) - known:
         raise LacunaError(f"variables: {min(unknown)!r} is not one of {', '.join(sorted(known))}")
     if variables is not None:
-        items = items[items["variable"].isin(variables)]
+        items = items[items["variable"].isin(variables + GCS_PARTS * ("gcs_total" in variables))]
     return items.reset_index(drop=True)
+
+
+def recorded(items: pd.DataFrame) -> pd.Index:
+    """The variables that these items give, with the coma total if they give its parts."""
+    variables = set(items["variable"])
+    return pd.Index(sorted(variables | ({"gcs_total"} if variables >= {*GCS_PARTS} else set())))
 
 
 def number_in(text: str, variable: str, groupings: Groupings) -> float:

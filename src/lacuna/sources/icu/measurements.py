@@ -9,10 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from lacuna.sources.groupings import Groupings
-from lacuna.sources.icu.items import TO_CANONICAL, number_in
+from lacuna.sources.icu.items import GCS_PARTS, TO_CANONICAL, number_in, recorded
 from lacuna.sources.variables import drop_implausible
 
-GCS_PARTS = ["gcs_eye", "gcs_motor", "gcs_verbal"]
 _OCCASION = ["episode_id", "variable", "hour"]
 
 Part = tuple[pd.DataFrame, dict[str, int]]  # events, and how many values were dropped
@@ -21,9 +20,12 @@ Part = tuple[pd.DataFrame, dict[str, int]]  # events, and how many values were d
 @dataclass
 class Measurements:
     items: pd.DataFrame
-    variables: pd.Index
+    wanted: list[str] | None
     limits: pd.DataFrame
     groupings: Groupings
+
+    def __post_init__(self) -> None:
+        self.variables = recorded(self.items)
 
     def of_batch(self, batch: pa.RecordBatch) -> Part:
         """`batch` has `episode_id`, `item` (a row of the map), both hours, `number` and `text`."""
@@ -66,6 +68,9 @@ class Measurements:
         events = _without_copies(events)
         if "gcs_total" in self.variables:
             events = pd.concat([events, _coma_totals(events)], ignore_index=True)
+        if self.wanted is not None and len(helpers := self.variables.difference(self.wanted)):
+            events = events[~events["variable"].isin(helpers)].reset_index(drop=True)
+            events["variable"] = events["variable"].cat.remove_categories(helpers)
         return events, dict(sorted(dropped.items()))
 
 

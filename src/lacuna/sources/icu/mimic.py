@@ -98,7 +98,8 @@ def _after_the_icu(stays: pd.DataFrame) -> dict[str, pd.Series]:
     death = stays["deathtime"].fillna(stays["dischtime"].where(died))
     next_stay = stays.sort_values("intime").groupby("patient_id")["intime"].shift(-1)
     horizon = stays["dischtime"] + READMISSION_DAYS * DAY
-    returned = next_stay.loc[stays.index] <= horizon
+    next_stay = next_stay.loc[stays.index]
+    returned = (next_stay <= horizon) & ~(next_stay >= death)  # later, it is an organ donation
     died_in_icu = death <= stays["outtime"]
     known = ~died_in_icu & stays["outtime"].notna() & horizon.notna()
     return {

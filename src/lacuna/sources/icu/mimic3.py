@@ -18,6 +18,7 @@ _FIRST_YEARS = {"carevue": 2001.0, "both": 2001.0, "metavision": 2008.0}
 class Mimic3(Mimic):
     item_file = "icu/mimic3.csv"
     stay_id = "icustay_id"
+    word_for_death = "DEAD/EXPIRED"
     code_column = "icd9_code"
 
     notes: bool = True

@@ -12,6 +12,7 @@ from lacuna.sources.icu.release import Release
 class Mimic4(Mimic):
     item_file = "icu/mimic4.csv"
     stay_id = "stay_id"
+    word_for_death = "DIED"
     code_column = "icd_code"
 
     def _stays(self, release: Release) -> pd.DataFrame:
