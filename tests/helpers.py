@@ -22,7 +22,8 @@ QUICK = {
 
 def evaluate(cohort, *overrides, cache=None, external=None):
     """The fitted pipeline and the result of a run on `cohort`, without MLflow."""
-    experiment = api.configure(["protocol.bootstrap_draws=20", *overrides])
+    source = ["dataset=table", "dataset.path=."] * ("task=label" in overrides)  # it is never read
+    experiment = api.configure([*source, "protocol.bootstrap_draws=20", *overrides])
     pipeline, cache = experiment.pipeline, cache or Cache()
     return pipeline, experiment.protocol.run(pipeline, cohort, cache, Stopwatch(), external)
 

@@ -18,6 +18,11 @@ from lacuna.models.epmd import EPMD, NearestNeighbours
         ("modle=linear", r"no setting 'modle'; did you mean model\?"),
         ("model=linear model.dim=4", r"no setting 'model.dim'; it belongs to model=epmd"),
         ("dataset.path=.", r"it belongs to .*dataset=physionet2012"),
+        (
+            "dataset=eicu dataset.path=. task=readmission",
+            r"use task=discharge or task=length_of_stay or task=mortality$",
+        ),
+        ("task=label", r"Simulated has no label outcome"),
         ("model.C=1", r"did you mean model.head.C"),
         ("model=linear model/graph=edges", r"it belongs to model=epmd"),
         ("model.graph=edges", r"choose one with model/graph="),
@@ -49,7 +54,8 @@ def test_a_wrong_setting_gets_one_line(overrides, message):
 
 def test_every_task_and_model_assembles_with_its_own_defaults():
     for task, model in itertools.product(choices("task"), choices("model")):
-        pipeline = api.configure([f"task={task}", f"model={model}"]).pipeline
+        source = ["dataset=table", "dataset.path=."] * (task == "label")
+        pipeline = api.configure([*source, f"task={task}", f"model={model}"]).pipeline
         assert pipeline.head.outcome == (pipeline.task.outcome or "classes")
         assert (pipeline.representation.imputer is not None) == (model == "linear")
 

@@ -6,6 +6,7 @@ import pytest
 from lacuna import api
 from lacuna.core.errors import LacunaError
 from lacuna.core.window import Window
+from lacuna.features.featuriser import Featuriser
 from lacuna.sources.tables.events import Events
 from lacuna.tasks.label import Label
 
@@ -63,10 +64,44 @@ def test_an_event_with_a_bare_date_is_known_once_that_day_has_ended():
     assert seen(events) == [("a", 16, "crp", 80)]
 
 
+@pytest.mark.parametrize("name", ["events.xlsx", "events.parquet"])
+def test_so_is_one_that_a_program_stored_as_midnight(name):
+    times = pd.to_datetime(["2024-03-13 09:00", "2024-03-15 00:00"])
+    events = pd.DataFrame({"id": "a", "time": times, "variable": ["hr", "tube"], "value": [80, 1]})
+    (events.to_excel if name.endswith("xlsx") else events.to_parquet)(name, index=False)
+    Path("stays.csv").write_text(STAYS)
+    cohort = Events(path="stays.csv", events_path=name, id="stay", time="start").load()
+    assert Label().observed(cohort).events["variable"].tolist() == ["hr"]
+
+
+def test_variables_can_be_dropped_or_declared_categories():
+    events = "id,time,variable,value\na,1,Troponin,negative\nb,1,troponin,1\na,1,exit,3\n"
+    found = seen(events, categories=["troponin"], drop=["exit", "age"])
+    assert [row[2] for row in found] == ["troponin=negative", "troponin=1"]
+    with pytest.raises(LacunaError, match="no column 'exits'"):
+        load(events, drop=["exits"])
+
+
+def test_a_variable_in_two_units_is_refused():
+    events = "id,time,variable,value,unit\na,1,na,140,mmol/L\na,1,glucose,99,mg/dL\n"
+    assert len(seen(events)) == 2
+    with pytest.raises(LacunaError, match="row 4, column 'unit': 'mmol/L' is not this variable's"):
+        load(events + "b,1,glucose,5.5,mmol/L\n")
+
+
+def test_a_variable_with_one_value_is_counted_whatever_the_features():
+    cohort = load("id,time,variable,value\na,1,rhythm,AF\na,2,rhythm,AF\n")
+    blocks = Featuriser(["all"], ["mean", "sd"]).fit_transform(Label().observed(cohort))
+    assert blocks.by_name["rhythm=af"].values.tolist() == [[2], [0]]
+
+
 def test_an_episode_that_ends_before_the_prediction_is_left_out():
     cohort = load("id,time,variable,value\na,1,hr,80\n", end="end")
     assert Label().eligible(cohort).ids.tolist() == ["a"]
     assert Label(hour=12).eligible(cohort).ids.tolist() == ["a", "b"]
+    Path("stays.csv").write_text(STAYS.replace("2024-03-15 08:00", ""))
+    ongoing = Events(path="stays.csv", events_path="events.csv", id="stay", time="start", end="end")
+    assert Label().eligible(ongoing.load()).ids.tolist() == ["a", "b"]
 
 
 @pytest.mark.parametrize(

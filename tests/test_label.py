@@ -51,7 +51,7 @@ def test_the_kind_and_the_event_of_a_label(cells, settings, expected):
         ("A|B", {"positive": "C"}, "some, not all, of the labels: A, B"),
         ("0|1|" * 50 + "9", {}, r"yes or no but for a few values \(0, 1, 9\)"),
         ("Yes|No|" * 50 + "maybe", {}, "yes or no but for a few values"),
-        ("1|1|", {}, "at least two values"),
+        ("1|1|", {}, "has only one value; an empty cell"),
         ("A|B|C", {"kind": "number"}, "the label holds text"),
     ],
 )

@@ -6,6 +6,7 @@ import pytest
 
 from lacuna import api
 from lacuna.core.errors import LacunaError
+from lacuna.evaluation.giveaways import giveaways
 from lacuna.sources.meds import Meds
 from lacuna.tasks.label import Label
 
@@ -104,3 +105,9 @@ def test_a_run_keeps_to_the_split_file_and_learns_from_codes_and_values():
     assert list(result.attrition.values()) == [200, 190, 190]
     assert result.metrics["auroc"] > 0.95
     assert result.notices == ["3 rarer variables are past features.max_variables, and unused."]
+
+
+def test_a_code_that_gives_the_label_away_is_named():
+    data = [(s, NOON, code, None) for s in range(60) for code in ["VISIT", "HOSPICE"][: 1 + s % 2]]
+    cohort = write(data, [(s, NOON, s % 2) for s in range(60)]).load()
+    assert giveaways(Label().observed(cohort), Label().labels(cohort)) == {"the code c_hospice": 1}

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_series_equal
+from sklearn.metrics import roc_auc_score
 
 from lacuna import api
 from lacuna.core.errors import LacunaError
 from lacuna.pipeline.pipeline import Pipeline
-from lacuna.protocols.external import joined
+from lacuna.protocols.external import check_other_patients, joined
 from lacuna.sources.simulated import Simulated
 from lacuna.sources.tables.table import Table
 from tests.helpers import evaluate, predictions
@@ -84,7 +85,10 @@ def test_folds_by_a_column_score_every_labelled_episode(run, frame):
         ("protocol.by=hospital", "has only: time, part, site, x"),
         ("protocol.test=1", "name that with protocol.by"),
         ("protocol=cv protocol.by=time", "would train on the future"),
-        ("protocol=cv dataset@external=simulated", "external data set is the split"),
+        (
+            "protocol=cv dataset@external=table external.path=t.csv",
+            "external data set is the split",
+        ),
         ("external.path=.", "dataset@external=NAME"),
     ],
 )
@@ -117,7 +121,7 @@ def test_two_sources_meet_in_what_both_record(cohort):
     assert both.events[["variable", "value"]].to_numpy().tolist() == [
         ["mean_bp", value] for value in (70, 75, 80)
     ]
-    assert both.notices == ["Left out, as the external data set lacks them: lactate, sex."]
+    assert both.notices[-1] == "Left out, as the external data set lacks them: lactate, sex."
 
 
 def test_two_tables_that_share_patients_are_refused(frame):
@@ -145,3 +149,29 @@ def test_a_model_trained_on_physionet_is_scored_on_eicu(physionet_folder):
     result = api.run(api.configure([*source, *external, "model=linear", "features=summary"]), "out")
     assert result.n == {"train": 4000, "test": 920}
     assert result.metrics["auroc"] > 0.7
+
+
+def test_folds_that_differ_in_prevalence_show_it(frame):
+    frame["y"] = frame.index // 10 < 2 * frame["site"] + 1
+    frame["x"] = frame.index // 10 % 2
+    frame[["site", "x", "y"]].to_csv("t.csv", index=False)
+    overrides = ["task=label", "model=linear", "protocol=cv", "protocol.by=site"]
+    _, result = evaluate(Table(path="t.csv", label="y").load(), *overrides, "protocol.folds=10")
+    sites = result.predictions.groupby("split_by")
+    expected = np.mean([roc_auc_score(site["label"], site["prediction"]) for _, site in sites])
+    assert result.within_folds["auroc"] == pytest.approx(expected)
+    assert result.constant_baseline["auroc"] < 0.3
+
+
+def test_an_external_tables_capitals_do_not_matter_but_its_units_are_named(frame):
+    frame["y"] = pd.cut(frame["x"], [-9, -0.5, 0.5, 9], labels=["Home", "Rehab", "Died"])
+    frame["glucose"] = 100 + frame["site"]
+    frame[["x", "glucose", "part", "y"]][:150].to_csv("a.csv", index=False)
+    other = frame[150:].assign(y=frame["y"].str.upper(), glucose=5.5)
+    other[["x", "glucose", "part", "y"]].rename(columns=str.upper).to_csv("b.csv", index=False)
+    train, test = (Table(path=path, label="y").load() for path in ("a.csv", "b.csv"))
+    _, result = evaluate(train, "task=label", "model=linear", external=test)
+    assert result.metrics["mc_auroc"] > 0.9
+    assert result.notices[-1].endswith("check units and wording: glucose, part.")
+    with pytest.raises(LacunaError, match="repeats the training episodes"):
+        check_other_patients(train, train)

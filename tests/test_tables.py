@@ -70,6 +70,10 @@ SAVED = {
     "Yes and No": lambda f: csv(yes_no(f)),
     "True and False": lambda f: csv(f.astype({"décès": bool, "smoker": bool})),
     "row numbers": lambda f: f.to_csv(),
+    "R's row names": lambda f: csv(
+        f.rename(lambda row: str(row + 1)), index=True, index_label=False, quoting=1
+    ),
+    "two exports end to end": lambda f: csv(f[:60]) + csv(f[60:]),
     "a trailing comma": lambda f: csv(f).replace("\n", ",\n").replace(",\n", "\n", 1),
     "thousands": lambda f: csv(grouped(f, {})),
     "German thousands": lambda f: german(grouped(f, str.maketrans(",.", ".,"))),
@@ -127,6 +131,11 @@ def column(cells, delimiter=";", **settings):
         ("<0.1|0.5|> 9|\u22122", {}, [0.1, 0.5, 9, -2]),
         ("<0,01|<0,01|<0,01|0,4", {}, [0.01, 0.01, 0.01, 0.4]),
         ("12 mg|3mg|not done|-", {}, [12, 3, nan, nan]),
+        ("100 mm Hg|90 mm Hg|#DIV/0!", {}, [100, 90, nan]),
+        ("50 mL/min/1.73m2|9 mL/min/1.73m2", {}, [50, 9]),
+        ("Yes||yes|NA", {}, [1, 0, 1, nan]),
+        ("1|1.0|-999.0", {"categories": ["x"], "missing": [-999]}, ["1", "1", nan]),
+        ("18 to 39|40 to 64|65 and over", {}, ["18 to 39", "40 to 64", "65 and over"]),
         ("1,234|2,5", {}, [1.234, 2.5]),
         ("1,234|2.5", {}, [1234, 2.5]),
         ("1.234|2,5", {}, [1234, 2.5]),
@@ -157,7 +166,7 @@ def test_a_table_with_a_comma_in_every_cell(delimiter):
 
 
 def test_a_limit_of_detection_is_reported():
-    assert column("<0.1|0.5|<0.1").notices == ["x: 2 values with < or > count as the limit."]
+    assert column("<0.1|0.5|<0.1").notices[1:] == ["x: 2 values with < or > count as the limit."]
 
 
 @pytest.mark.parametrize(
@@ -171,7 +180,7 @@ def test_a_limit_of_detection_is_reported():
         ("7|1,234", r"row 3, column 'x': '1,234' may have .* set dataset.decimal"),
         ("7|1.234", r"row 3, column 'x': '1.234' may have .* set dataset.decimal"),
         ("1,5|2.5|1,234", r"row 4, column 'x': '1,234' may have"),
-        ("|".join(f"1{n}/80" for n in range(10, 40)), r"row 2, column 'x': '110/80' is not a"),
+        ("110/80|120/80", r"row 2, column 'x': '110/80' is not a"),
         ("12 mg|5 mg|0.5 g", r"row 4, column 'x': '0.5 g' may be in another unit"),
     ],
 )
@@ -182,7 +191,7 @@ def test_an_ambiguous_cell_is_refused(cells, message):
 
 def test_dates_need_their_order_only_where_they_are_used():
     dates = "01/02/2024|03/04/2024"
-    assert column(dates).notices == ["Not used as predictors (dates): x."]
+    assert column(dates).notices[1:] == ["Not used as predictors (dates): x."]
     with pytest.raises(LacunaError, match=r"row 2, column 'x': .* set dataset.day_first"):
         column(dates, time="x")
     for day_first, months in [(True, [2, 4]), (False, [1, 3])]:
@@ -190,6 +199,8 @@ def test_dates_need_their_order_only_where_they_are_used():
         assert times.dt.month.tolist() == months
     with pytest.raises(LacunaError, match=r"row 3, column 'x': '02/13/2024' cannot have the day"):
         column("13/02/2024|02/13/2024", time="x")
+    with pytest.raises(LacunaError, match="may start with the year"):
+        column("24-01-13", time="x")
 
 
 @pytest.mark.parametrize(
@@ -205,6 +216,9 @@ def test_dates_need_their_order_only_where_they_are_used():
         ("id,,y\n1,5,6\n", r"row 1: column 2 has values but no name"),
         ("1,5,6\n2,7,8\n", r"row 1: expected the columns' names"),
         ("id,x\n1,5\n2,6\nTotal,11\n", r"row 4, column 'id': 'Total' looks like a summary"),
+        ("id,x\n" + "".join(f"{n},{n}\n" for n in range(9)) + "9,36", r"row 11, .* a summary"),
+        ("id,x,y\na,5,1\nFrom the ward book,,\n", r"row 3, .* a footnote"),
+        ('id,x,y\n1,"big,0\n2,b,1\n3,5",0\n4,d,1\n', r"row 2: a quotation mark takes in the next"),
         ("key,x\n1,5\n", r"has no column 'id'; it has "),
         ("id,x\n", r"has no rows of data"),
         ("", r"is empty"),
@@ -224,6 +238,20 @@ def test_a_workbook_with_two_sheets_needs_one_named():
     assert Table(path="book.xlsx", sheet=2024).load().descriptors["x"].tolist() == [2024, 1.234]
 
 
+def test_a_workbooks_own_numbers_hidden_sheets_and_durations():
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame({"code": [1]}).to_excel(book, sheet_name="lists", index=False)
+        pd.DataFrame({"x": [1.2, 2.345, "1,234"]}).to_excel(book, sheet_name="data", index=False)
+        book.sheets["lists"].sheet_state = "hidden"
+    assert Table(path="book.xlsx", decimal="comma").load().descriptors["x"].tolist() == [
+        1.2,
+        2.345,
+        1.234,
+    ]
+    pd.DataFrame({"wait": pd.to_timedelta(["90min", "2D"])}).to_parquet("t.parquet")
+    assert Table(path="t.parquet").load().descriptors["wait"].tolist() == [1.5, 48]
+
+
 def test_a_merged_cell_counts_for_each_of_its_rows():
     with pd.ExcelWriter("book.xlsx") as book:
         pd.DataFrame({"site": ["a", None, None], "x": [1, 2, 3]}).to_excel(book, index=False)
@@ -236,15 +264,24 @@ def test_ids_and_names_are_not_predictors_and_a_patient_stays_together():
     cohort = read("ID,Patient ID,name,x,later,empty\n" + rows, drop=["Later"])
     assert list(cohort.descriptors) == ["x"]
     assert cohort.ids.tolist() == list(range(1, 27))
-    assert cohort.patients.tolist() == [n // 2 for n in range(26)]
+    assert cohort.patients.tolist() == [str(n // 2) for n in range(26)]
     assert cohort.notices == [
         "Patient ID is taken as dataset.patient.",
-        "Not used as predictors (ids): ID.",
+        "Not used as predictors (ids): ID, Patient ID.",
         "Not used as predictors (free text): name.",
         "Not used as predictors (empty): empty.",
     ]
-    with pytest.raises(LacunaError, match=r"row 3, column 'id': '7' is repeated; .*patient"):
-        read("id,x\n7,1\n7,2\n")
+
+
+@pytest.mark.parametrize("name", ["id", "study_id", "StudyID", "hadm_id", "patientunitstayid"])
+def test_a_repeated_id_of_unknown_meaning_is_refused(name):
+    rows = "".join(f"{n // 2},{n % 3},{n % 7}\n" for n in range(100))
+    with pytest.raises(
+        LacunaError, match=rf"row 3, column '{name}': '0' is a repeated id; .*patient"
+    ):
+        read(f"{name},ward_id,lipid\n{rows}")
+    found = read(f"{name},ward_id,lipid\n{rows}", patient=name).descriptors
+    assert found.iloc[4].to_dict() == {"ward_id": "1", "lipid": 4}
 
 
 def test_ids_keep_their_leading_zeros():

@@ -1,5 +1,6 @@
 """Progress bars on standard error, and the table of results on standard output."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from lacuna.evaluation.description import Description, attrition_table
 from lacuna.protocols.result import Result
 
 _METRIC_NAMES = {"brier": "Brier score", "mae": "MAE", "mc_auroc": "Multi-class AUROC"}
+_BIASED_POOL = 0.45  # a constant's AUROC
 _WIDEST = 1000
 _FEW_EVENTS = 10  # below this, a percentile bootstrap is not to be trusted
 
@@ -70,6 +72,8 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     line(f"Split:    {', '.join(f'{count:,} {part}' for part, count in parts.items() if count)}")
 
     table = Table("", "held out", "95% interval", "validation", "constant", box=box.SIMPLE_HEAD)
+    if result.within_folds:
+        table.add_column("within folds")
     for metric, value in result.metrics.items():
         low, high = result.intervals[metric]
         table.add_row(
@@ -78,6 +82,7 @@ def print_result(result: Result, name: str, folder: Path) -> None:
             f"{low:.3f} to {high:.3f}",
             f"{result.validation[metric]:.3f}",
             f"{result.constant_baseline[metric]:.3f}",
+            *[f"{result.within_folds.get(metric, math.nan):.3f}"] * bool(result.within_folds),
         )
     console.print(table)
     line(f"Run:    {result.run_id}")
@@ -88,7 +93,7 @@ def print_description(description: Description) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     for caution in _about_the_data(description):
         console.print(caution, style="yellow", soft_wrap=True)
-    gaps = description.gaps
+    gaps, width = description.gaps, console.width
     cells = {
         "episodes with none": gaps["missing"].map("{:.1%}".format, na_action="ignore"),
         "values in the others (median)": gaps["values"].map("{:g}".format, na_action="ignore"),
@@ -105,8 +110,9 @@ def print_description(description: Description) -> None:
             table.add_column(heading, justify="right" if position else "left", overflow="fold")
         for row in frame.fillna("").itertuples():
             table.add_row(*row)
-        if not console.is_terminal:  # a file has room for whole lines
-            console.width = _WIDEST
+        # A file has room for whole lines, and a terminal must not break a number.
+        needed = console.measure(table, options=console.options.update_width(_WIDEST))
+        console.width = max(width, needed.minimum if console.is_terminal else needed.maximum)
         console.print(title, style="bold")
         console.print(table)
 
@@ -135,6 +141,12 @@ def _cautions(result: Result) -> Iterator[str]:
     if any(result.unlinked.values()):
         train, test = result.unlinked["train"], result.unlinked["test"]
         yield f"Episodes with no neighbour: {train:.1%} in training, {test:.1%} held out."
+    ranking = result.constant_baseline.get("auroc", result.constant_baseline.get("mc_auroc", 0.5))
+    if ranking < _BIASED_POOL:
+        yield (
+            "The folds differ in prevalence, which lowers the pooled AUROC (see constant). "
+            "Read the one within folds."
+        )
     rarer = result.predictions["label"].value_counts().min()
     if "mae" not in result.metrics and rarer < _FEW_EVENTS:
         yield f"Held-out episodes with the rarest outcome: {rarer}. The intervals are too narrow."

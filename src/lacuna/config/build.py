@@ -7,7 +7,7 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
-from lacuna.config.compose import choices
+from lacuna.config.compose import choices, compose
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Seed, Text, check_parameters
 from lacuna.models.epmd import GivenEdges
@@ -37,6 +37,14 @@ class Experiment:
     config: dict[str, Any]
 
     def check_settings(self) -> None:
+        column = self.pipeline.task.column
+        for source in filter(None, (self.source, self.external)):
+            if column not in source.outcomes:
+                tasks = {name: _column_of(name) for name in choices("task")}
+                able = " or ".join(
+                    f"task={t}" for t, its in tasks.items() if its in source.outcomes
+                )
+                raise LacunaError(f"{type(source).__name__} has no {column} outcome; use {able}")
         if self.external is None:
             return
         if not isinstance(self.protocol, Holdout) or self.protocol.by is not None:
@@ -46,6 +54,10 @@ class Experiment:
 
     def config_as_yaml(self) -> str:
         return OmegaConf.to_yaml(self.config)
+
+
+def _column_of(task: str) -> str:
+    return _build_group(compose([f"task={task}"]), "task").column
 
 
 def edges_from_file(path: str) -> GivenEdges:

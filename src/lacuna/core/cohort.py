@@ -36,7 +36,8 @@ class Cohort:
         groups: Other columns that a protocol may split by, such as `hospital`; the same index.
         attrition: Each selection rule, in order, with the episodes left after it.
         implausible: How many values of each variable were dropped as unreadable or out of range.
-        notices: What the reader decided that the user should know. They hold no cell's content.
+        notices: What the reader decided that the user should know. They name columns and
+            variables, but hold no value or id.
         named_patients: False where `patient_id` is only a row's number.
     """
 

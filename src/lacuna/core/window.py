@@ -20,8 +20,8 @@ class Window:
             end = pd.Series(self.hours, observed_hours.index, float)
         return (end - self.hours).clip(lower=0), end
 
-    def rule(self, observed_hours: pd.Series) -> tuple[str, pd.Series]:
+    def rule(self, observed_hours: pd.Series, place: str = "in the ICU") -> tuple[str, pd.Series]:
         """Who reaches the prediction time, as an attrition rule."""
         if self.side == "first":
-            return f"in the ICU at hour {self.hours:g}", observed_hours >= self.hours
+            return f"{place} at hour {self.hours:g}", observed_hours >= self.hours
         return "with a known time of leaving the ICU", observed_hours >= 0

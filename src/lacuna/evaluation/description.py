@@ -14,7 +14,8 @@ _LEVELS_SHOWN = 6
 
 @dataclass(eq=False)
 class Description:
-    """
+    """The tables of `lacuna describe`.
+
     Attributes:
         attrition: `removed` and `left` by rule.
         by_outcome: Median (quartiles) or count (share) of each predictor, a column an outcome.
@@ -57,7 +58,10 @@ def describe(cohort: Cohort, observed: Cohort, labels: pd.Series | None) -> Desc
             ),
         ]
     )
-    predictors = pd.concat([observed.descriptors, means.add_suffix(", mean")], axis="columns")
+    ticks = means.columns[means.nunique() == 1]
+    recorded = means[ticks].notna().astype(float).add_suffix(", recorded")
+    averages = means.drop(columns=ticks).add_suffix(", mean")
+    predictors = pd.concat([observed.descriptors, averages, recorded], axis="columns")
     groups = {"all": cohort.ids} | ({} if labels is None else _by_outcome(labels))
     attrition = cohort.attrition | ({} if labels is None else {KNOWN_OUTCOME: len(labels)})
     return Description(

@@ -5,10 +5,11 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from lacuna.core.cohort import Cohort
+from lacuna.features.notes import bag, count_words
 
 THRESHOLD = 0.9  # of the AUROC or, for a numeric label, the rank correlation
-_STANDARD_ERRORS = 4  # below this, a small cohort reaches the threshold by chance
-_MAX_ROWS, _BINS, _FOLDS = 20_000, 20, 5
+_STANDARD_ERRORS = 3.5  # below this, a small cohort reaches the threshold by chance
+_MAX_ROWS, _MAX_CODES, _BINS, _FOLDS = 20_000, 1_000, 20, 5
 
 
 def giveaways(observed: Cohort, labels: pd.Series) -> dict[str, float]:
@@ -24,13 +25,29 @@ def giveaways(observed: Cohort, labels: pd.Series) -> dict[str, float]:
     series = observed.events.sort_values("hour", kind="stable").groupby(["variable", "episode_id"])
     columns = [*observed.descriptors.items()]
     for name, values in series["value"].agg(["mean", "last"]).groupby("variable"):
-        columns += [(name, column) for _, column in values.droplevel("variable").items()]
+        variable = str(name).partition("=")[0]  # a category's level is a cell, and may be private
+        columns += [(variable, column) for _, column in values.droplevel("variable").items()]
+    columns += _codes(observed, labels.index)
     found: dict[str, float] = {}
     for name, column in columns:
         strength = _strength(column.reindex(labels.index), targets, folds, numeric)
         if strength > found.get(name, 0):
             found[name] = round(strength, 3)
     return dict(sorted(found.items(), key=lambda pair: -pair[1]))
+
+
+def _codes(observed: Cohort, ids: pd.Index) -> list[tuple[str, pd.Series]]:
+    """Whether an episode has each of the commonest codes, which a source gives as words."""
+    notes = observed.notes[
+        (observed.notes["type"] == "code") & observed.notes["episode_id"].isin(ids)
+    ]
+    words = count_words(notes["text"])
+    rows = ids.get_indexer(notes["episode_id"].array)
+    held = bag(words, rows, len(ids), np.ones(len(rows), bool)).values.sign().tocsc()
+    return [
+        (f"the code {words.columns[word]}", pd.Series(held[:, [word]].toarray()[:, 0], ids))
+        for word in np.argsort(-held.sum(axis=0), kind="stable")[:_MAX_CODES]
+    ]
 
 
 def _strength(column: pd.Series, targets: list, folds: np.ndarray, numeric: bool) -> float:

@@ -47,9 +47,13 @@ class Featuriser(BaseEstimator):
     def fit_transform(self, cohort: Cohort) -> Blocks:
         check_parameters(self)
         self.descriptors_ = Schema.of(cohort.descriptors)
-        reach = cohort.events.groupby("variable", observed=True)["episode_id"].nunique()
+        by_variable = cohort.events.groupby("variable", observed=True)
+        reach = by_variable["episode_id"].nunique()
         widest = reach.set_axis(reach.index.astype(str)).sort_index().nlargest(self.max_variables)
         self.variables_, self.variables_left_out_ = sorted(widest.index), len(reach) - len(widest)
+        # A variable with one value, such as "ventilated", tells only by how often it is recorded.
+        extremes = by_variable["value"].agg(["min", "max"])
+        self.counted_ = sorted(map(str, extremes.index[extremes["min"] == extremes["max"]]))
         self.note_types_ = sorted(map(str, cohort.notes["type"].unique()))
         words = count_words(cohort.notes["text"])
         self.words_ = vocabulary(words, self.min_word_share, self.max_word_share)
@@ -89,13 +93,16 @@ class Featuriser(BaseEstimator):
         if (rows < 0).any() or not np.isfinite(values).all():
             raise LacunaError("each event needs a finite value and an episode of the cohort")
         positions = events.groupby("variable", observed=True).indices
-        columns = [f"{part}_{statistic}" for part in self.segments for statistic in self.statistics]
         blocks = {}
         for name in track(self.variables_, "Summarising series"):
             own = positions.get(name, np.empty(0, int))
+            statistics = self.statistics
+            if name in self.counted_ and "count" not in statistics:
+                statistics = ["count"]
             features = summarise(
-                rows[own], hours[own], values[own], len(cohort), self.segments, self.statistics
+                rows[own], hours[own], values[own], len(cohort), self.segments, statistics
             )
+            columns = [f"{part}_{statistic}" for part in self.segments for statistic in statistics]
             blocks[name] = Block("numeric", columns, features)
         return blocks
 

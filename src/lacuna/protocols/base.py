@@ -16,7 +16,7 @@ from lacuna.evaluation.giveaways import giveaways
 from lacuna.evaluation.intervals import bootstrap_intervals
 from lacuna.evaluation.metrics import score
 from lacuna.pipeline.cache import Cache
-from lacuna.pipeline.pipeline import Pipeline
+from lacuna.pipeline.pipeline import Pipeline, Predictions
 from lacuna.protocols.external import joined
 from lacuna.protocols.fold import Division, as_arrays, fit_fold
 from lacuna.protocols.result import Result
@@ -78,6 +78,7 @@ class SplitProtocol(ABC):
         ]
         with clock.stage("evaluation"):
             predicted = pd.concat(fold.predictions for fold in folds).sort_index()
+            constants = pd.concat(fold.constants for fold in folds).sort_index()
             truth, patients = labels.loc[predicted.index], cohort.patients.loc[predicted.index]
             arrays = as_arrays(truth, predicted)
             intervals = bootstrap_intervals(
@@ -85,14 +86,15 @@ class SplitProtocol(ABC):
             )
             suspects = giveaways(task.observed(cohort), labels.loc[divisions[0].labelled])
         return Result(
-            predictions=_prediction_table(truth, predicted),
+            predictions=_prediction_table(truth, predicted, None if self.by is None else key),
             n={"train": _mean_size([d.labelled for d in divisions]), "test": len(truth)},
             unlabelled=_mean_size([d.train.difference(d.labelled) for d in divisions]),
             straddling=round(np.mean([division.straddling for division in divisions])),
             metrics=score(outcome, *arrays),
             intervals=intervals,
             validation=_mean([fold.validation for fold in folds]),
-            constant_baseline=_mean([fold.constant_baseline for fold in folds]),
+            constant_baseline=score(outcome, *as_arrays(truth, constants)),
+            within_folds=_mean([fold.held_out for fold in folds]) if len(folds) > 1 else {},
             unlinked=_mean([fold.unlinked for fold in folds]),
             chosen=_by_fold([fold.chosen for fold in folds]),
             curves=_by_fold([fold.curves for fold in folds]),
@@ -130,13 +132,17 @@ def _attrition(task: Task, cohort: Cohort) -> dict[str, int]:
     return cohort.attrition | {KNOWN_OUTCOME: len(task.labels(cohort))}
 
 
-def _prediction_table(labels: pd.Series, predicted: pd.Series | pd.DataFrame) -> pd.DataFrame:
+def _prediction_table(
+    labels: pd.Series, predicted: Predictions, key: pd.Series | None
+) -> pd.DataFrame:
     if isinstance(predicted, pd.DataFrame):
         table = predicted.add_prefix("probability_")
         table.insert(0, "prediction", predicted.idxmax(axis="columns"))
     else:
         table = predicted.to_frame("prediction")
     table.insert(0, "label", labels)
+    if key is not None:
+        table["split_by"] = key
     return table.rename_axis("episode_id").reset_index()
 
 
@@ -145,7 +151,7 @@ def _mean_size(parts: list[pd.Index]) -> int:
 
 
 def _mean(folds: list[dict[str, float]]) -> dict[str, float]:
-    return {str(name): float(value) for name, value in pd.DataFrame(folds).mean().items()}
+    return {str(name): float(value) for name, value in pd.DataFrame(folds).mean().dropna().items()}
 
 
 def _by_fold(folds: list[dict[str, Any]]) -> dict[str, Any]:

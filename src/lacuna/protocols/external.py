@@ -1,5 +1,6 @@
 """External validation: two sources as one cohort, of what both can record."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import pandas as pd
@@ -11,6 +12,13 @@ from lacuna.sources.variables import packaged_table
 
 def check_other_patients(train: Cohort, test: Cohort) -> None:
     """For two sources of one kind, where an id means the same in both."""
+    rows = [
+        pd.util.hash_pandas_object(c.descriptors, index=False)
+        for c in (train, test)
+        if c.descriptors.shape[1]
+    ]
+    if len(rows) == 2 and rows[0].is_unique and rows[1].isin(rows[0]).mean() > 0.9:
+        raise LacunaError("the external data set repeats the training episodes")
     shared = test.patients.astype("str").isin(train.patients.astype("str")).sum()
     if shared and train.named_patients and test.named_patients:
         raise LacunaError(
@@ -24,6 +32,7 @@ def joined(train: Cohort, test: Cohort) -> Cohort:
 
     Which predictors are shared follows from what each source can record, not from its values.
     """
+    test = _spelt_as(train, test)
     train, test = _in_terms_of(train, test), _in_terms_of(test, train)
     names = [_predictors(cohort) for cohort in (train, test)]
     if not names[0] & names[1]:
@@ -49,6 +58,10 @@ def joined(train: Cohort, test: Cohort) -> Cohort:
         return rows.astype({column: "category"}).reset_index(drop=True)
 
     notices = [*train.notices, *(f"External: {notice}" for notice in test.notices)]
+    if unlike := _unlike(train, test, descriptors):
+        notices.append(
+            f"Far from the training values; check units and wording: {', '.join(unlike)}."
+        )
     if left_out := sorted({name for _, name in names[0] - shared}):
         notices.append(f"Left out, as the external data set lacks them: {', '.join(left_out)}.")
     return replace(
@@ -74,6 +87,40 @@ def _predictors(cohort: Cohort) -> set[tuple[str, str]]:
 
 def _variables(cohort: Cohort) -> pd.Index:
     return cohort.events["variable"].astype("category").cat.categories
+
+
+def _spelt_as(train: Cohort, test: Cohort) -> Cohort:
+    """With the training source's capitals in its column names and classes."""
+
+    def spelling(names: Iterable[str]) -> Callable[[str], str]:
+        known = {name.lower(): name for name in names}
+        return lambda name: known.get(name.lower(), name)
+
+    outcomes, labels = test.outcomes, [c.outcomes.get("label") for c in (train, test)]
+    if all(label is not None and label.dtype == "str" for label in labels):
+        classes = spelling(labels[0].dropna().unique())
+        outcomes = outcomes.assign(label=labels[1].map(classes, na_action="ignore"))
+    descriptors = test.descriptors.rename(columns=spelling(train.descriptors))
+    return replace(test, descriptors=descriptors, outcomes=outcomes)
+
+
+def _unlike(train: Cohort, test: Cohort, descriptors: list[str]) -> list[str]:
+    """The predictors whose typical external value hardly occurs in training."""
+    ours, theirs = (
+        dict(cohort.descriptors[descriptors].items())
+        | dict(list(cohort.events.groupby("variable")["value"]))
+        for cohort in (train, test)
+    )
+    found = []
+    for name in sorted(ours.keys() & theirs.keys()):
+        known, new = ours[name].dropna(), theirs[name].dropna()
+        if pd.api.types.is_numeric_dtype(known):
+            usual = new.between(*known.quantile([0.01, 0.99]))
+        else:
+            usual = new.isin(known)
+        if usual.mean() < 0.5:
+            found.append(name)
+    return found
 
 
 def _in_terms_of(cohort: Cohort, other: Cohort) -> Cohort:

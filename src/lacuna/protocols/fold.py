@@ -28,7 +28,8 @@ class Division:
 class Fold:
     predictions: Predictions
     validation: dict[str, float]
-    constant_baseline: dict[str, float]
+    constants: Predictions
+    held_out: dict[str, float]
     unlinked: dict[str, float]
     chosen: dict[str, Any]
     curves: dict[str, list[float]]
@@ -54,13 +55,16 @@ def fit_fold(
     if isinstance(predicted, pd.DataFrame):
         # A class that training never saw has no chance.
         predicted = predicted.reindex(columns=sorted(labels.unique()), fill_value=0.0)
-        constant = predicted * 0
+        constant = (
+            (predicted * 0).add(known.value_counts(normalize=True)).fillna(0)[predicted.columns]
+        )
     else:
         constant = predicted * 0 + (known.mean() if outcome == "classes" else known.median())
     return Fold(
         predictions=predicted,
         validation=score(outcome, *as_arrays(known, out_of_fold)),
-        constant_baseline=score(outcome, *as_arrays(truth, constant)),
+        constants=constant,
+        held_out=score(outcome, *as_arrays(truth, predicted)),
         unlinked=pipeline.representation.unlinked_,
         chosen=pipeline.chosen(),
         curves=pipeline.curves(),

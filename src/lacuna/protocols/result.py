@@ -27,6 +27,7 @@ class Result:
     intervals: dict[str, tuple[float, float]]
     validation: dict[str, float]
     constant_baseline: dict[str, float]
+    within_folds: dict[str, float]
     unlinked: dict[str, float]
     chosen: dict[str, Any]
     curves: dict[str, list[float]]

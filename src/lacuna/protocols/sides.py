@@ -21,15 +21,19 @@ def with_split_key(cohort: Cohort, by: str) -> tuple[Cohort, pd.Series]:
         names = {name.lower(): name for name in columns} | {name: name for name in columns}
         if (name := names.get(by, names.get(by.lower()))) is None:
             known = ", ".join([TIME] * (TIME in cohort.episodes) + list(columns)[:20])
-            raise LacunaError(f"protocol.by is {by!r}, but this data set has only: {known}")
+            raise LacunaError(
+                f"protocol.by is {by!r}, but this data set has only: {known}. "
+                "To split by a date, set dataset.time to its column and protocol.by=time"
+            )
         key = columns[name].map(as_level, na_action="ignore")
         cohort = replace(cohort, descriptors=cohort.descriptors.drop(columns=name, errors="ignore"))
     return cohort.keep(f"with a known {by}", key.notna()), key.dropna()
 
 
 def as_level(value: str | float) -> str:
-    """A value as it is matched: 2 and 2.0 are one level, and so are Test and test."""
-    return str(value).lower().removesuffix(".0")
+    """A value as it is matched: 2 and 2.0 are one level, as are Test and test, or yes and 1."""
+    level = str(value).lower().removesuffix(".0")
+    return {"yes": "1", "true": "1", "no": "0", "false": "0"}.get(level, level)
 
 
 def latest(times: pd.Series, labelled: np.ndarray, share: float) -> np.ndarray:

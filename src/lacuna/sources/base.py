@@ -1,5 +1,6 @@
 """What a source must offer."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -9,6 +10,10 @@ from lacuna.core.window import Window
 
 class Source(Protocol):
     """A dataclass of settings. Those, its files and the window decide its cohort."""
+
+    @property
+    def outcomes(self) -> Sequence[str]:
+        """The columns of `Cohort.outcomes` that it can give, so that a task is refused early."""
 
     def files(self) -> list[Path]:
         """Every file that `load` reads, fetched first if need be."""

@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 from platformdirs import user_cache_path
@@ -32,6 +33,8 @@ _ID, _PATIENT, _OUTCOME = "encounter_id", "patient_nbr", "readmitted"
 @dataclass(kw_only=True)
 class Diabetes130:
     """Reads `path`, or downloads `url`. The prediction is made at hospital discharge."""
+
+    outcomes: ClassVar = ("readmitted",)
 
     path: Text | None = None
     diagnoses: Sequence[Name] | None = ("heart_failure",)

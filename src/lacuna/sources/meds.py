@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 
@@ -52,6 +53,8 @@ _NOTES = r"""
 @dataclass(kw_only=True)
 class Meds:
     """docs/tables.md describes each setting."""
+
+    outcomes: ClassVar = ("label",)
 
     path: Text
     labels_path: Text

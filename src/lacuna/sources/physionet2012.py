@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,8 @@ CATEGORIES = {
 @dataclass
 class PhysioNet2012:
     """Reads the sets named in `train` and `test` from `path`, or downloads them from `url`."""
+
+    outcomes: ClassVar = ("died_in_hospital", "days_to_discharge")
 
     train: list[SetName]
     test: list[SetName]

@@ -6,6 +6,7 @@ are taken at all, the words in its notes and its outcomes. None of it is evidenc
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,13 @@ WORDS_BY_STATE = [
 
 @dataclass
 class Simulated:
+    outcomes: ClassVar = (
+        "died_in_hospital",
+        "days_to_discharge",
+        "discharge_destination",
+        "readmitted",
+    )
+
     episodes: Count = 2000
     seed: Seed = 0
 

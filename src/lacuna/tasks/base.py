@@ -18,6 +18,10 @@ class Task(Protocol):
         """None where only the labels can tell."""
 
     @property
+    def column(self) -> str:
+        """The column of `Cohort.outcomes` that it predicts."""
+
+    @property
     def window(self) -> Window: ...
 
     def eligible(self, cohort: Cohort) -> Cohort:
@@ -41,7 +45,7 @@ def known_outcomes(cohort: Cohort, column: str) -> pd.Series:
     return cohort.outcomes[column].dropna()
 
 
-def reaching(cohort: Cohort, window: Window) -> Cohort:
+def reaching(cohort: Cohort, window: Window, place: str = "in the ICU") -> Cohort:
     """The episodes that last until the prediction time, where the source knows their length."""
     if (hours := cohort.episodes.get("observed_hours")) is None:
         return cohort
@@ -49,7 +53,7 @@ def reaching(cohort: Cohort, window: Window) -> Cohort:
         raise LacunaError(
             f"task.hour is {window.hours:g}, but no episode is observed past hour {hours.max():g}"
         )
-    return cohort.keep(*window.rule(hours))
+    return cohort.keep(*window.rule(hours, place))
 
 
 @dataclass

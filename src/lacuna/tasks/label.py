@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import pandas as pd
 
@@ -28,12 +28,15 @@ _NON_EVENTS = {
 
 @dataclass
 class Label:
-    """
+    """Predicts the column that the source calls its label.
+
     Args:
         hour: When the prediction is made, in a data set with events.
         kind: What the label is; a duration is a positive number that is fitted on a log scale.
         positive: The value, or values, of the event to predict against all others.
     """
+
+    column: ClassVar[str] = "label"
 
     hour: NotNegative = 48
     kind: Literal["auto", "classes", "number", "duration"] = "auto"
@@ -52,7 +55,7 @@ class Label:
         return Window(self.hour)
 
     def eligible(self, cohort: Cohort) -> Cohort:
-        return reaching(cohort, self.window)
+        return reaching(cohort, self.window, "still there")
 
     def labels(self, cohort: Cohort) -> pd.Series:
         if "label" not in cohort.outcomes:

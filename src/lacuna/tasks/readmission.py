@@ -26,6 +26,10 @@ class Readmission:
     count_deaths: bool = False
 
     @property
+    def column(self) -> str:
+        return "readmitted_or_died" if self.count_deaths else "readmitted"
+
+    @property
     def window(self) -> Window:
         return Window(self.hours, "last")
 
@@ -36,8 +40,7 @@ class Readmission:
         return cohort
 
     def labels(self, cohort: Cohort) -> pd.Series:
-        column = "readmitted_or_died" if self.count_deaths else "readmitted"
-        return known_outcomes(cohort, column).astype(int)
+        return known_outcomes(cohort, self.column).astype(int)
 
     def observed(self, cohort: Cohort) -> Cohort:
         if (hours := cohort.episodes.get("observed_hours")) is None:

@@ -30,16 +30,17 @@ _GROUPED = [
     "admission_type", "admission_location", "diagnosis",
 ]  # fmt: skip
 _ADMISSION_TEXT = ["admission_type", "admission_location", "diagnosis"]
-_OUTCOMES = [
-    "died_in_hospital", "days_to_discharge", "discharge_destination",
-    "died_in_icu", "readmitted", "readmitted_or_died",
-]  # fmt: skip
 
 
 @dataclass(kw_only=True)
 class IcuDatabase(ABC):
     """docs/icu.md describes each setting."""
 
+    outcomes: ClassVar[tuple[str, ...]] = (
+        "died_in_hospital",
+        "days_to_discharge",
+        "discharge_destination",
+    )
     item_file: ClassVar[str]
     stay_tables: ClassVar[tuple[str, ...]]
     event_tables: ClassVar[tuple[str, ...]]
@@ -132,7 +133,7 @@ class IcuDatabase(ABC):
                 known = ", ".join(descriptors)
                 raise LacunaError(f"descriptors: {min(unknown)!r} is not one of {known}")
             descriptors = descriptors.filter(self.descriptors)
-        outcomes, died = stays.filter(_OUTCOMES), stays["died_in_hospital"] == 1
+        outcomes, died = stays.filter(self.outcomes), stays["died_in_hospital"] == 1
         destination = stays["discharge_destination"].mask(died, self.word_for_death)
         outcomes["discharge_destination"] = groupings.grouped("discharge_destination", destination)
         # Organ donors are admitted after their time of death.

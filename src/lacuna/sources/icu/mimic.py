@@ -26,6 +26,7 @@ PATIENT_COLUMNS = "subject_id::BIGINT AS patient_id, gender AS sex, dod::TIMESTA
 
 @dataclass(kw_only=True)
 class Mimic(IcuDatabase):
+    outcomes = (*IcuDatabase.outcomes, "died_in_icu", "readmitted", "readmitted_or_died")
     stay_tables = ("icustays", "admissions", "patients")
     event_tables = ("chartevents", "labevents")
     diagnosis_table = "diagnoses_icd"

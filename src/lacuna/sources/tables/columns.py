@@ -30,8 +30,9 @@ def kind_of(sheet: Sheet, column: str) -> Kind:
     with_units = (numeric & (parts["unit"] != "")).mean() > 0.5
     if with_units or (numeric & (parts["bound"] + parts["unit"] == "")).any():
         return "numbers"
-    if len(findings) > _FEW_LEVELS and findings.str.match("[-<> ]*[0-9]").mean() > 0.9:
-        return "numbers"  # such as 120/80, which reading will refuse
+    many = len(findings) > _FEW_LEVELS and findings.str.match("[-<> ]*[0-9]").mean() > 0.9
+    if many or findings.str.fullmatch("[0-9]+(?: ?[/:] ?[0-9]+)+").mean() > 0.5:
+        return "numbers"  # such as 120/80 or 1:30, which reading will refuse
     filled = sheet.spread(column, findings).count()
     return "free text" if len(findings) > max(_FEW_LEVELS, 0.9 * filled) else "categories"
 
@@ -50,7 +51,8 @@ def read_values(sheet: Sheet, column: str, kind: Kind, title: str | None = None)
     """Numbers, or else text in lower case, since Male and male are one category."""
     if kind in ("numbers", "empty"):
         return read_numbers(sheet, column, title)
-    texts = sheet.distinct(column).str.lower()
+    texts = sheet.distinct(column).str.lower().str.replace(r"^(-?[0-9]+)[.,]0$", r"\1", regex=True)
+    texts = texts[~texts.isin(sheet.gaps)]
     return sheet.spread(column, texts.map(_YES_OR_NO) if kind == "yes or no" else texts)
 
 

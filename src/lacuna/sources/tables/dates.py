@@ -38,6 +38,9 @@ def _month_first(sheet: Sheet, column: str, texts: pd.Series) -> pd.Series:
     if day_first is None:
         # 01.02.2024 is day first wherever dates are written with dots.
         day_first = (a > 12).any() or ((parts["mark"] == ".").all() and (b <= 12).all())
+        short = (parts["mark"] == "-") & (parts["year"].str.len() == 2)
+        complaint = "may start with the year; write all four digits, or set dataset.day_first"
+        sheet.refuse_any(short, column, complaint)
         if not day_first and (b <= 12).all():
             complaint = "may have the day or the month first; set dataset.day_first=true or false"
             sheet.refuse_any(a != b, column, complaint)

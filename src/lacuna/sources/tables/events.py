@@ -13,10 +13,12 @@ from lacuna.core.parameters import Name, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables.columns import kind_of, read_ids, read_times, read_values
+from lacuna.sources.tables.dates import are_dates, read_dates
 from lacuna.sources.tables.sheet import Sheet
 from lacuna.sources.tables.table import Table
 
 _HOURS = {"minutes": 1 / 60, "hours": 1, "days": 24}
+_UNIT_COLUMNS = ["unit", "units", "uom", "valueuom"]
 MAX_VARIABLES = 5_000
 
 
@@ -44,17 +46,23 @@ class Events(Table):
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)
         table = self._read(self.path, self.sheet, self._roles())
-        cohort = self._cohort(table)
-        if self.end is not None:
-            hours, _ = self._hours(table, str(self.end), cohort, np.arange(len(cohort)))
-            episodes = cohort.episodes.assign(observed_hours=hours.to_numpy())
-            cohort = replace(cohort, episodes=episodes)
-
         expected = [self.event_time, self.event_variable, self.event_value]
         sheet = self._read(self.events_path, self.events_sheet, expected)
+        variables = set(self._names(sheet).unique())
+        for name in [*self.drop, *self.categories]:
+            if str(name).lower() not in variables:
+                table.column(name)
+        cohort = self._cohort(table)
+        if self.end is not None:
+            hours = self._hours(table, str(self.end), cohort, np.arange(len(cohort)))
+            # An episode without an end is still going on.
+            episodes = cohort.episodes.assign(observed_hours=hours.fillna(np.inf).to_numpy())
+            cohort = replace(cohort, episodes=episodes)
+
         sheet, owners = self._owners(sheet, cohort)
-        hours, span = self._hours(sheet, str(self.event_time), cohort, owners)
+        hours = self._hours(sheet, str(self.event_time), cohort, owners)
         sheet.require(hours.notna(), str(self.event_time), "is no time; fill it or delete the row")
+        span = 24.0 * self._bare_dates(sheet)
         times = pd.DataFrame({"episode_id": cohort.ids[owners], "hour": hours})
         events = times.assign(known_hour=hours + span).join(self._values(sheet), how="inner")
         if late := (events["known_hour"] > window.hours).sum():
@@ -83,13 +91,11 @@ class Events(Table):
             sheet.notices.append(f"{(~known).sum():,} events of other ids were skipped.")
         return sheet.rows(known.index[known]), owners[known]
 
-    def _hours(
-        self, sheet: Sheet, column: str, cohort: Cohort, owners: np.ndarray
-    ) -> tuple[pd.Series, pd.Series | float]:
-        """Hours since the episode's start, and how much later a bare date may really be."""
+    def _hours(self, sheet: Sheet, column: str, cohort: Cohort, owners: np.ndarray) -> pd.Series:
+        """Hours since the episode's start."""
         times, starts = read_times(sheet, column), cohort.episodes.get("time")
         if times.dtype.kind != "M":
-            return times * _HOURS[self.time_unit], 0.0
+            return times * _HOURS[self.time_unit]
         if starts is None or starts.dtype.kind != "M":
             raise LacunaError(
                 f"{sheet.name}: {column!r} holds dates, so dataset.time must name the column "
@@ -101,17 +107,32 @@ class Events(Table):
         sheet.require(
             starts.notna() | times.isna(), column, f"is of an episode with no {self.time}"
         )
-        bare = (times.dropna() == times.dropna().dt.normalize()).all()
-        if sheet.grid.decimal is None:  # a workbook cannot tell midnight from no time
-            bare |= ~sheet.text(column).str.contains(":")
-        return (times - starts) / pd.Timedelta(hours=1), 24.0 * bare
+        return (times - starts) / pd.Timedelta(hours=1)
+
+    def _bare_dates(self, sheet: Sheet) -> pd.Series | bool:
+        """The rows with a date and no time, which a program may have written as midnight."""
+        column = str(self.event_time)
+        if not are_dates(sheet.distinct(column).head(1)).any():
+            return False
+        times = read_dates(sheet, column)
+        midnight = (times == times.dt.normalize()).groupby(self._names(sheet)).transform("all")
+        return midnight | ~sheet.text(column).str.contains(":")
+
+    def _names(self, sheet: Sheet) -> pd.Series:
+        return sheet.text(str(self.event_variable)).str.lower()  # NA is sodium here, not a gap
+
+    def _columns(self, sheet: Sheet, names: list[str | int]) -> list[str]:
+        """`drop` and `categories` may name variables too."""
+        return [sheet.column(name) for name in names if sheet.has(name)]
 
     def _values(self, sheet: Sheet) -> pd.DataFrame:
         """Each variable is read as a column of its own would be."""
         name_column, column = str(self.event_variable), sheet.column(self.event_value)
-        names = sheet.text(name_column).str.lower()  # NA is sodium here, not a gap
+        names = self._names(sheet)
         sheet.require(names != "", name_column, "names no variable; fill it or delete the row")
         declared, parts = {str(name).lower() for name in self.categories}, []
+        names = names[~names.isin([str(name).lower() for name in self.drop])]
+        _require_one_unit(sheet, names)
         groups = names.groupby(names).groups
         if len(groups) > MAX_VARIABLES:
             raise LacunaError(
@@ -134,3 +155,13 @@ class Events(Table):
         if not parts:
             raise LacunaError(f"{sheet.name} has no numbers or categories under {column!r}")
         return pd.concat(parts).astype({"variable": "category"})
+
+
+def _require_one_unit(sheet: Sheet, names: pd.Series) -> None:
+    for column in filter(sheet.has, _UNIT_COLUMNS):
+        units = read_values(sheet, column, "categories").loc[names.index].dropna()
+        first = units.groupby(names).transform("first")
+        complaint = (
+            "is not this variable's first unit; convert it, or give the variable another name"
+        )
+        sheet.require(units == first, column, complaint)

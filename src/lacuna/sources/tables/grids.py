@@ -3,9 +3,11 @@
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections import Counter
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
@@ -16,7 +18,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 from charset_normalizer import from_bytes
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from lacuna.core.errors import LacunaError
 
@@ -24,6 +26,7 @@ Mark = Literal[".", ","]
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _SAMPLE_ROWS = 200
+_HOUR = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,14 @@ class Grid:
         header: The column names, in a format that keeps them apart from the rows.
         decimal: The decimal mark of the format's own numbers.
         delimiter: What separates the cells, in a text format.
+        row_names: Whether the rows start with names, as R's `write.table` gives them.
     """
 
     cells: pd.DataFrame
     header: list[str] | None = None
     decimal: Mark | None = None
     delimiter: str | None = None
+    row_names: bool = False
 
 
 def read_grid(file: Path, sheet: str | None) -> Grid:
@@ -86,7 +91,22 @@ def delimited(name: str, content: bytes) -> Grid:
     if count in uneven or [column[-1].as_py() for column in table] != names:
         raise LacunaError(f"{name}, row {count}: a quotation mark is never closed")
     cells = table[:-1].to_pandas().set_axis(np.delete(np.arange(count), [0, *uneven]))
-    return Grid(_with_uneven(name, cells, uneven, delimiter), delimiter=delimiter)
+    if '"' in text:
+        _refuse_swallowed_rows(name, cells, delimiter)
+    row_names = 1 in uneven and bool(re.match(r'".*\r?\n"[0-9]+"', text))
+    return Grid(_with_uneven(name, cells, uneven, delimiter), None, None, delimiter, row_names)
+
+
+def _refuse_swallowed_rows(name: str, cells: pd.DataFrame, delimiter: str) -> None:
+    """Two stray quotation marks make one cell of all the rows between them."""
+    last = cells.shape[1] - 1
+    for position, (_, column) in enumerate(cells.items()):
+        for row, text in column[column.str.contains("\n")].items():
+            counts = [line.count(delimiter) for line in text.split("\n")]
+            if last > 1 and counts == [last - position, *[last] * (len(counts) - 2), position]:
+                raise LacunaError(
+                    f"{name}, row {row}: a quotation mark takes in the next rows; remove it"
+                )
 
 
 def _layout(text: str) -> tuple[str, int]:
@@ -129,7 +149,8 @@ def _with_uneven(
 def _workbook(file: Path, sheet: str | None) -> Grid:
     with CalamineWorkbook.from_path(file) as book:
         pages = {n: book.get_sheet_by_name(n, load_merged_cells=True) for n in book.sheet_names}
-        names = [name for name, page in pages.items() if page.height]
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        names = [name for name in pages if pages[name].height and name in [*shown, sheet]]
         if sheet not in names and (sheet is not None or len(names) != 1):
             raise LacunaError(f"{file} has the sheets {names}; name one with dataset.sheet")
         page = pages[sheet or names[0]]
@@ -141,7 +162,13 @@ def _workbook(file: Path, sheet: str | None) -> Grid:
     return Grid(cells.set_axis(cells.index + 1), decimal=".")
 
 
+def _in_hours(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    return pa.array(column.to_pandas() / _HOUR) if pa.types.is_duration(column.type) else column
+
+
 def _cell_text(cell: Any) -> str:
+    if isinstance(cell, timedelta):
+        cell /= _HOUR
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
@@ -155,6 +182,6 @@ def _parquet(file: Path) -> Grid:
     for column in table.schema:
         if pa.types.is_nested(column.type):
             raise LacunaError(f"{file}: the column {column.name!r} holds lists or records")
-    texts = [column.cast(pa.string()).fill_null("") for column in table]
+    texts = [_in_hours(column).cast(pa.string()).fill_null("") for column in table]
     cells = pa.table(texts, [str(position) for position in range(len(texts))]).to_pandas()
     return Grid(cells.set_axis(cells.index + 1), table.column_names, decimal=".")

@@ -8,6 +8,7 @@ from lacuna.sources.tables.sheet import Sheet
 GAP_WORDS = {
     "-", "--", "\u2013", "\u2014", "none", "missing", "unknown", "unk", "nd", "n.d.", "n/d",
     "not done", "not measured", "not recorded", "not available", "___",
+    "#div/0!", "#value!", "#num!", "#ref!",
 }  # fmt: skip
 _LARGEST = 1e30
 
@@ -21,7 +22,9 @@ _FORMS = {
 _PLAIN = rf"-?[0-9]+(?:\.[0-9]+)?{_EXPONENT}"
 _BOUND = "(?:[<>]=?|[\u2264\u2265]) ?"
 _CURRENCY = "[$\u20ac\xa3]"
-_UNIT = rf"[ \xa0\u202f]?(?:/?[%\xb0\xb5\u03bcA-Za-z]|{_CURRENCY})[^ ]{{0,11}}"
+_UNIT = (
+    rf"[ \xa0\u202f]?(?:/?[%\xb0\xb5\u03bcA-Za-z]|{_CURRENCY})[^ ]{{0,15}}(?: [A-Za-z][^ ]{{0,7}})?"
+)
 _DRESSED = (
     rf"^(?P<bound>{_BOUND})?(?P<prefix>{_CURRENCY} ?)?"
     rf"(?P<number>{_FORMS['.']}|{_FORMS[',']})(?P<unit>{_UNIT})?$"
@@ -52,7 +55,7 @@ def read_numbers(sheet: Sheet, column: str, title: str | None = None) -> pd.Seri
     units = parts["unit"].str.lower()
     if units.nunique() > 1:
         usual = sheet.spread(column, units).mode().iloc[0]
-        complaint = "may be in another unit than the rest; write all values in one unit"
+        complaint = f"may be in another unit than the rest; {_AS_CATEGORIES}"
         sheet.refuse_any(units != usual, column, complaint)
     values = _values(sheet, column, parts["number"])
     sheet.refuse_any(values.abs() > _LARGEST, column, f"is too large; {_AS_CATEGORIES}")
@@ -68,7 +71,10 @@ def _values(sheet: Sheet, column: str, numbers: pd.Series) -> pd.Series:
     if not sheet.decimal and numbers.str.fullmatch(_PLAIN).all() and _evidence(numbers.head(99)):
         return numbers.astype("float64[pyarrow]").astype(float)
     fits = {mark: numbers.str.fullmatch(form) for mark, form in _FORMS.items()}
-    if sheet.decimal:
+    if sheet.grid.decimal and sheet.decimal == ",":  # the format's own numbers are not in doubt
+        typed = numbers.str.fullmatch(_PLAIN)
+        fits = {".": fits["."], ",": fits[","] & ~typed}
+    elif sheet.decimal:
         complaint = f"does not fit dataset.decimal={sheet.decimal!r}"
         sheet.refuse_any(~fits[sheet.decimal], column, complaint)
     comma = ~fits["."]

@@ -120,6 +120,10 @@ def under_header(
     if header is None and len(cells):
         row = _header_row(name, cells, {_plain(column) for column in expected})
         header, place, cells = cells.loc[row].tolist(), f"{name}, row {row}", cells.loc[row + 1 :]
+        cells = _without_copies_of(header, cells)
+        # R quotes the row names, and gives them no place in the header.
+        if grid.row_names and not header[-1]:
+            header = ["", *header[:-1]]
     if header is None or not len(cells):
         raise LacunaError(f"{name} has no rows of data")
     cells = _named(place, cells, [" ".join(text.split()) for text in header])
@@ -146,6 +150,12 @@ def _header_row(name: str, cells: pd.DataFrame, expected: set[str]) -> int:
     if not is_named and numbers[row] >= counts[row] / 2:
         raise LacunaError(f"{name}, row {row}: expected the columns' names, but found numbers")
     return row
+
+
+def _without_copies_of(header: list[str], cells: pd.DataFrame) -> pd.DataFrame:
+    """Exports that were joined end to end repeat their header."""
+    suspects = cells[cells.iloc[:, -1] == header[-1]]
+    return cells.drop(suspects.index[(suspects == header).all(axis=1)])
 
 
 def _named(place: str, cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:

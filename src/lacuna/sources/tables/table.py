@@ -1,11 +1,10 @@
 """`dataset=table`: the user's own table, with a row an episode."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import pandas as pd
 
@@ -15,19 +14,19 @@ from lacuna.core.parameters import Cell, Name, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables.columns import kind_of, read_ids, read_times, read_values
+from lacuna.sources.tables.identifiers import holds_codes, is_named_like_an_id, names_patients
 from lacuna.sources.tables.numbers import without_gap_words
 from lacuna.sources.tables.sheet import Sheet, read_sheet
+from lacuna.sources.tables.stray_rows import refuse_captions, refuse_sums
 
 _MARKS = {"point": ".", "comma": ",", None: None}
-_NUMBERED = "[-_. ]?(?:id|nr|nbr|no|num|number|#)"
-_PATIENT = re.compile(rf"(?:patient|pat|pt|subject|person|participant){_NUMBERED}|patient|mrn|pid")
-_IDENTIFIER = re.compile(rf"id|.*[-_. ]id|(?:record|stay|encounter|admission|case|row){_NUMBERED}")
-_SUMMARY = ["total", "totals", "grand total", "sum", "mean", "average"]
 
 
 @dataclass(kw_only=True)
 class Table:
     """docs/tables.md describes each setting."""
+
+    outcomes: ClassVar = ("label",)
 
     path: Text
     label: Name | None = None
@@ -58,19 +57,20 @@ class Table:
         return replace(found, decimal=decimal, day_first=self.day_first, missing=self.missing)
 
     def _cohort(self, sheet: Sheet) -> Cohort:
-        _refuse_summary_row(sheet)
-        dropped = [sheet.column(name) for name in self.drop]
+        refuse_captions(sheet)
+        dropped = self._columns(sheet, self.drop)
         taken = {*map(sheet.column, self._roles()), *dropped}
         others = [name for name in sheet.cells if name not in taken]
         ids = self._ids(sheet)
-        patient = self._patient_column(sheet, others)
-        episodes = pd.DataFrame({"patient_id": read_ids(sheet, patient) if patient else ids})
+        patients = self._patients(sheet, others)
+        episodes = pd.DataFrame({"patient_id": ids if patients is None else patients})
         if self.time is not None:
             episodes["time"] = read_times(sheet, str(self.time))
         outcomes = episodes[[]]
         if self.label is not None:
             outcomes = outcomes.assign(label=self._labels(sheet, sheet.column(self.label)))
-        descriptors = self._predictors(sheet, [name for name in others if name != patient])
+        descriptors = self._predictors(sheet, others)
+        refuse_sums(sheet, descriptors.join(outcomes.rename(columns=lambda _: self.label)))
         groups = pd.DataFrame(
             {name: read_values(sheet, name, "categories") for name in dropped}, episodes.index
         )
@@ -82,7 +82,7 @@ class Table:
             groups=groups.set_axis(index),
             attrition={"in the table": len(index)},
             notices=sheet.notices,
-            named_patients=patient is not None or self.id is not None,
+            named_patients=patients is not None or self.id is not None,
         )
 
     def _ids(self, sheet: Sheet) -> pd.Series:
@@ -98,30 +98,47 @@ class Table:
             sheet.require(~repeated, str(self.id), complaint)
         return ids
 
-    def _patient_column(self, sheet: Sheet, others: list[str]) -> str | None:
+    def _patients(self, sheet: Sheet, others: list[str]) -> pd.Series | None:
         """A patient's rows must stay together, also when the user forgot to say whose they are."""
         if self.patient is not None:
-            return sheet.column(self.patient)
-        declared = set(map(sheet.column, self.categories))
-        for name in sheet.cells:
-            unused = name in others or name in map(sheet.column, self.drop)
-            names_patients = _PATIENT.fullmatch(name.lower()) and sheet.cells[name].nunique() > 2
-            if unused and name not in declared and names_patients:
+            patients = read_ids(sheet, str(self.patient))
+            return patients if patients.dtype.kind == "i" else patients.str.lower()
+        declared = self._columns(sheet, self.categories)
+        for name in [*others, *self._columns(sheet, self.drop)]:
+            if name not in declared and names_patients(sheet, name):
                 sheet.notices.append(f"{name} is taken as dataset.patient.")
-                return name
+                patients = read_values(sheet, name, "categories")
+                return patients.fillna("row " + patients.index.to_series().astype("str"))
         for name in others:
-            if name.lower() == "id" and name not in declared:
-                complaint = "is repeated; give the column as dataset.patient or in dataset.drop"
-                sheet.require(~sheet.cells[name].duplicated(), name, complaint)
+            if (
+                name not in declared
+                and is_named_like_an_id(sheet, name)
+                and not holds_codes(sheet, name)
+            ):
+                ids = read_values(sheet, name, "categories").dropna()
+                complaint = (
+                    "is a repeated id; give the column as dataset.patient, "
+                    "or list it in dataset.drop or dataset.categories"
+                )
+                sheet.require(~ids.duplicated(), name, complaint)
+        sheet.notices.append("There is no dataset.patient, so each row counts as another patient.")
         return None
 
+    def _columns(self, sheet: Sheet, names: list[str | int]) -> list[str]:
+        return [sheet.column(name) for name in names]
+
     def _labels(self, sheet: Sheet, column: str) -> pd.Series:
-        if column in map(sheet.column, self.categories):
+        if column in self._columns(sheet, self.categories):
             return read_values(sheet, column, "categories")
         kind = kind_of(sheet, column)
         if kind in ("dates", "free text", "empty"):
             raise LacunaError(
                 f"{sheet.name}: the label {column!r} is {kind}, not classes or numbers"
+            )
+        if len(sheet.distinct(column).str.lower().unique()) == 1:
+            raise LacunaError(
+                f"{sheet.name}: the label {column!r} has only one value; an empty cell is an "
+                "unknown outcome, so write 0 or no where the event did not happen"
             )
         if kind != "categories":
             return read_values(sheet, column, kind)
@@ -132,27 +149,29 @@ class Table:
         return sheet.spread(column, texts.groupby(texts.str.lower()).transform("first"))
 
     def _predictors(self, sheet: Sheet, names: list[str]) -> pd.DataFrame:
-        declared = set(map(sheet.column, self.categories))
+        declared = self._columns(sheet, self.categories)
         predictors, unused = {}, defaultdict(list)
         for name in names:
             if name in declared:
                 predictors[name] = read_values(sheet, name, "categories")
-            elif _IDENTIFIER.fullmatch(name.lower()) and sheet.cells[name].is_unique:
-                unused["ids"].append(name)
+            elif is_named_like_an_id(sheet, name):
+                if holds_codes(sheet, name) and not names_patients(sheet, name):
+                    predictors[name] = read_values(sheet, name, "categories")
+                else:
+                    unused["ids"].append(name)
             elif (kind := kind_of(sheet, name)) in ("dates", "free text", "empty"):
                 unused[kind].append(name)
             else:
-                predictors[name] = read_values(sheet, name, kind)
+                predictors[name] = _with_unticked(sheet, name, read_values(sheet, name, kind))
         for reason, columns in unused.items():
             sheet.notices.append(f"Not used as predictors ({reason}): {', '.join(columns)}.")
         return pd.DataFrame(predictors, sheet.cells.index)
 
 
-def _refuse_summary_row(sheet: Sheet) -> None:
-    """A last row of totals would pass for a patient."""
-    for name, column in sheet.cells.iloc[:, :2].items():
-        is_summary = column.tail(3).str.lower().str.rstrip(":").isin(_SUMMARY)
-        if not column.iloc[:-3].isin(column.tail(3)[is_summary]).any():
-            sheet.require(
-                ~is_summary, str(name), "looks like a summary of the table; delete the row"
-            )
+def _with_unticked(sheet: Sheet, name: str, values: pd.Series) -> pd.Series:
+    """Where a column holds only yes, the empty cells are its no; as gaps, they would become yes."""
+    empty = sheet.text(name) == ""
+    if not (empty.any() and values.dropna().eq(1).all()):
+        return values
+    sheet.notices.append(f"{name} holds only yes, so its empty cells count as no.")
+    return values.mask(empty, 0)
