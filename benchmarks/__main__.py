@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.figures import Figure
 
-NAMES = ["features", "training", "commands", "ingest", "cora", "gpu"]
+NAMES = ["features", "training", "commands", "sources", "ingest", "cora", "gpu"]
 RESULTS = Path(__file__).with_name("results.json")
 
 

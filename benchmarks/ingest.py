@@ -15,6 +15,7 @@ from lacuna.core.window import Window
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.state import fingerprint
 from lacuna.sources.icu.mimic3 import Mimic3
+from lacuna.sources.icu.release import BUFFER_BYTES
 
 DATA_SET = None
 SIZES = {"3m": 3_000_000, "30m": 30_000_000}
@@ -30,13 +31,14 @@ Cache(Path(sys.argv[2])).cohort(Mimic3(path=sys.argv[1], min_age=float(sys.argv[
 
 
 def bare_scan(folder: Path) -> int:
-    """DuckDB at its quickest: all files in one query, the dialect given, and no cell converted."""
+    """All files in one query, the dialect and buffer given, and no cell converted."""
     counts = []
     for file in sorted(folder.glob("*.csv.gz")):
         with gzip.open(file, "rt") as lines:
             columns = dict.fromkeys(next(lines).strip().replace('"', "").split(","), "VARCHAR")
         counts.append(f"""SELECT count(*) AS n FROM read_csv('{file}', columns = {columns},
-            auto_detect = false, header = true, delim = ',', quote = '"', escape = '"')""")
+            auto_detect = false, header = true, delim = ',', quote = '"', escape = '"',
+            buffer_size = {BUFFER_BYTES})""")
     with duckdb.connect() as database:
         database.execute("SET enable_progress_bar = false")
         return database.sql(f"SELECT sum(n) FROM ({' UNION ALL '.join(counts)})").fetchall()[0][0]

@@ -194,10 +194,9 @@ class IcuDatabase(ABC):
             query = f"""
                 SELECT episode_id, position AS item, charted AS hour, {known} AS known_hour,
                     coalesce(number, try_cast(written AS DOUBLE)) AS number,
-                    if(try_cast(written AS DOUBLE) IS NULL, written, NULL) AS text
+                    if(try_cast(written AS DOUBLE) IS NULL, nullif(trim(written), ''), NULL) AS text
                 FROM ({self._records(table, items["item"].tolist())})
-                WHERE charted >= first_hour AND {known} <= last_hour
-                    AND (number IS NOT NULL OR trim(written) != '')"""
+                WHERE charted >= first_hour AND {known} <= last_hour"""
             positions = pa.table({"item": items["item"], "position": items.index})
             parts = []
             for batch in release.stream(table, query, stays=wanted, items=positions):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lacuna.sources.groupings import Groupings
 from lacuna.sources.icu.items import GCS_PARTS, TO_CANONICAL, number_in, recorded
@@ -29,6 +30,7 @@ class Measurements:
 
     def of_batch(self, batch: pa.RecordBatch) -> Part:
         """`batch` has `episode_id`, `item` (a row of the map), both hours, `number` and `text`."""
+        batch = batch.filter(pc.field("number").is_valid() | pc.field("text").is_valid())
         item = batch["item"].to_numpy()
         value = batch["number"].to_numpy(zero_copy_only=False, writable=True)
         self._read_texts(batch["text"], item, value)

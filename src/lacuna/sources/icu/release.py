@@ -12,6 +12,7 @@ from lacuna.sources import sql
 
 _SUFFIXES = (".parquet", ".csv", ".csv.gz")  # quickest first
 _MODULES = ("hosp", "icu")  # MIMIC-IV's subfolders
+BUFFER_BYTES = 6 * 2**20  # a fifth of the default, so that unzipping and parsing overlap better
 _ROWS_A_BATCH = 500_000
 
 
@@ -65,4 +66,5 @@ def _reader(file: Path) -> str:
     columns = ", ".join(f"{sql.text(name)}: 'VARCHAR'" for name in header)
     # Nothing is sniffed: the first quoted comma can come after 100,000 rows.
     return f"""read_csv({sql.file_list(file)}, columns = {{{columns}}}, auto_detect = false,
-        header = true, delim = ',', quote = '"', escape = '"', hive_partitioning = false)"""
+        header = true, delim = ',', quote = '"', escape = '"', hive_partitioning = false,
+        buffer_size = {BUFFER_BYTES})"""
