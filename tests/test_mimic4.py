@@ -1,5 +1,6 @@
 """MIMIC-IV, on made-up tables. The `gives` column holds the events that a row must become."""
 
+from lacuna.core.errors import LacunaError
 from lacuna.pipeline.state import fingerprint
 from lacuna.sources.icu.mimic4 import Mimic4
 from lacuna.tasks.discharge import Discharge
@@ -136,3 +137,9 @@ def test_each_discharge_location_has_its_group_and_an_empty_one_has_no_label(tmp
     cohort = Mimic4(path=write(tmp_path, mimic4(stays))).load()
     assert Discharge().labels(cohort).to_dict() == dict(enumerate(places.values()))
     assert len(Mortality().labels(cohort)) == len(places) + 1
+
+
+def test_an_item_that_no_row_could_match_is_refused(tmp_path):
+    (tmp_path / "items.csv").write_text('item,table,variable\n"50,983",labevents,sodium\n')
+    with pytest.raises(LacunaError, match="the item '50,983' must be plain digits"):
+        Mimic4(path=".", items_path="items.csv").load()

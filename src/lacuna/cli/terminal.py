@@ -71,9 +71,17 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     }
     line(f"Split:    {', '.join(f'{count:,} {part}' for part, count in parts.items() if count)}")
 
-    table = Table("", "held out", "95% interval", "validation", "constant", box=box.SIMPLE_HEAD)
+    table = Table(
+        "",
+        "held out",
+        "95% interval",
+        "validation",
+        "constant",
+        box=box.SIMPLE_HEAD,
+        padding=(0, 1, 0, 0),
+    )
     if result.within_folds:
-        table.add_column("within folds")
+        table.add_column("in folds")
     for metric, value in result.metrics.items():
         low, high = result.intervals[metric]
         table.add_row(
@@ -145,7 +153,7 @@ def _cautions(result: Result) -> Iterator[str]:
     if ranking < _BIASED_POOL:
         yield (
             "The folds differ in prevalence, which lowers the pooled AUROC (see constant). "
-            "Read the one within folds."
+            "Read the one in folds."
         )
     rarer = result.predictions["label"].value_counts().min()
     if "mae" not in result.metrics and rarer < _FEW_EVENTS:

@@ -63,6 +63,12 @@ class Mimic(IcuDatabase):
             **_after_the_icu(joined),
         )
 
+    def _items(self, limits: pd.DataFrame) -> pd.DataFrame:
+        items = super()._items(limits)
+        if len(odd := items["item"][~items["item"].str.fullmatch("[1-9][0-9]*")]):
+            raise LacunaError(f"{self.items_path}: the item {odd.iloc[0]!r} must be plain digits")
+        return items
+
     def _own_rules(self, stays: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
         admissions = stays["admission_id"]
         if self.no_transfers:
