@@ -1,5 +1,7 @@
 """MIMIC-IV, on made-up tables. The `gives` column holds the events that a row must become."""
 
+import pytest
+
 from lacuna.core.errors import LacunaError
 from lacuna.pipeline.state import fingerprint
 from lacuna.sources.icu.mimic4 import Mimic4
