@@ -8,7 +8,17 @@ from pathlib import Path
 
 from benchmarks.figures import Figure
 
-NAMES = ["features", "training", "commands", "sources", "ingest", "cora", "gpu"]
+NAMES = [
+    "features",
+    "training",
+    "commands",
+    "sources",
+    "ingest",
+    "imputation",
+    "imputer_speed",
+    "cora",
+    "gpu",
+]
 RESULTS = Path(__file__).with_name("results.json")
 
 

@@ -16,6 +16,10 @@ seed: 0 # the model's; the split has protocol.seed
 cache_dir: .lacuna_cache # null turns the cache off
 allowed_targets: [lacuna.*, sklearn.*] # what a _target_ may name
 
+out: null # for lacuna impute: the CSV file to write
+draws: null # how many completed tables to write beside it, for multiple imputation
+use_label: false # whether the label may inform the filled values
+
 task_defaults: # for the dataset.* settings of these names; a task may change them
   no_transfers: true
   one_stay: true
@@ -48,6 +52,7 @@ hydra:
         lacuna [key=value ...]           run one experiment
         lacuna -m [key=one,two ...]      run a grid of experiments
         lacuna describe [key=value ...]  show the cohort, its attrition and its gaps
+        lacuna impute ... out=FILE.csv   fill a table's gaps, with intervals
         lacuna ui [--port 5000]          browse the runs in MLflow's UI
 
       Choose from each group with group=choice:

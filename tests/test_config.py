@@ -35,7 +35,7 @@ from lacuna.models.epmd import EPMD, NearestNeighbours
         ("model.transductive=no", r"must be true or false"),
         ("task.hour=soon", r"task: hour must be a number"),
         ("features.statistics=[mode]", r"statistics must be a \[list\]"),
-        ("model=linear imputer=none", r"Linear cannot take gaps; use imputer=mean"),
+        ("model=linear imputer=none", r"Linear cannot take gaps; use .*imputer=mean"),
         ("model=linear,epmd", r"add -m"),
         ("model.dim=(", r"cannot read 'model.dim=\('"),
         ("dataset=physionet2012 dataset.path=nowhere", r"dataset.path: nowhere does not exist"),

@@ -20,6 +20,14 @@ CASES = {
         "model.graph.least_words=50000",
         "features=summary",
     ],
+    "gplvm": [
+        "model=linear",
+        "imputer=gplvm",
+        "imputer.steps=2",
+        "imputer.inducing=5",
+        "imputer.dimensions=2",
+        "imputer.correlated_noise=false",
+    ],
     "hour24": [*QUICK["linear"], "task.hour=24", "features=summary"],
 }
 

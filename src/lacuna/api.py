@@ -8,11 +8,14 @@ from lacuna.config.compose import compose, quote_path
 from lacuna.core.cohort import Cohort
 from lacuna.core.progress import Stopwatch, activity
 from lacuna.evaluation import description
+from lacuna.features.table import feature_table
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.state import fingerprint
 from lacuna.pipeline.version import code_version, git_commit
 from lacuna.protocols.external import check_other_patients
-from lacuna.protocols.result import ATTRITION_FILE, PREDICTIONS_FILE, RESULT_FILE, Result
+from lacuna.protocols.imputation_result import ImputationResult
+from lacuna.protocols.result import Result
+from lacuna.sources.tables.table import Table
 
 
 def configure(overrides: Sequence[str] = ()) -> Experiment:
@@ -29,13 +32,38 @@ def describe(experiment: Experiment) -> description.Description:
     return description.describe(cohort, task.observed(cohort), labels)
 
 
+def impute(experiment: Experiment) -> list[str]:
+    """Write the data set's table with its gaps filled, and return what the user should know.
+
+    The imputer learns from all rows, so the result is for analysis, not for testing a model.
+    """
+    source, task, completion = experiment.source, experiment.pipeline.task, experiment.completion
+    imputer = experiment.table_imputer()
+    completion.check(imputer, source.files())
+    with activity("Cohort"):
+        cohort = task.eligible(_cache(experiment).cohort(source, task.window))
+        table = feature_table(experiment.pipeline.representation.featuriser, task.observed(cohort))
+        cells = source.cells(cohort.ids) if isinstance(source, Table) else cohort.ids.to_frame()
+    counts = completion.write(
+        imputer, table, cohort.outcomes.get(task.column), cells, experiment.seed
+    )
+    first, *draws = completion.paths()
+    return [
+        *["Simulated data."] * cohort.simulated,
+        *cohort.notices,
+        *["This imputer gives no intervals."] * (not hasattr(imputer, "posterior")),
+        f"Filled {sum(counts.values()):,} gaps in {len(counts):,} columns: {first}",
+        *[f"Draws: {draws[0]} to {draws[-1].name}" for _ in draws[:1]],
+    ]
+
+
 def run(experiment: Experiment, folder: Path | str) -> Result:
     """Run an experiment, write its files into `folder`, and log it to MLflow."""
     from lacuna.tracking.runs import tracked_run  # MLflow takes seconds to import
 
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    for name in (RESULT_FILE, PREDICTIONS_FILE, ATTRITION_FILE):
+    for name in ImputationResult.public_files + ImputationResult.files_with_rows:
         (folder / name).unlink(missing_ok=True)  # an older one must not pass for this config's
     config_file = folder / "config.yaml"
     config_file.write_text(experiment.config_as_yaml(), encoding="utf-8")
@@ -59,7 +87,12 @@ def run(experiment: Experiment, folder: Path | str) -> Result:
             {"data_fingerprint": data, "simulated": simulated, "transductive": transductive}
         )
 
-        result = experiment.protocol.run(experiment.pipeline, cohort, cache, clock, external)
+        sources = {} if external is None else {"external": external}
+        result = experiment.protocol.run(experiment.pipeline, cohort, cache, clock, **sources)
+        if isinstance(result, ImputationResult):
+            from lacuna.report.imputation import draw_figures  # Matplotlib is slow to import
+
+            draw_figures(result, folder)
         result.run_id, result.data_fingerprint = tracked.id, data
         result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
         result.write(folder)

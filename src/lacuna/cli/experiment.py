@@ -36,9 +36,11 @@ def _check(jobs: list[list[str]], config_dir: str | None) -> None:
     configs = [compose(overrides, config_dir) for overrides in jobs]
 
     from lacuna.config.build import build
+    from lacuna.pipeline.completion import Completion
 
     for config in configs:
-        build(config)
+        if build(config).completion != Completion():
+            raise LacunaError("out, draws and use_label are for the command lacuna impute")
 
 
 def _job(config: DictConfig) -> None:

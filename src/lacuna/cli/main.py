@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from types import FrameType
 
-from lacuna.cli.describe import describe
 from lacuna.cli.experiment import refuse, run_experiments
+from lacuna.cli.overrides import describe, impute
 from lacuna.config.compose import suggestion
 from lacuna.core.errors import LacunaError
 
@@ -25,7 +25,11 @@ def ui(arguments: list[str]) -> None:
     os.execv(command[0], command)
 
 
-COMMANDS: dict[str, Callable[[list[str]], None]] = {"describe": describe, "ui": ui}
+COMMANDS: dict[str, Callable[[list[str]], None]] = {
+    "describe": describe,
+    "impute": impute,
+    "ui": ui,
+}
 
 
 def main() -> None:

@@ -9,10 +9,11 @@ import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.table import Table
+from rich.table import Column, Table
 
 from lacuna.core.progress import Advance, display
 from lacuna.evaluation.description import Description, attrition_table
+from lacuna.protocols.imputation_result import ImputationResult
 from lacuna.protocols.result import Result
 
 _METRIC_NAMES = {"brier": "Brier score", "mae": "MAE", "mc_auroc": "Multi-class AUROC"}
@@ -71,6 +72,12 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     }
     line(f"Split:    {', '.join(f'{count:,} {part}' for part, count in parts.items() if count)}")
 
+    console.print(_errors(result) if isinstance(result, ImputationResult) else _scores(result))
+    line(f"Run:    {result.run_id}")
+    line(f"Folder: {folder}")
+
+
+def _scores(result: Result) -> Table:
     table = Table(
         "",
         "held out",
@@ -92,9 +99,20 @@ def print_result(result: Result, name: str, folder: Path) -> None:
             f"{result.constant_baseline[metric]:.3f}",
             *[f"{result.within_folds.get(metric, math.nan):.3f}"] * bool(result.within_folds),
         )
-    console.print(table)
-    line(f"Run:    {result.run_id}")
-    line(f"Folder: {folder}")
+    return table
+
+
+def _errors(result: ImputationResult) -> Table:
+    headings = ["MAE\nin SDs", "coverage", "width\nin SDs", "mean's\nMAE", "mean's\nwidth"]
+    table = Table(Column(overflow="fold"), *headings, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    overall = {f"all, {float(share):.0%} hidden": row for share, row in result.by_share.items()}
+    for rows, style in [(result.by_column, ""), (overall, "bold")]:
+        for name, row in rows.items():
+            figures = (
+                row.get(key) for key in ("mae", "coverage", "width", "mean_mae", "mean_width")
+            )
+            table.add_row(name, *("" if x is None else f"{x:.3f}" for x in figures), style=style)
+    return table
 
 
 def print_description(description: Description) -> None:

@@ -11,9 +11,11 @@ from lacuna.config.compose import choices, compose
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Seed, Text, check_parameters
 from lacuna.models.epmd import GivenEdges
+from lacuna.pipeline.completion import Completion
 from lacuna.pipeline.pipeline import NeedsImputerError, Pipeline
 from lacuna.protocols.base import SplitProtocol
 from lacuna.protocols.holdout import Holdout
+from lacuna.protocols.imputation import ImputationStudy
 from lacuna.sources.base import Source
 from lacuna.sources.edges import read_edges
 
@@ -30,7 +32,8 @@ class Experiment:
     source: Source
     external: Source | None
     pipeline: Pipeline
-    protocol: SplitProtocol
+    protocol: SplitProtocol | ImputationStudy
+    completion: Completion
     tracking: Tracking
     cache_dir: Text | None
     seed: Seed
@@ -45,6 +48,12 @@ class Experiment:
                     f"task={t}" for t, its in tasks.items() if its in source.outcomes
                 )
                 raise LacunaError(f"{type(source).__name__} has no {column} outcome; use {able}")
+        if self.pipeline.representation.featuriser.carry_forward and not getattr(
+            self.source, "has_series", True
+        ):
+            raise LacunaError(f"imputer=locf needs series, which a table lacks; use {_fillers()}")
+        if isinstance(self.protocol, ImputationStudy):
+            self.table_imputer()
         if self.external is None:
             return
         if not isinstance(self.protocol, Holdout) or self.protocol.by is not None:
@@ -52,8 +61,19 @@ class Experiment:
         if self.pipeline.representation.given_edges:
             raise LacunaError("edges cannot name the episodes of an external data set")
 
+    def table_imputer(self) -> Any:
+        """The imputer, for a job that fills single cells."""
+        stage = self.pipeline.representation
+        if stage.imputer is None or stage.featuriser.carry_forward:
+            raise LacunaError(f"filling a table's cells needs {_fillers()}")
+        return stage.imputer
+
     def config_as_yaml(self) -> str:
         return OmegaConf.to_yaml(self.config)
+
+
+def _fillers() -> str:
+    return " or ".join(f"imputer={n}" for n in choices("imputer") if n not in ("none", "locf"))
 
 
 def _column_of(task: str) -> str:
@@ -71,14 +91,14 @@ def build(config: DictConfig) -> Experiment:
     try:
         pipeline = Pipeline.assemble(*parts)
     except NeedsImputerError as error:
-        able = " or ".join(f"imputer={name}" for name in choices("imputer") if name != "none")
-        raise LacunaError(f"{error}; use {able}") from None
+        raise LacunaError(f"{error}; use {_fillers()}") from None
     plain: Any = OmegaConf.to_container(config, resolve=True)
     experiment = Experiment(
         source,
         _build_group(config, "external"),
         pipeline,
         protocol,
+        Completion(out=config.out, draws=config.draws, use_label=config.use_label),
         tracking,
         config.cache_dir,
         config.seed,

@@ -21,7 +21,7 @@ from lacuna.core.errors import LacunaError
 
 CONFIG_MODULE, CONFIG_NAME = "lacuna.conf", "config"
 _PATH_OVERRIDE = re.compile(
-    r"(?P<key>[^=]*(?:path|dir|tracking\.run_name|tracking\.experiment|protocol\.by"
+    r"(?P<key>out|[^=]*(?:path|dir|tracking\.run_name|tracking\.experiment|protocol\.by"
     r"|(?:dataset|external)\.(?:label|id|patient|time|end|\w*sheet|event_\w+)))=(?P<value>[^'\"].*)",
     re.DOTALL,
 )

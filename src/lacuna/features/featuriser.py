@@ -12,6 +12,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, Share, check_parameters
 from lacuna.core.progress import track
 from lacuna.core.schema import Schema
+from lacuna.features.carry_forward import carried_forward
 from lacuna.features.notes import bag, count_words, vocabulary
 from lacuna.features.series import Segment, Statistic, summarise
 
@@ -26,6 +27,7 @@ class Featuriser(BaseEstimator):
         min_word_share: Words in a smaller share of the training notes are left out.
         max_word_share: So are words in a larger share.
         max_variables: Of more variables than this, only the most widely measured are kept.
+        carry_forward: Describe each series as its last values at even times, not as measured.
     """
 
     segments: list[Segment]
@@ -33,6 +35,7 @@ class Featuriser(BaseEstimator):
     min_word_share: Share = 0.001
     max_word_share: Share = 0.9
     max_variables: Count = 200
+    carry_forward: bool = False
 
     def check_settings(self) -> None:
         if not (self.segments and self.statistics):
@@ -87,7 +90,7 @@ class Featuriser(BaseEstimator):
         return Blocks(cohort.ids, by_name, None if texts is None else texts.to_numpy(object))
 
     def _series(self, cohort: Cohort) -> dict[str, Block]:
-        events = cohort.events
+        events = carried_forward(cohort.events) if self.carry_forward else cohort.events
         rows = cohort.ids.get_indexer(events["episode_id"].array)
         hours, values = events["hour"].to_numpy(float), events["value"].to_numpy(float)
         if (rows < 0).any() or not np.isfinite(values).all():

@@ -54,7 +54,8 @@ class Cache:
             return result
         result = compute()
         if not edited_since_import():  # `compute` may have imported a file edited meanwhile
-            _store(result, path)
+            with suppress(UnstorableError):  # it holds an estimator from another package
+                _store(result, path)
         return result
 
 

@@ -93,7 +93,8 @@ class Pipeline:
     def curves(self) -> dict[str, list[float]]:
         """The loss curves of the stages that have one."""
         embedding = getattr(self.representation, "embedding_", None)
-        stages = {"embedding_loss": embedding, "head_cv_loss": self.head_}
+        imputer = self.representation.imputer_
+        stages = {"imputer_loss": imputer, "embedding_loss": embedding, "head_cv_loss": self.head_}
         return {name: stage.curve_ for name, stage in stages.items() if hasattr(stage, "curve_")}
 
     def chosen(self) -> dict[str, Any]:

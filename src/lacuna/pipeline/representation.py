@@ -57,9 +57,11 @@ class Representation:
             known, new = map(self.standardiser_.transform, (known, new))
             both = Blocks.stack([known, new])
             self.tfidf_ = TfIdf().fit(known)
-            self.imputer_ = None
-            if self.imputer is not None and self.keep_raw and known.of_kind("numeric"):
-                self.imputer_ = clone(self.imputer).fit(_numbers(known))
+        self.imputer_ = None
+        if self.imputer is not None and self.keep_raw and known.of_kind("numeric"):
+            with clock.stage("imputer"):
+                fresh, numbers = clone(self.imputer), _numbers(known)
+                self.imputer_ = cache.fetch("imputer", [fresh, numbers], lambda: fresh.fit(numbers))
         if self.embedding is None:
             return self._columns(both, None)
         with clock.stage("embedding"):

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -15,29 +15,33 @@ PREDICTIONS_FILE = "predictions.parquet"
 ATTRITION_FILE = "attrition.csv"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Result:
-    """All but `predictions` goes to `result.json`; docs/runs.md describes each field."""
+    """All but the `tables` goes to `result.json`; docs/runs.md describes each field."""
+
+    public_files: ClassVar[tuple[str, ...]] = (RESULT_FILE, ATTRITION_FILE)
+    files_with_rows: ClassVar[tuple[str, ...]] = (PREDICTIONS_FILE,)
+    tables: ClassVar[tuple[str, ...]] = ("predictions",)
 
     predictions: pd.DataFrame
     n: dict[str, int]
-    unlabelled: int
-    straddling: int
+    unlabelled: int = 0
+    straddling: int = 0
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]
-    validation: dict[str, float]
+    validation: dict[str, float] = field(default_factory=dict)
     constant_baseline: dict[str, float]
-    within_folds: dict[str, float]
-    unlinked: dict[str, float]
-    chosen: dict[str, Any]
-    curves: dict[str, list[float]]
+    within_folds: dict[str, float] = field(default_factory=dict)
+    unlinked: dict[str, float] = field(default_factory=dict)
+    chosen: dict[str, Any] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)
     attrition: dict[str, int]
-    external_attrition: dict[str, int]
+    external_attrition: dict[str, int] = field(default_factory=dict)
     implausible: dict[str, int]
-    giveaways: dict[str, float]
+    giveaways: dict[str, float] = field(default_factory=dict)
     notices: list[str]
     simulated: bool
-    transductive: bool
+    transductive: bool = False
     run_id: str = ""
     data_fingerprint: str = ""
     seconds: dict[str, float] = field(default_factory=dict)
@@ -48,7 +52,7 @@ class Result:
         sources = {"dataset": self.attrition, "external": self.external_attrition}
         tables = {name: attrition_table(rules) for name, rules in sources.items() if rules}
         pd.concat(tables, names=["source"]).to_csv(folder / ATTRITION_FILE)
-        summary = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "predictions"}
+        summary = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in self.tables}
         text = json.dumps({"format_version": FORMAT_VERSION, **summary}, indent=2)
         # Written last and in one step, so that it exists only for a whole result.
         partial = folder / f"{RESULT_FILE}.partial"

@@ -35,6 +35,7 @@ class Diabetes130:
     """Reads `path`, or downloads `url`. The prediction is made at hospital discharge."""
 
     outcomes: ClassVar = ("readmitted",)
+    has_series: ClassVar = False
 
     path: Text | None = None
     diagnoses: Sequence[Name] | None = ("heart_failure",)

@@ -13,7 +13,7 @@ from urllib.parse import urlparse
 import pandas as pd
 from mlflow.entities import Metric, Param, RunTag
 
-from lacuna.protocols.result import ATTRITION_FILE, PREDICTIONS_FILE, RESULT_FILE, Result
+from lacuna.protocols.result import Result
 from lacuna.tracking.store import HOST_TAG, PROCESS_TAG, Store
 
 
@@ -53,12 +53,11 @@ class Run:
         ]
         self.store.client.log_batch(self.id, metrics)
         self.log_params({"chosen": result.chosen})
-        self.log_file(folder / RESULT_FILE)
-        self.log_file(folder / ATTRITION_FILE)
         if result.giveaways:
             self.log_tags({"giveaways": ", ".join(result.giveaways)[:5000]})
-        if self.may_hold_rows:
-            self.log_file(folder / PREDICTIONS_FILE)
+        for name in result.public_files + result.files_with_rows * self.may_hold_rows:
+            if (folder / name).exists():  # not every imputer has every figure
+                self.log_file(folder / name)
 
 
 @contextmanager

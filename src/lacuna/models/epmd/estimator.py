@@ -56,7 +56,7 @@ class EPMD(TransformerMixin, BaseEstimator):
         if not (self.graph is None or hasattr(self.graph, "fit_link")):
             raise LacunaError(f"{self.graph!r} is not a graph; choose one with model/graph=NAME")
         if self.accelerator == "cuda":
-            from lacuna.models.training import device_for
+            from lacuna.core.training import device_for
 
             device_for(self.accelerator)
 
@@ -103,8 +103,8 @@ class EPMD(TransformerMixin, BaseEstimator):
 
     def _train(self, attributes: list[Attribute], links: Links) -> None:
         # Imported late: a cached or saved model needs neither torch nor Lightning.
+        from lacuna.core.training import device_for, train
         from lacuna.models.epmd.module import EmbeddingPropagation
-        from lacuna.models.training import device_for, train
 
         module = EmbeddingPropagation(
             attributes,

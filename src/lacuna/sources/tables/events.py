@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ MAX_VARIABLES = 5_000
 @dataclass(kw_only=True)
 class Events(Table):
     """docs/tables.md describes each setting."""
+
+    has_series: ClassVar = True
 
     events_path: Text
     events_sheet: Name | None = None

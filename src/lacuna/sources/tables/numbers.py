@@ -67,6 +67,19 @@ def read_numbers(sheet: Sheet, column: str, title: str | None = None) -> pd.Seri
     return sheet.spread(column, values)
 
 
+def standard_text(sheet: Sheet, column: str) -> pd.Series:
+    """The cells with a decimal point and without a unit; gaps and plain numbers stay as typed."""
+    parts = number_parts(without_gap_words(sheet.distinct(column)))
+    values, typed = _values(sheet, column, parts["number"]), sheet.distinct(column)[parts.index]
+    odd = ~typed.str.fullmatch(_PLAIN) | (pd.to_numeric(typed, errors="coerce") - values).abs().gt(
+        1e-9 * values.abs()
+    )
+    numerals = values[odd].astype("str").str.removesuffix(".0")
+    return sheet.spread(column, parts["bound"][odd].str.strip() + numerals).fillna(
+        sheet.text(column)
+    )
+
+
 def _values(sheet: Sheet, column: str, numbers: pd.Series) -> pd.Series:
     if not sheet.decimal and numbers.str.fullmatch(_PLAIN).all() and _evidence(numbers.head(99)):
         return numbers.astype("float64[pyarrow]").astype(float)

@@ -15,7 +15,7 @@ from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables.columns import kind_of, read_ids, read_times, read_values
 from lacuna.sources.tables.identifiers import holds_codes, is_named_like_an_id, names_patients
-from lacuna.sources.tables.numbers import without_gap_words
+from lacuna.sources.tables.numbers import standard_text, without_gap_words
 from lacuna.sources.tables.sheet import Sheet, read_sheet
 from lacuna.sources.tables.stray_rows import refuse_captions, refuse_sums
 
@@ -27,6 +27,7 @@ class Table:
     """docs/tables.md describes each setting."""
 
     outcomes: ClassVar = ("label",)
+    has_series: ClassVar = False
 
     path: Text
     label: Name | None = None
@@ -46,6 +47,20 @@ class Table:
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)
         return self._cohort(self._read(self.path, self.sheet, self._roles()))
+
+    def cells(self, ids: pd.Index) -> pd.DataFrame:
+        """These episodes' rows as the user wrote them, but with numbers in one standard form."""
+        sheet = self._read(self.path, self.sheet, self._roles())
+        cohort = self._cohort(sheet)
+        numeric = list(cohort.descriptors.select_dtypes("number"))
+        if self.label is not None and cohort.outcomes["label"].dtype.kind == "f":
+            numeric.append(sheet.column(self.label))
+        standard = {
+            name: standard_text(sheet, name)
+            for name in numeric
+            if kind_of(sheet, name) == "numbers"
+        }
+        return sheet.cells.assign(**standard).set_axis(cohort.ids).loc[ids]
 
     def _roles(self) -> list[str | int]:
         """The columns that have a job other than predicting."""

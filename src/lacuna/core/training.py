@@ -1,4 +1,4 @@
-"""Runs a Lightning module quietly, for a fixed number of whole-data steps."""
+"""Runs a Lightning module quietly, for a fixed number of steps."""
 
 import logging
 import signal

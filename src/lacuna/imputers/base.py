@@ -1,0 +1,55 @@
+"""What Lacuna's imputers share: any numeric table in, and its observed cells out unchanged."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from lacuna.core.errors import LacunaError
+from lacuna.core.parameters import check_parameters
+
+
+class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
+    """Keeps every column. One that was wholly empty in training is filled with zero."""
+
+    def fit(self, X: Any, y: Any = None, column_groups: Any = None) -> Self:
+        """`column_groups` gives equal numbers to columns that are only ever missing together."""
+        check_parameters(self)
+        X = self._validate(X, reset=True)
+        self._fit(X, np.arange(X.shape[1]) if column_groups is None else np.asarray(column_groups))
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        X = self._validate(X, reset=False)
+        filled, rows = X.copy(), np.isnan(X).any(axis=1)
+        if rows.any():
+            filled[rows] = np.where(np.isnan(X[rows]), self._estimates(X[rows]), X[rows])
+        return filled
+
+    @abstractmethod
+    def _fit(self, X: np.ndarray, column_groups: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _estimates(self, X: np.ndarray) -> np.ndarray:
+        """An array whose cells at the gaps of `X` are used."""
+
+    def _validate(self, X: Any, reset: bool) -> np.ndarray:
+        if not reset:
+            check_is_fitted(self)
+        floats = [np.float64, np.float32]
+        return validate_data(self, X, reset=reset, dtype=floats, ensure_all_finite="allow-nan")
+
+    def _refuse_wider_than(self, limit: int, width: int) -> None:
+        if width > limit:
+            raise LacunaError(
+                f"{type(self).__name__} takes up to {limit:,} columns that vary, not {width:,}; "
+                "use features=summary, or fewer columns"
+            )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

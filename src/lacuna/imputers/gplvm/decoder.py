@@ -1,0 +1,148 @@
+"""A trained GPLVM as plain arrays: from a row's observed scores to q(x), and on to its gaps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from lacuna.imputers.gplvm.kernel import Kernel
+
+_NEWTON_STEPS, _DAMPING = 4, 0.7  # a fixed number, so that no row depends on its batch
+_EM_STEPS, _PRIOR_ROWS, _LEAST_NOISE = 10, 10, 1e-5
+_TAIL_DEGREES = 10
+_CELLS_AT_ONCE = 2**20
+
+
+def chunks(n_rows: int, width: int) -> Iterator[slice]:
+    """Sets of rows small enough to hold a `width` by `width` matrix for each."""
+    size = max(1, min(1024, _CELLS_AT_ONCE // width**2))
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+class Gaps:
+    """Conditions the noise N(0, covariance) on each row's observed cells."""
+
+    def __init__(self, missing: np.ndarray, covariance: np.ndarray) -> None:
+        self.missing, self.precision = missing, np.linalg.inv(covariance)
+        self.covariance = np.zeros((len(missing), *covariance.shape))
+        counts = missing.sum(axis=1)
+        for count in np.unique(counts[counts > 0]):
+            rows = np.flatnonzero(counts == count)
+            gaps = np.nonzero(missing[rows])[1].reshape(-1, count)
+            block = gaps[:, :, None], gaps[:, None, :]
+            self.covariance[rows[:, None, None], *block] = np.linalg.inv(self.precision[block])
+
+    def weigh(self, vectors: np.ndarray) -> np.ndarray:
+        """The precision times `[rows, vectors, columns]`, as one product."""
+        return (vectors.reshape(-1, len(self.precision)) @ self.precision).reshape(vectors.shape)
+
+    def complete(self, vectors: np.ndarray) -> np.ndarray:
+        """With each gap set to the noise's mean there, given the observed cells."""
+        return vectors - self.weigh(vectors) @ self.covariance
+
+
+class Inference:
+    """The Gaussian posterior of x and the noise, for the decoder made linear around q(x)."""
+
+    def __init__(
+        self,
+        gaps: Gaps,
+        scores: np.ndarray,
+        start: np.ndarray,
+        values: np.ndarray,
+        slopes: np.ndarray,
+    ) -> None:
+        self.gaps, self.slopes = gaps, slopes
+        self.seen_slopes = gaps.complete(slopes)
+        residuals = gaps.complete(np.nan_to_num(scores - values)[:, None])
+        weighted = gaps.weigh(self.seen_slopes)
+        self.latent_precision = np.eye(start.shape[1]) + weighted @ self.seen_slopes.mT
+        gradient = (weighted @ residuals.mT)[..., 0] - start
+        step = np.linalg.solve(self.latent_precision, gradient[..., None]).mT
+        self.mean = start + step[:, 0]
+        self.variance = 1 / np.diagonal(self.latent_precision, axis1=1, axis2=2)
+        self.noise = (residuals - step @ self.seen_slopes)[:, 0]
+        self.filled = values + (step @ slopes)[:, 0] + self.noise
+
+    @cached_property
+    def latent_covariance(self) -> np.ndarray:
+        return np.linalg.inv(self.latent_precision)
+
+    def gap_covariance(self) -> np.ndarray:
+        unseen = self.slopes - self.seen_slopes
+        return self.gaps.covariance + unseen.mT @ self.latent_covariance @ unseen
+
+    def spread(self) -> np.ndarray:
+        """Each gap's SD: wider in a row that the model fits badly, as under a t distribution."""
+        unseen = self.slopes - self.seen_slopes
+        variance = np.diagonal(self.gaps.covariance, axis1=1, axis2=2)
+        variance = variance + (self.latent_covariance @ unseen * unseen).sum(axis=1)
+        surprise = (self.gaps.weigh(self.noise) * self.noise).sum(1) + np.square(self.mean).sum(1)
+        odd = (_TAIL_DEGREES + surprise) / (_TAIL_DEGREES + (~self.gaps.missing).sum(axis=1))
+        return np.sqrt(variance * odd[:, None])
+
+    def noise_scatter(self) -> np.ndarray:
+        """The sum over the rows of E[noise noise']."""
+        seen = self.seen_slopes.reshape(-1, self.noise.shape[1])
+        uncertain = (self.latent_covariance @ self.seen_slopes).reshape(seen.shape)
+        return self.noise.T @ self.noise + self.gaps.covariance.sum(axis=0) + seen.T @ uncertain
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """scores = weights k(z, x) + noise, with noise ~ N(0, covariance).
+
+    Attributes:
+        anchors: Training rows' latent means. A new row starts from the one that fits it best.
+        anchor_variance: The variance that it starts with.
+    """
+
+    kernel: Kernel
+    weights: np.ndarray
+    covariance: np.ndarray
+    anchors: np.ndarray
+    anchor_variance: np.ndarray
+
+    def infer(self, scores: np.ndarray) -> Inference:
+        """Damped Gauss-Newton steps on q(x), with the gaps integrated out."""
+        gaps = Gaps(np.isnan(scores), self.covariance)
+        mean, variance = self._start(scores)
+        for _ in range(_NEWTON_STEPS):
+            found = Inference(gaps, scores, mean, *self._linear_at(mean, variance))
+            mean, variance = mean + _DAMPING * (found.mean - mean), found.variance
+        return found
+
+    def with_correlated_noise(
+        self, scores: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    ) -> Self:
+        """Learns by EM what the columns share beyond x, around these rows' q(x)."""
+        covariance, width = self.covariance, scores.shape[1]
+        for _ in range(_EM_STEPS):
+            scatter = np.zeros_like(covariance)
+            for rows in chunks(len(scores), width):
+                gaps = Gaps(np.isnan(scores[rows]), covariance)
+                linear = self._linear_at(mean[rows], variance[rows])
+                scatter += Inference(gaps, scores[rows], mean[rows], *linear).noise_scatter()
+            scatter += _PRIOR_ROWS * np.diag(np.diag(covariance))
+            covariance = (scatter + scatter.T) / (2 * (len(scores) + _PRIOR_ROWS))
+            covariance += _LEAST_NOISE * np.eye(width)
+        return replace(self, covariance=covariance)
+
+    def _start(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        anchors = np.vstack([np.zeros_like(self.anchor_variance), self.anchors])
+        variances = np.broadcast_to(self.anchor_variance, anchors.shape)
+        values = self.kernel.psi1(anchors, variances) @ self.weights.T
+        weighted = values / np.diag(self.covariance)
+        misfit = ~np.isnan(scores) @ (weighted * values).T - 2 * np.nan_to_num(scores) @ weighted.T
+        best = (misfit + np.square(anchors).sum(axis=1)).argmin(axis=1)
+        return anchors[best], variances[best]
+
+    def _linear_at(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """E[f(x)], and its `[rows, dimensions, columns]` derivatives by the mean of x."""
+        psi1, inducing = self.kernel.psi1(mean, variance), self.kernel.inducing
+        values = psi1 @ self.weights.T
+        pulls = psi1 @ (inducing[:, :, None] * self.weights.T[:, None]).reshape(len(inducing), -1)
+        slopes = pulls.reshape(*mean.shape, -1) - mean[..., None] * values[:, None]
+        return values, slopes / (self.kernel.squared_lengths + variance)[..., None]

@@ -1,0 +1,89 @@
+"""From warped scores to a decoder, and to its errors on training cells hidden for the purpose."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from lacuna.core.progress import track
+from lacuna.imputers.gplvm.bound import Statistics
+from lacuna.imputers.gplvm.decoder import Decoder, chunks
+from lacuna.imputers.gplvm.module import BayesianGPLVM
+
+_FOLDS = 5
+_ROUNDS = [4, 7, 12]  # a row loses a quarter to a twelfth of its cells at a time
+_CELLS_HIDDEN = 150_000
+
+
+@dataclass
+class Trial:
+    """A column's hidden cells: their truth, their SD, and their rows as the model filled them."""
+
+    truth: np.ndarray
+    spread: np.ndarray
+    filled: np.ndarray
+
+
+class Fit:
+    """Takes the module's kernel, and gives every row its say in the decoder, a chunk at a time."""
+
+    def __init__(self, module: BayesianGPLVM, correlated: bool) -> None:
+        self.module, self.scores, self.correlated = module, module.table, correlated
+        rough = module.decoder()
+        found = (rough.infer(self.scores[rows]) for rows in chunks(*self.scores.shape))
+        self.mean, self.variance = np.hstack([[each.mean, each.variance] for each in found])
+        self.sums = self._statistics(np.arange(len(self.scores)))
+        self.decoder = self._decoder(self.sums, np.arange(len(self.scores)))
+
+    def covariance(self) -> np.ndarray:
+        """Of the scores, under the model."""
+        rows = slice(None, None, 1 + len(self.scores) // 5000)
+        values = (
+            self.decoder.kernel.psi1(self.mean[rows], self.variance[rows]) @ self.decoder.weights.T
+        )
+        return np.cov(values.T, bias=True) + self.decoder.covariance
+
+    def trials(self, groups: np.ndarray, rng: np.random.Generator) -> list[Trial]:
+        """Each cell of some rows is hidden once, from a decoder that was fitted without its row."""
+        n_rows, width = self.scores.shape
+        order = rng.permutation(n_rows)
+        tried = order[: max(1000, _CELLS_HIDDEN // width)]
+        # With many rows, one fold holds them all and costs the decoder nothing.
+        folds = np.array_split(tried, int(np.ceil(_FOLDS * len(tried) / n_rows)))
+        hidden, filled, spread, rows = [], [], [], []
+        for fold in track([fold for fold in folds if len(fold)], "Calibrating"):
+            others = order[~np.isin(order, fold)][: 4 * len(tried)]
+            decoder = self._decoder(self.sums.plus(self._statistics(fold), -1), others)
+            rounds = rng.choice(_ROUNDS, (len(fold), 1))
+            turns = rng.integers(rounds, size=(len(fold), groups.max() + 1))[:, groups]
+            turns[np.isnan(self.scores[fold])] = -1
+            each_turn = turns == np.arange(max(_ROUNDS))[:, None, None]
+            turn, row = np.nonzero(each_turn.any(axis=2))
+            masks = each_turn[turn, row]
+            for part in chunks(len(row), width):
+                found = decoder.infer(np.where(masks[part], np.nan, self.scores[fold[row[part]]]))
+                filled.append(found.filled)
+                spread.append(found.spread())
+            hidden.append(masks)
+            rows.append(fold[row])
+        masks, fills, spreads, owners = map(np.concatenate, (hidden, filled, spread, rows))
+        cells = [rng.permutation(np.flatnonzero(mask)) for mask in masks.T]
+        return [
+            Trial(self.scores[owners[own], column], spreads[own, column], fills[own])
+            for column, own in enumerate(cells)
+        ]
+
+    def _statistics(self, rows: np.ndarray) -> Statistics:
+        parts = (
+            self.module.statistics(self.scores[part], self.mean[part], self.variance[part])
+            for part in np.array_split(rows, 1 + len(rows) // 1024)
+        )
+        return reduce(Statistics.plus, parts)
+
+    def _decoder(self, sums: Statistics, rows: np.ndarray) -> Decoder:
+        decoder = self.module.decoder(sums)
+        if not self.correlated:
+            return decoder
+        return decoder.with_correlated_noise(
+            self.scores[rows], self.mean[rows], self.variance[rows]
+        )

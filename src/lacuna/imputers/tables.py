@@ -1,0 +1,91 @@
+"""Any imputer on a data frame that has categories too."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from lacuna.imputers.base import Imputer
+
+_LEVELS = 10  # the rarer ones share a column
+
+
+@dataclass(eq=False)
+class TableImputer:
+    """A category goes in as a yes-or-no column for each level, and comes out as the likeliest."""
+
+    imputer: Any
+
+    def fit(self, table: pd.DataFrame) -> Self:
+        self.numbers_ = list(table.select_dtypes("number"))
+        categories = table.drop(columns=self.numbers_)
+        self.shares_ = {
+            name: column.value_counts(normalize=True)
+            .sort_index()
+            .sort_values(ascending=False, kind="stable")
+            for name, column in categories.items()
+            if column.notna().any()
+        }
+        widths = [1] * len(self.numbers_) + [min(len(s), _LEVELS) for s in self.shares_.values()]
+        self.groups_ = np.repeat(range(len(widths)), widths)
+        options = {"column_groups": self.groups_} if isinstance(self.imputer, Imputer) else {}
+        self.imputer_ = clone(self.imputer).fit(self.encode(table), **options)
+        return self
+
+    @property
+    def has_posterior(self) -> bool:
+        return hasattr(self.imputer, "posterior")
+
+    def encode(self, table: pd.DataFrame) -> np.ndarray:
+        parts = [table[self.numbers_].to_numpy(float)]
+        for name, shares in self.shares_.items():
+            codes = shares.index.get_indexer(table[name])[:, None]  # an unseen level is a gap
+            flags = codes.clip(max=_LEVELS - 1) == np.arange(min(len(shares), _LEVELS))
+            parts.append(np.where(codes < 0, np.nan, flags))
+        return np.hstack(parts)
+
+    def fill(self, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+        """The filled table, and its numbers' 95% limits, which are gaps without a posterior."""
+        X = self.encode(table)
+        if self.has_posterior:
+            posterior = self.imputer_.posterior(X)
+            values, chances, limits = posterior.estimate, posterior.mean, posterior.interval()
+        else:
+            values = chances = np.asarray(self.imputer_.transform(X))
+            limits = np.full((2, *X.shape), np.nan)
+        levels = {name: odds.argmax(axis=1) for name, odds in self._level_chances(chances).items()}
+        low, high = (self._numbers(table, limit) for limit in limits)
+        return self._decode(table, values, levels), low, high
+
+    def draws(self, table: pd.DataFrame, count: int, seed: int) -> list[pd.DataFrame]:
+        """Completed tables. Numbers are drawn jointly, and each category by its own chances."""
+        posterior, rng = self.imputer_.posterior(self.encode(table)), np.random.default_rng(seed)
+        chances, tables = self._level_chances(posterior.mean), []
+        for values in posterior.sample(count, seed, keys=np.arange(len(table))):
+            levels = {
+                name: (odds.cumsum(axis=1)[:, :-1] < rng.random((len(table), 1))).sum(axis=1)
+                for name, odds in chances.items()
+            }
+            tables.append(self._decode(table, values, levels))
+        return tables
+
+    def _level_chances(self, means: np.ndarray) -> dict[str, np.ndarray]:
+        found = {}
+        for group, (name, shares) in enumerate(self.shares_.items(), len(self.numbers_)):
+            columns = np.arange(len(shares)).clip(max=_LEVELS - 1)
+            within = shares.to_numpy() / np.bincount(columns, shares)[columns]
+            odds = means[:, self.groups_ == group].clip(1e-9)[:, columns] * within
+            found[name] = odds / odds.sum(axis=1, keepdims=True)
+        return found
+
+    def _numbers(self, table: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(values[:, : len(self.numbers_)], table.index, self.numbers_)
+
+    def _decode(
+        self, table: pd.DataFrame, values: np.ndarray, levels: dict[str, np.ndarray]
+    ) -> pd.DataFrame:
+        names = {name: self.shares_[name].index[codes] for name, codes in levels.items()}
+        estimates = self._numbers(table, values).join(pd.DataFrame(names, table.index))
+        return table.fillna(estimates)

@@ -1,0 +1,128 @@
+"""`lacuna impute`: the user's table, written back with its gaps filled."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lacuna.core.errors import LacunaError
+from lacuna.core.parameters import Count, Text
+from lacuna.imputers.tables import TableImputer
+
+_FORMULA = re.compile(r"^(?=[=@]|[-+].*[A-Za-z(=])(?![-+][0-9.]+[eE][-+]?[0-9]+$)", re.DOTALL)
+_DIGITS = 8
+
+
+@dataclass(kw_only=True)
+class Completion:
+    """Where the filled table goes; docs/imputation.md describes each setting."""
+
+    out: Text | None = None
+    draws: Count | None = None
+    use_label: bool = False
+
+    def paths(self) -> list[Path]:
+        """Of the filled table, and then of each draw."""
+        if self.out is None or not self.out.lower().endswith(".csv"):
+            raise LacunaError("lacuna impute needs out=FILE.csv")
+        out = Path(self.out).expanduser()
+        return [out, *(out.with_stem(f"{out.stem}_{n + 1}") for n in range(self.draws or 0))]
+
+    def check(self, imputer: Any, inputs: list[Path]) -> None:
+        for path in self.paths():
+            if not path.parent.is_dir():
+                raise LacunaError(f"out: the folder {path.parent} does not exist")
+            if path.exists() and any(map(path.samefile, inputs)):
+                raise LacunaError(f"out: {path} is the input, which must not be overwritten")
+        if self.draws and not hasattr(imputer, "posterior"):
+            raise LacunaError("draws need an imputer with a posterior; use imputer=gplvm")
+
+    def write(
+        self,
+        imputer: Any,
+        table: pd.DataFrame,
+        labels: pd.Series | None,
+        cells: pd.DataFrame,
+        seed: int,
+    ) -> dict[str, int]:
+        """Fill the gaps of `table` in `cells`, its text and more; return the count by column."""
+        if self.use_label and labels is None:
+            raise LacunaError("use_label=true needs a label; set dataset.label")
+        computed = table.drop(columns=cells.columns, errors="ignore")
+        cells = cells.astype("str").assign(
+            **{name: _numerals(c) if c.dtype.kind in "fi" else c for name, c in computed.items()}
+        )
+        gaps = table.isna() & table.notna().any()
+        gappy = [name for name in table if gaps[name].any()]
+        numeric = table[gappy].select_dtypes("number")
+        ranged = [name for name in numeric if not _is_in_words(table[name], cells[name])]
+        limit_names = [f"{name}_{side}" for name in ranged for side in ("low", "high")]
+        if taken := [name for name in limit_names if name in cells]:
+            raise LacunaError(f"the output would have two columns called {taken[0]!r}; rename it")
+        if table.columns.empty:
+            raise LacunaError("the table has no column of numbers or categories to fill")
+        inputs = table.assign(**{"\0label": labels}) if self.use_label else table
+        fitted = TableImputer(imputer).fit(inputs)
+
+        def completed(values: pd.DataFrame) -> pd.DataFrame:
+            fills = {
+                name: _as_text(values[name][gaps[name]], table[name], cells[name]) for name in gappy
+            }
+            return cells.assign(
+                **{name: cells[name].mask(gaps[name], fills[name]) for name in gappy}
+            )
+
+        filled, *limits = fitted.fill(inputs)
+        shown = completed(filled)
+        bounds = [
+            _numerals(limit[name]).where(gaps[name], _numerals(table[name], None))
+            for name in ranged
+            for limit in limits
+        ]
+        first, *others = self.paths()
+        _save(
+            pd.concat([shown, *map(pd.Series.rename, bounds, limit_names)], axis="columns"), first
+        )
+        if others:
+            for path, values in zip(others, fitted.draws(inputs, len(others), seed), strict=True):
+                _save(completed(values), path)
+        return {name: int(gaps[name].sum()) for name in gappy}
+
+
+def _is_in_words(known: pd.Series, cells: pd.Series) -> bool:
+    """Whether a column that was read as 1 and 0 says yes and no."""
+    return cells[known.notna()].str.match("[A-Za-z]").any()
+
+
+def _as_text(fills: pd.Series, known: pd.Series, cells: pd.Series) -> pd.Series:
+    """In the user's own spelling, where the column holds that value: Yes, not 1."""
+    texts = cells[known.notna() & ~cells.str.match("[<>\u2264\u2265]") & (cells != "")]
+    spelling = texts.groupby(known).first()
+    if not pd.api.types.is_numeric_dtype(known):
+        return fills.map(cells.groupby(known).first())
+    if _is_in_words(known, cells):
+        fills = fills.round()  # the mean imputer's too
+    return fills.map(spelling).astype("str").fillna(_numerals(fills))
+
+
+def _numerals(values: pd.Series, digits: int | None = _DIGITS) -> pd.Series:
+    def numeral(value: float) -> str:
+        return np.format_float_positional(value, digits, fractional=False, trim="-")
+
+    return values.astype(float).map(numeral, na_action="ignore").astype("str")
+
+
+def _save(table: pd.DataFrame, path: Path) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def as_text(column: pd.Series) -> pd.Series:
+        risky = column.str.match("[-+=@]")
+        return column.mask(risky, column[risky].str.replace(_FORMULA, "'", regex=True))
+
+    header = as_text(table.columns.to_series()).tolist()
+    partial = path.with_name(f"{path.name}.partial")
+    table.apply(as_text).to_csv(partial, index=False, header=header)
+    partial.replace(path)

@@ -1,0 +1,197 @@
+"""`protocol=imputation`, `lacuna impute`, and imputers in prediction runs."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+from lacuna import api
+from lacuna.cli.overrides import impute
+from lacuna.core import masks
+from lacuna.core.errors import LacunaError
+from lacuna.features.carry_forward import carried_forward
+from lacuna.pipeline.cache import Cache
+from tests.helpers import evaluate, predictions
+
+TABLE = ["dataset=table", "dataset.path=t.csv", "dataset.label=died", "dataset.id=id"]
+SMALL = ["imputer.dimensions=2", "imputer.inducing=10", "imputer.steps=10"]
+
+
+@pytest.fixture
+def truth():
+    rng, n = np.random.default_rng(0), 400
+    state, fate = rng.normal(size=(2, n))
+    frame = pd.DataFrame(
+        {
+            "id": [f"00{row}" for row in range(n)],
+            "urea": np.exp(state + rng.normal(0, 0.2, n)).round(3),
+            "creatinine": (state + rng.normal(0, 0.2, n) + 5).round(2),
+            "lactate": (fate + 5).round(2),
+            "ward": np.where(state > 0, "Renal", np.where(rng.random(n) < 0.7, "General", "=Day")),
+            "smoker": np.where(state + rng.normal(0, 0.3, n) > 0, "Yes", "No"),
+            "died": (fate > 0).astype(int),
+        }
+    )
+    gaps = rng.random(frame.shape) < [0, 0.2, 0.2, 0.2, 0.2, 0.2, 0.02]
+    frame.astype(object).mask(gaps).to_csv("t.csv", index=False)
+    return frame
+
+
+def test_each_mask_hides_its_share_for_its_own_reason():
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((20_000, 2)) < 0.1, np.nan, rng.normal(size=(20_000, 2)))
+    known, zeroed = ~np.isnan(X), np.nan_to_num(X)
+    for name, own, other in [("random", 0, 0), ("own_value", 1, 0), ("other_columns", 0, 1)]:
+        hidden = masks.MASKS[name](X, 0.2, rng)
+        column = hidden.sum(axis=0).argmax()
+        rows = hidden[:, column]
+        assert not hidden[~known].any()
+        assert rows[known[:, column]].mean() == pytest.approx(0.2, abs=0.01)
+        shifts = zeroed[rows][:, [column, 1 - column]].mean(axis=0)
+        np.testing.assert_allclose(shifts, [0.7 * own, 0.7 * other], atol=0.1)
+    assert not hidden[:, 1 - column].any(), "the cause must stay observed"
+
+
+def test_the_papers_mask_hides_the_third_quartile_of_fitted_values_in_some_rows():
+    X = np.random.default_rng(0).normal(size=(1000, 1)) + np.random.default_rng(1).random((1000, 3))
+    everywhere = masks.as_in_the_paper(X, 1, np.random.default_rng(0))
+    fitted = LinearRegression().fit(X[:, 1:], X[:, 0]).predict(X[:, 1:])
+    expected = pd.Series(X[:, 0]).between(*np.quantile(fitted, [0.5, 0.75]))
+    np.testing.assert_array_equal(everywhere[:, 0], expected)
+    some = masks.as_in_the_paper(X, 0.2, np.random.default_rng(0))
+    rows = some.any(axis=1)
+    np.testing.assert_array_equal(some[rows], everywhere[rows])
+    assert rows.sum() / everywhere.any(axis=1).sum() == pytest.approx(0.2, abs=0.05)
+
+
+def test_a_study_reports_the_errors_of_the_cells_that_it_hid(truth):
+    overrides = [*TABLE, *SMALL, "protocol=imputation", "protocol.repeats=1", "protocol.folds=2"]
+    result = api.run(api.configure(overrides), "out")
+    cells, truth = pd.read_parquet("out/predictions.parquet"), truth.set_index("id")
+    assert cells["label"].tolist() == [truth.at[e, c] for e, c in cells.iloc[:, :2].to_numpy()]
+    assert set(result.by_column) == {"urea", "creatinine", "lactate"}
+    errors = (cells["prediction"] - cells["label"]).abs()[cells["column"] == "creatinine"]
+    in_sds = errors.mean() / truth["creatinine"].std()
+    assert result.by_column["creatinine"]["mae"] == pytest.approx(in_sds, rel=0.05)
+    assert result.metrics["coverage"] == cells["label"].between(cells["low"], cells["high"]).mean()
+    creatinine, lactate = (result.by_column[name] for name in ("creatinine", "lactate"))
+    assert creatinine["mae"] < 0.6 * creatinine["mean_mae"]
+    assert lactate["mae"] > 0.9 * lactate["mean_mae"], "only the label or the truth could tell"
+    assert json.loads(Path("out/result.json").read_text())["by_column"] == result.by_column
+    figures = {path.name for path in Path("out").glob("*.png") if path.stat().st_size > 10_000}
+    assert figures == {"errors.png", "one_patient.png", "latent_space.png"}
+
+
+def test_the_mean_imputer_equals_its_own_baseline_under_the_papers_mask(truth):
+    overrides = ["protocol=imputation", "imputer=mean", "protocol.mask=paper", "protocol.repeats=2"]
+    result = api.run(api.configure([*TABLE, *overrides, "protocol.folds=2"]), "out")
+    assert result.metrics == {"mae": pytest.approx(result.constant_baseline["mae"])}
+    assert (list(result.by_share), len(result.repeats)) == (["0.2", "0.3"], 4)
+
+
+def test_impute_writes_the_table_back_in_its_own_words(truth, capsys):
+    impute([*TABLE, *SMALL, "out=my (filled).csv", "draws=2"])
+    given, filled, *draws = (
+        pd.read_csv(name, dtype="str").replace("'=Day", "=Day")
+        for name in ("t.csv", "my (filled).csv", "my (filled)_1.csv", "my (filled)_2.csv")
+    )
+    assert ",=Day" not in Path("my (filled).csv").read_text()
+    limits = [f"{name}_{side}" for name in given.columns[1:4] for side in ("low", "high")]
+    assert list(filled) == [*given, *limits]
+    for table in (filled, *draws):
+        pd.testing.assert_frame_equal(table[list(given)].where(given.notna()), given)
+        assert table.isna().sum().sum() == given["died"].isna().sum() > 0
+        assert (set(table["smoker"]), set(table["ward"])) == ({"Yes", "No"}, set(truth["ward"]))
+    assert (filled["smoker"] == truth["smoker"])[given["smoker"].isna()].mean() > 0.8
+    assert ((filled["ward"] == "Renal") == (truth["ward"] == "Renal"))[
+        given["ward"].isna()
+    ].mean() > 0.8
+    low, high, gaps = (
+        filled["urea_low"].astype(float),
+        filled["urea_high"].astype(float),
+        given["urea"].isna(),
+    )
+    assert truth["urea"].between(low, high)[gaps].mean() > 0.88
+    assert (low == high).equals(~gaps)
+    assert (draws[0]["urea"] != draws[1]["urea"])[gaps].mean() > 0.9
+    assert f"Filled {given.iloc[:, :6].isna().sum().sum()} gaps in 5" in capsys.readouterr().out
+
+
+def test_the_label_informs_only_on_request(truth):
+    found = []
+    for use in ("false", "true"):
+        impute([*TABLE, "imputer=mice", "out=f.csv", f"use_label={use}"])
+        filled, gaps = pd.read_csv("f.csv"), pd.read_csv("t.csv")["lactate"].isna()
+        found.append(filled["lactate"][gaps].corr(truth["died"][gaps]))
+    assert abs(found[0]) < 0.3 < 0.9 < found[1]
+    assert filled["lactate_low"][gaps].isna().all()
+
+
+def test_an_untidy_table_comes_back_as_standard_csv():
+    Path("t.csv").write_text("Audit\nx;dose;n;note\n1,5;2 mg;-1;@a\n<0,5;4 mg;-999;+\nN/A;;-3;+\n")
+    impute(
+        [
+            "dataset=table",
+            "dataset.path=t.csv",
+            "dataset.missing=[-999]",
+            "imputer=mean",
+            "out=f.csv",
+        ]
+    )
+    rows = [line.split(",")[:4] for line in Path("f.csv").read_text().splitlines()[1:]]
+    assert rows == [["1.5", "2", "-1", "'@a"], ["<0.5", "4", "-2", "+"], ["1", "3", "-3", "+"]]
+
+
+def test_a_source_of_series_gives_its_summary_features():
+    impute(["dataset.episodes=60", "imputer=mean", "out=f.csv"])
+    filled = pd.read_csv("f.csv", index_col="episode_id")
+    assert filled[["ethnicity", "fio2_mean", "ph_sd"]].notna().all(axis=None)
+    assert filled["ph_mean"].between(7, 7.7).all()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("", "needs out=FILE.csv"),
+        ("out=t.csv", "is the input"),
+        ("out=nowhere/f.csv", "the folder nowhere does not exist"),
+        ("out=f.csv imputer=knn draws=2", "need an imputer with a posterior"),
+        ("out=f.csv imputer=locf", "needs series, which a table lacks"),
+        ("out=f.csv imputer=none", "needs imputer=gplvm or imputer=knn"),
+        ("out=f.csv dataset.label=null use_label=true", "needs a label"),
+    ],
+)
+def test_what_impute_cannot_do_is_refused(truth, overrides, message):
+    with pytest.raises(LacunaError, match=message):
+        impute([*TABLE, *overrides.split()])
+    assert not Path("f.csv").exists()
+
+
+def test_a_value_is_carried_forward_and_never_back():
+    events = pd.DataFrame(
+        [
+            (1, 0.0, "hr", 80.0),
+            (1, 36, "hr", 100),
+            (1, 24, "ph", 7.2),
+            (1, 48, "ph", 7.4),
+            (2, 5, "hr", 60),
+        ],
+        columns=["episode_id", "hour", "variable", "value"],
+    )
+    found = carried_forward(events).groupby(["episode_id", "variable"])["value"].agg(list)
+    assert found[1, "hr"] == [80] * 36 + [100] * 13
+    assert found[1, "ph"] == [7.2] * 24 + [7.4]
+    assert (set(found[2, "hr"]), len(found)) == ({60}, 3)
+
+
+@pytest.mark.parametrize("imputer", ["gplvm", "knn", "locf"])
+def test_an_imputer_changes_a_prediction_run_and_survives_the_cache(cohort, imputer):
+    common, cache = ["model=linear", "features=summary"], Cache(Path("cache"))
+    overrides = [*common, f"imputer={imputer}", *SMALL * (imputer == "gplvm")]
+    first, again = (predictions(evaluate(cohort, *overrides, cache=cache)[1]) for _ in range(2))
+    pd.testing.assert_series_equal(first, again)
+    assert ("imputer" in cache.reused) == (imputer != "knn")
+    assert (first - predictions(evaluate(cohort, *common)[1])).abs().max() > 1e-3
