@@ -46,6 +46,11 @@ def warped(fill: Fill) -> Fill:
     return fill_scores
 
 
+def one_mask_at_a_time(fill: Fill) -> Fill:
+    """For a peer that fits on the test rows, where a row's copies would reveal its cells."""
+    return lambda train, test: np.vstack([fill(train, part) for part in np.split(test, MASKS)])
+
+
 PEERS = {
     "mean": own(MeanImputer()),
     "knn": own(KNN()),
@@ -53,7 +58,7 @@ PEERS = {
     "mice": own(MICE()),
     "mice_warped": warped(own(MICE())),
     "missforest_warped": warped(own(MissForest())),
-    "miceforest_warped": warped(foreign("miceforest")),
+    "miceforest_warped": one_mask_at_a_time(warped(foreign("miceforest"))),
     "gaussian_copula": foreign("copula"),
     "plain_gplvm_warped": own(GPLVMImputer(correlated_noise=False, correct=False, steps=100)),
 }

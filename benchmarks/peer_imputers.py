@@ -19,14 +19,13 @@ def miceforest(train, test):
     import pandas as pd
     from miceforest import ImputationKernel
 
-    train, test = (pd.DataFrame(rows).rename(columns="x{}".format) for rows in (train, test))
+    # Its impute_new_data is no better than random draws, so it gets the gappy test rows to fit on.
+    rows = pd.DataFrame(np.vstack([train, test])).rename(columns="x{}".format)
     # Mean matching adds noise on purpose, which would count against it here.
-    kernel = ImputationKernel(
-        train, variable_schema=list(train), mean_match_candidates=0, random_state=0
-    )
+    kernel = ImputationKernel(rows, mean_match_candidates=0, random_state=0)
     kernel.mice(3)
     yield
-    yield kernel.impute_new_data(test, random_state=0).complete_data().to_numpy()
+    yield kernel.complete_data().to_numpy()[len(train) :]
 
 
 def gpy(train, test):

@@ -1,10 +1,14 @@
 import re
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_python_example_runs(capsys):
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/runs.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize(("page", "low", "high"), [("runs", 0.5, 1), ("imputation", 0.8, 1.15)])
+def test_the_python_example_runs(page, low, high, capsys):
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    [example] = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     exec(example, {})
-    assert 0.5 < float(capsys.readouterr().out) < 1
+    assert low < float(capsys.readouterr().out) < high
