@@ -181,6 +181,25 @@ def test_awkward_tables_get_finite_answers(X):
     assert np.isfinite(found).all()
 
 
+def test_intervals_hold_in_a_wide_table_of_few_rows_that_is_filled_itself():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 2)) @ rng.normal(size=(2, 80)) + rng.normal(0, 0.5, (100, 80))
+    gappy = np.where(rng.random(X.shape) < 0.2, np.nan, X)
+    low, high = GPLVMImputer().fit(gappy).posterior(gappy).interval()
+    assert 0.92 < ((low <= X) & (high >= X))[np.isnan(gappy)].mean() < 0.97
+
+
+def test_a_few_wild_values_reach_no_estimate():
+    rng = np.random.default_rng(0)
+    X = 1 + 0.2 * (rng.normal(size=(400, 1)) + rng.normal(0, 0.5, (400, 4)))
+    X[:2, 0], X[2, 0], X[300:, 0] = 9999, -999, np.nan
+    posterior = GPLVMImputer(**SMALL).fit(X).posterior(X[300:])
+    found = np.array([posterior.mean, *posterior.interval(), *posterior.sample(20)])
+    assert 0 < found.min() < found.max() < 2
+    with pytest.raises(LacunaError, match="between 0 and 1"):
+        posterior.interval(95)
+
+
 def test_too_many_columns_are_refused():
     with pytest.raises(LacunaError, match="up to 400 columns that vary, not 401"):
         GPLVMImputer().fit(np.eye(401))

@@ -13,6 +13,8 @@ from lacuna.cli.overrides import impute
 from lacuna.core import masks
 from lacuna.core.errors import LacunaError
 from lacuna.features.carry_forward import carried_forward
+from lacuna.imputers.gplvm import GPLVMImputer
+from lacuna.imputers.tables import TableImputer
 from lacuna.pipeline.cache import Cache
 from tests.helpers import evaluate, predictions
 
@@ -117,7 +119,49 @@ def test_impute_writes_the_table_back_in_its_own_words(truth, capsys):
     assert truth["urea"].between(low, high)[gaps].mean() > 0.88
     assert (low == high).equals(~gaps)
     assert (draws[0]["urea"] != draws[1]["urea"])[gaps].mean() > 0.9
-    assert f"Filled {given.iloc[:, :6].isna().sum().sum()} gaps in 5" in capsys.readouterr().out
+    assert f"Gaps filled: {given.iloc[:, :6].isna().sum().sum()}," in capsys.readouterr().out
+
+
+def test_a_drawn_category_agrees_with_the_number_drawn_beside_it():
+    x = np.random.default_rng(0).normal(size=(400, 2))
+    table = pd.DataFrame({"x": x[:, 0], "noise": x[:, 1], "side": np.where(x[:, 0] > 0, "B", "A")})
+    table.loc[:159, ["x", "side"]] = np.nan
+    imputer = TableImputer(GPLVMImputer(steps=10)).fit(table)
+    [drawn] = imputer.draws(table, 1, seed=0)
+    assert ((drawn["x"] > 0) == (drawn["side"] == "B"))[:160].mean() > 0.75
+
+
+def test_draws_vary_as_much_as_a_mean_from_the_observed_values_would():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 1)), columns=["x"])
+    table.loc[100:] = np.nan
+    imputer = TableImputer(GPLVMImputer(steps=1, dimensions=1, inducing=2, correct=False))
+    means = [drawn["x"].mean() for drawn in imputer.fit(table).draws(table, 20, seed=0)]
+    assert 0.06 < np.std(means) < 0.15  # 0.1 in theory; draws from one fit would give 0.03
+
+
+def test_empty_rows_scarce_columns_limits_and_large_numbers_come_back_rightly(capsys):
+    x = np.random.default_rng(0).normal(size=60).round(2)
+    table = pd.DataFrame(
+        {"egfr": 40 + 5 * x, "stamp": 1_700_000_000 + (9 * x).round()}, dtype=object
+    )
+    table.loc[5] = table.loc[6, "stamp"] = table.loc[8, "egfr"] = np.nan
+    table.loc[7, ["egfr", "rare"]] = [">60", 7.3]
+    table.to_csv("t.csv", index=False)
+    impute(["dataset=table", "dataset.path=t.csv", *SMALL, "out=f.csv"])
+    filled = pd.read_csv("f.csv")
+    assert filled[["egfr", "stamp", "rare"]].count().tolist() == [60] * 3
+    assert (filled["stamp_low"] < filled["stamp"]).iloc[[5, 6]].all()
+    assert filled["egfr_low"].isna().tolist() == [row == 7 for row in range(60)]
+    assert filled["rare_low"].dropna().tolist() == [7.3]
+    assert "Too few values for an interval, or a sound fill: rare." in capsys.readouterr().out
+
+
+def test_a_repeat_that_hides_nothing_is_passed_over(truth):
+    truth[:20].to_csv("t.csv", index=False)
+    study = [*TABLE, "protocol=imputation", "imputer=mean", "protocol.columns=[urea]"]
+    assert api.run(api.configure(study), "out").metrics["mae"] > 0
+    with pytest.raises(LacunaError, match="the mask hid no cell"):
+        api.run(api.configure([*study, "protocol.mask=other_columns"]), "out")
 
 
 def test_the_label_informs_only_on_request(truth):

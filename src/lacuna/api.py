@@ -44,17 +44,9 @@ def impute(experiment: Experiment) -> list[str]:
         cohort = task.eligible(_cache(experiment).cohort(source, task.window))
         table = feature_table(experiment.pipeline.representation.featuriser, task.observed(cohort))
         cells = source.cells(cohort.ids) if isinstance(source, Table) else cohort.ids.to_frame()
-    counts = completion.write(
-        imputer, table, cohort.outcomes.get(task.column), cells, experiment.seed
-    )
-    first, *draws = completion.paths()
-    return [
-        *["Simulated data."] * cohort.simulated,
-        *cohort.notices,
-        *["This imputer gives no intervals."] * (not hasattr(imputer, "posterior")),
-        f"Filled {sum(counts.values()):,} gaps in {len(counts):,} columns: {first}",
-        *[f"Draws: {draws[0]} to {draws[-1].name}" for _ in draws[:1]],
-    ]
+    labels = cohort.outcomes.get(task.column)
+    notices = completion.write(imputer, table, labels, cells, experiment.seed)
+    return [*["Simulated data."] * cohort.simulated, *cohort.notices, *notices]
 
 
 def run(experiment: Experiment, folder: Path | str) -> Result:

@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 
 _FEW_LEVELS, _REPEATS = 20, 5  # a score has few values, and each comes up often
+_TAIL, _LEAP = 0.01, 4
 
 
 @dataclass(frozen=True)
 class Support:
-    """The training range and, within it, whole numbers or a score's `levels` if those are all."""
+    """The training range without wild values; within it, whole numbers or a score's `levels`."""
 
     low: float
     high: float
@@ -23,7 +24,9 @@ class Support:
         levels = np.unique(known) if len(known) else np.zeros(1)
         is_score = len(levels) <= max(2, min(_FEW_LEVELS, len(known) / _REPEATS))
         whole = bool((levels % 1 == 0).all())
-        return cls(levels[0], levels[-1], whole, levels if is_score else None)
+        if is_score:
+            return cls(levels[0], levels[-1], whole, levels)
+        return cls(-_highest(-known), _highest(known), whole, None)
 
     @property
     def varies(self) -> bool:
@@ -37,3 +40,13 @@ class Support:
         if self.levels is not None:
             return self.levels[np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, values)]
         return np.clip(np.rint(values) if self.whole else values, self.low, self.high)
+
+
+def _highest(values: np.ndarray) -> float:
+    """The highest value, or that before one in the tail four times as far from the median."""
+    if len(values) < 2 * _FEW_LEVELS:
+        return values.max()
+    tail = np.sort(values)[-3 - int(_TAIL * len(values)) :]
+    distances = tail - np.median(values)
+    leaps = (distances[1:] > _LEAP * distances[:-1]) & (distances[:-1] > 0)
+    return tail[leaps.argmax()] if leaps.any() else tail[-1]

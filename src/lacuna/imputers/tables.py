@@ -1,5 +1,6 @@
 """Any imputer on a data frame that has categories too."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,8 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from lacuna.core.progress import track
 from lacuna.imputers.base import Imputer
 
+FEW_VALUES = 10  # too few to tell how a column varies
 _LEVELS = 10  # the rarer ones share a column
 
 
@@ -30,8 +33,7 @@ class TableImputer:
         }
         widths = [1] * len(self.numbers_) + [min(len(s), _LEVELS) for s in self.shares_.values()]
         self.groups_ = np.repeat(range(len(widths)), widths)
-        options = {"column_groups": self.groups_} if isinstance(self.imputer, Imputer) else {}
-        self.imputer_ = clone(self.imputer).fit(self.encode(table), **options)
+        self.imputer_ = self._fitted(self.encode(table))
         return self
 
     @property
@@ -59,17 +61,31 @@ class TableImputer:
         low, high = (self._numbers(table, limit) for limit in limits)
         return self._decode(table, values, levels), low, high
 
-    def draws(self, table: pd.DataFrame, count: int, seed: int) -> list[pd.DataFrame]:
-        """Completed tables. Numbers are drawn jointly, and each category by its own chances."""
-        posterior, rng = self.imputer_.posterior(self.encode(table)), np.random.default_rng(seed)
-        chances, tables = self._level_chances(posterior.mean), []
-        for values in posterior.sample(count, seed, keys=np.arange(len(table))):
+    def draws(self, table: pd.DataFrame, count: int, seed: int) -> Iterator[pd.DataFrame]:
+        """Completions of the training table, each from a fit of its own, as Rubin's rules need.
+
+        A fit on a random half varies as much as one on a bootstrap sample, and has no repeated
+        rows to spoil its calibration.
+        """
+        X, rng = self.encode(table), np.random.default_rng(seed)
+        observed = ~np.isnan(X)
+        scarce = observed[:, observed.sum(axis=0) < FEW_VALUES].any(axis=1)
+        for _ in track(range(count), "Drawing tables"):
+            half = scarce | (rng.permutation(len(X)) < len(X) / 2)
+            half[observed[:, ~observed[half].any(axis=0)].any(axis=1)] = True
+            posterior = self._fitted(X[half]).posterior(X)
+            [values] = posterior.sample(1, int(rng.integers(2**31)), keys=np.arange(len(X)))
+            # The joint draw names a level; chance decides only where it names none or several.
+            chances = self._level_chances(values + 1e-4 * posterior.mean)
             levels = {
-                name: (odds.cumsum(axis=1)[:, :-1] < rng.random((len(table), 1))).sum(axis=1)
+                name: (odds.cumsum(axis=1)[:, :-1] < rng.random((len(X), 1))).sum(axis=1)
                 for name, odds in chances.items()
             }
-            tables.append(self._decode(table, values, levels))
-        return tables
+            yield self._decode(table, values, levels)
+
+    def _fitted(self, X: np.ndarray) -> Any:
+        options = {"column_groups": self.groups_} if isinstance(self.imputer, Imputer) else {}
+        return clone(self.imputer).fit(X, **options)
 
     def _level_chances(self, means: np.ndarray) -> dict[str, np.ndarray]:
         found = {}

@@ -10,9 +10,9 @@ import pandas as pd
 
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, Text
-from lacuna.imputers.tables import TableImputer
+from lacuna.imputers.tables import FEW_VALUES, TableImputer
 
-_FORMULA = re.compile(r"^(?=[=@]|[-+].*[A-Za-z(=])(?![-+][0-9.]+[eE][-+]?[0-9]+$)", re.DOTALL)
+_FORMULA = re.compile(r"^(?=[=@]|[-+].*[(=|!])", re.DOTALL)
 _DIGITS = 8
 
 
@@ -47,8 +47,8 @@ class Completion:
         labels: pd.Series | None,
         cells: pd.DataFrame,
         seed: int,
-    ) -> dict[str, int]:
-        """Fill the gaps of `table` in `cells`, its text and more; return the count by column."""
+    ) -> list[str]:
+        """Fill the gaps of `table` in `cells`, its text and more; return what to tell the user."""
         if self.use_label and labels is None:
             raise LacunaError("use_label=true needs a label; set dataset.label")
         computed = table.drop(columns=cells.columns, errors="ignore")
@@ -77,8 +77,11 @@ class Completion:
 
         filled, *limits = fitted.fill(inputs)
         shown = completed(filled)
+        scarce = [name for name in gappy if table[name].count() < FEW_VALUES]
         bounds = [
-            _numerals(limit[name]).where(gaps[name], _numerals(table[name], None))
+            _numerals(limit[name].where(gaps[name] & (name not in scarce))).fillna(
+                _exact(cells[name]).mask(gaps[name])
+            )
             for name in ranged
             for limit in limits
         ]
@@ -89,7 +92,18 @@ class Completion:
         if others:
             for path, values in zip(others, fitted.draws(inputs, len(others), seed), strict=True):
                 _save(completed(values), path)
-        return {name: int(gaps[name].sum()) for name in gappy}
+        return [
+            *[f"Too few values for an interval, or a sound fill: {', '.join(scarce)}."]
+            * bool(scarce),
+            *["This imputer gives no intervals."] * (not fitted.has_posterior),
+            f"Gaps filled: {gaps.sum().sum():,}, in {first}",
+            *[f"Draws: {len(others)}, from {path}" for path in others[:1]],
+        ]
+
+
+def _exact(cells: pd.Series) -> pd.Series:
+    """Not the cells that give only a limit, such as <0.1."""
+    return cells.mask(cells.str.match("[<>\u2264\u2265]"))
 
 
 def _is_in_words(known: pd.Series, cells: pd.Series) -> bool:
@@ -99,17 +113,16 @@ def _is_in_words(known: pd.Series, cells: pd.Series) -> bool:
 
 def _as_text(fills: pd.Series, known: pd.Series, cells: pd.Series) -> pd.Series:
     """In the user's own spelling, where the column holds that value: Yes, not 1."""
-    texts = cells[known.notna() & ~cells.str.match("[<>\u2264\u2265]") & (cells != "")]
-    spelling = texts.groupby(known).first()
     if not pd.api.types.is_numeric_dtype(known):
         return fills.map(cells.groupby(known).first())
     if _is_in_words(known, cells):
         fills = fills.round()  # the mean imputer's too
-    return fills.map(spelling).astype("str").fillna(_numerals(fills))
+    return fills.map(_exact(cells).groupby(known).first()).astype("str").fillna(_numerals(fills))
 
 
-def _numerals(values: pd.Series, digits: int | None = _DIGITS) -> pd.Series:
+def _numerals(values: pd.Series) -> pd.Series:
     def numeral(value: float) -> str:
+        digits = _DIGITS + max(0, int(np.log10(abs(value) or 1)) - 2)  # never fewer than 5 decimals
         return np.format_float_positional(value, digits, fractional=False, trim="-")
 
     return values.astype(float).map(numeral, na_action="ignore").astype("str")

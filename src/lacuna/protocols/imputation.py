@@ -58,13 +58,17 @@ class ImputationStudy:
                 fold = _Fold(imputer, table.iloc[train], table.iloc[test])
                 for share, repeat in track(self._trials(), "Hiding cells"):
                     hidden = fold.hide(MASKS[self.mask](fold.truth.to_numpy(), share, rng))
-                    totals = fold.errors(hidden).groupby("column", sort=False).sum(min_count=1)
-                    sums.append(totals.assign(share=share, repeat=repeat).reset_index())
+                    if len(hidden):
+                        totals = fold.errors(hidden).groupby("column", sort=False).sum(min_count=1)
+                        sums.append(totals.assign(share=share, repeat=repeat).reset_index())
                     if (share, repeat) == self._trials()[0]:
                         cells.append(hidden)
-        totals = pd.concat(sums)
-        if not (totals["share"] == self._trials()[0][0]).any():
+        if not any(map(len, cells)):
             raise LacunaError("the mask hid no cell; the table has too few rows or columns")
+        totals = pd.concat(sums)
+        totals = totals.sort_values(
+            "share", key=lambda shares: shares != self._trials()[0][0], kind="stable"
+        )
         repeats = _means(totals, ["share", "repeat"]).reset_index()
         first = repeats[repeats["share"] == repeats["share"].iloc[0]]
         by_share = _means(totals, ["share"])
@@ -77,7 +81,11 @@ class ImputationStudy:
                 "test": sum(len(s[1]) for s in splits),
             },
             metrics=metrics,
-            intervals={name: tuple(first[name].quantile([0.025, 0.975])) for name in metrics},
+            intervals={
+                name: tuple(first[name].quantile([0.025, 0.975]))
+                for name in metrics
+                if len(first) > 1
+            },
             constant_baseline={name: overall[f"mean_{name}"] for name in _MEASURES[:3]},
             by_share=_records(by_share),
             by_column=_records(_means(totals[totals["share"] == by_share.index[0]], ["column"])),

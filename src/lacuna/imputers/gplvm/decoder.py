@@ -10,8 +10,7 @@ import numpy as np
 from lacuna.imputers.gplvm.kernel import Kernel
 
 _NEWTON_STEPS, _DAMPING = 4, 0.7  # a fixed number, so that no row depends on its batch
-_EM_STEPS, _PRIOR_ROWS, _LEAST_NOISE = 10, 10, 1e-5
-_TAIL_DEGREES = 10
+_EM_STEPS, _STRIDE, _LEAST_NOISE = (10, 25), 1.8, 1e-5
 _CELLS_AT_ONCE = 2**20
 
 
@@ -53,7 +52,9 @@ class Inference:
         start: np.ndarray,
         values: np.ndarray,
         slopes: np.ndarray,
+        tail_degrees: float = 10,
     ) -> None:
+        self.tail_degrees = tail_degrees
         self.gaps, self.slopes = gaps, slopes
         self.seen_slopes = gaps.complete(slopes)
         residuals = gaps.complete(np.nan_to_num(scores - values)[:, None])
@@ -80,7 +81,9 @@ class Inference:
         variance = np.diagonal(self.gaps.covariance, axis1=1, axis2=2)
         variance = variance + (self.latent_covariance @ unseen * unseen).sum(axis=1)
         surprise = (self.gaps.weigh(self.noise) * self.noise).sum(1) + np.square(self.mean).sum(1)
-        odd = (_TAIL_DEGREES + surprise) / (_TAIL_DEGREES + (~self.gaps.missing).sum(axis=1))
+        odd = (self.tail_degrees + surprise) / (
+            self.tail_degrees + (~self.gaps.missing).sum(axis=1)
+        )
         return np.sqrt(variance * odd[:, None])
 
     def noise_scatter(self) -> np.ndarray:
@@ -97,6 +100,7 @@ class Decoder:
     Attributes:
         anchors: Training rows' latent means. A new row starts from the one that fits it best.
         anchor_variance: The variance that it starts with.
+        tail_degrees: Of the t distribution by which a row's misfit widens its intervals.
     """
 
     kernel: Kernel
@@ -104,13 +108,15 @@ class Decoder:
     covariance: np.ndarray
     anchors: np.ndarray
     anchor_variance: np.ndarray
+    tail_degrees: float = 10
 
     def infer(self, scores: np.ndarray) -> Inference:
         """Damped Gauss-Newton steps on q(x), with the gaps integrated out."""
         gaps = Gaps(np.isnan(scores), self.covariance)
         mean, variance = self._start(scores)
         for _ in range(_NEWTON_STEPS):
-            found = Inference(gaps, scores, mean, *self._linear_at(mean, variance))
+            values, slopes = self._linear_at(mean, variance)
+            found = Inference(gaps, scores, mean, values, slopes, self.tail_degrees)
             mean, variance = mean + _DAMPING * (found.mean - mean), found.variance
         return found
 
@@ -119,16 +125,23 @@ class Decoder:
     ) -> Self:
         """Learns by EM what the columns share beyond x, around these rows' q(x)."""
         covariance, width = self.covariance, scores.shape[1]
-        for _ in range(_EM_STEPS):
+        # As many rows of independent noise are added as it takes to hold a wide table in check.
+        prior_rows = width / 4 + 4 * width**2 / max(len(scores), 1)
+        # EM is slow for a column that is mostly gaps, and stopping early weakens its relations.
+        least_known = (1 + (~np.isnan(scores)).sum(axis=0).min()) / (1 + len(scores))
+        for _ in range(round(np.clip(6 / least_known, *_EM_STEPS))):
             scatter = np.zeros_like(covariance)
             for rows in chunks(len(scores), width):
                 gaps = Gaps(np.isnan(scores[rows]), covariance)
                 linear = self._linear_at(mean[rows], variance[rows])
                 scatter += Inference(gaps, scores[rows], mean[rows], *linear).noise_scatter()
-            scatter += _PRIOR_ROWS * np.diag(np.diag(covariance))
-            covariance = (scatter + scatter.T) / (2 * (len(scores) + _PRIOR_ROWS))
-            covariance += _LEAST_NOISE * np.eye(width)
-        return replace(self, covariance=covariance)
+            scatter += prior_rows * np.diag(np.diag(covariance))
+            stepped = (scatter + scatter.T) / (2 * (len(scores) + prior_rows))
+            stepped += _LEAST_NOISE * np.eye(width)
+            further = covariance + _STRIDE * (stepped - covariance)
+            covariance = further if np.linalg.eigvalsh(further - stepped / 2)[0] > 0 else stepped
+        # An overfitted covariance flatters its own rows, so their misfit must count for less.
+        return replace(self, covariance=covariance, tail_degrees=self.tail_degrees + prior_rows)
 
     def _start(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         anchors = np.vstack([np.zeros_like(self.anchor_variance), self.anchors])

@@ -71,7 +71,8 @@ class GPLVMImputer(Imputer):
         self.corrections_: list[Correction | None] = []
         if len(self.modelled_):
             groups = np.unique(column_groups[self.modelled_], return_inverse=True)[1]
-            columns = X.T[self.modelled_].astype(float)
+            bounds = np.array([[each.low, each.high] for each in supports]).T
+            columns = X.astype(float).clip(*bounds).T[self.modelled_]
             self._fit_varying(columns, [supports[column] for column in self.modelled_], groups)
 
     def _fit_varying(

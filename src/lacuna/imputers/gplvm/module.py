@@ -15,7 +15,7 @@ from lacuna.imputers.gplvm.kernel import Kernel
 _LEAST_NOISE = 1e-3
 _FIRST_LENGTH, _FIRST_LOG_VARIANCE = 3.0, -2.0  # short lengths at the start collapse to the mean
 _STEPS_A_BATCH = 20
-_ANCHORS = 100
+_ANCHORS, _ROWS_A_POINT = 100, 12
 
 
 class BayesianGPLVM(pl.LightningModule):
@@ -42,10 +42,11 @@ class BayesianGPLVM(pl.LightningModule):
         self.batch_size, self.rng = batch_size, np.random.default_rng(seed)
         batch = self._draw_batch()
         self.register_buffer("scores", torch.from_numpy(batch), persistent=False)
-        points, unexplained = _principal_components(batch, dimensions)
+        most = max(2, len(batch) // _ROWS_A_POINT)  # more would memorise a small table
+        points, unexplained = _principal_components(batch, min(dimensions, most))
         self.mean = _parameter(0.9 * points)
         self.log_variance = _parameter(np.full(points.shape, _FIRST_LOG_VARIANCE))
-        self.inducing = _parameter(points[:inducing])
+        self.inducing = _parameter(points[: min(inducing, 2 * most)])
         self.log_squared_lengths = _parameter(np.full(points.shape[1], 2 * np.log(_FIRST_LENGTH)))
         self.log_amplitude = _parameter(np.array(0.5))
         self.log_noise = _parameter(np.log(unexplained))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
+from lacuna.core.errors import LacunaError
 from lacuna.imputers.gplvm.correction import Correction
 from lacuna.imputers.gplvm.decoder import Decoder, Inference, chunks
 from lacuna.imputers.gplvm.marginal import Marginal
@@ -59,6 +60,8 @@ class Posterior:
         return self._moments[1]
 
     def quantile(self, share: float) -> np.ndarray:
+        if not 0 < share < 1:
+            raise LacunaError("a share or a level must lie between 0 and 1, as 0.95 does")
         values = self._X.copy()
         for cells, marginal, centre, spread in self._gaps():
             values[cells] = marginal.quantile(np.array(share), centre, spread)

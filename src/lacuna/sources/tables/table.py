@@ -46,11 +46,23 @@ class Table:
 
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)
-        return self._cohort(self._read(self.path, self.sheet, self._roles()))
+        return self._cohort(self._episodes())
+
+    def _episodes(self) -> Sheet:
+        sheet = self._read(self.path, self.sheet, self._roles())
+        rows = pd.RangeIndex(sheet.cells.index[0], sheet.cells.index[-1] + 1)
+        if not (empty := len(rows) - len(sheet.cells)):
+            return sheet
+        # Where no column is always filled, an empty row may be an episode with nothing recorded.
+        if not self._roles() and (sheet.cells == "").any().all() and empty < len(rows) / 4:
+            sheet.notices.append(f"Empty rows, kept as episodes: {empty:,}.")
+            return replace(sheet, cells=sheet.cells.reindex(rows, fill_value=""))
+        sheet.notices.append(f"Empty rows and repeated headers, skipped: {empty:,}.")
+        return sheet
 
     def cells(self, ids: pd.Index) -> pd.DataFrame:
         """These episodes' rows as the user wrote them, but with numbers in one standard form."""
-        sheet = self._read(self.path, self.sheet, self._roles())
+        sheet = self._episodes()
         cohort = self._cohort(sheet)
         numeric = list(cohort.descriptors.select_dtypes("number"))
         if self.label is not None and cohort.outcomes["label"].dtype.kind == "f":
