@@ -99,7 +99,9 @@ class GPLVMImputer(Imputer):
                 seed=self.random_state,
             )
             self.device_ = device_for(self.accelerator)
-            with torch.random.fork_rng():  # Pyro draws an x that the closed form never uses
+            with torch.random.fork_rng(
+                devices=[]
+            ):  # Pyro draws an x that the closed form never uses
                 self.curve_ = train(module, self.steps, self.device_, "Training the GPLVM")
             fit = Fit(module, self.correlated_noise)
             self.decoder_ = fit.decoder
