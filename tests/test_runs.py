@@ -77,7 +77,7 @@ def test_a_grid_runs_each_job_and_reuses_the_cache():
     results = [json.loads(p.read_text()) for p in sorted(Path("multirun").rglob("result.json"))]
     assert [(r["chosen"]["C"], r["cached"]) for r in results] == [
         (0.1, []),
-        (1, ["cohort", "features"]),
+        (1, ["cohort", "features", "imputer"]),
     ]
 
 
@@ -86,7 +86,7 @@ def test_a_grid_runs_each_job_and_reuses_the_cache():
     [
         (["iu"], "no command 'iu'"),
         (["model.dimm=3"], "did you mean model.dim?"),
-        (["-m", "model=lightgbm,linear", "imputer=none"], "use imputer=mean"),
+        (["-m", "model=lightgbm,linear", "imputer=none"], "or imputer=mean"),
     ],
 )
 def test_a_mistake_gets_one_line_before_any_work(arguments, message):
