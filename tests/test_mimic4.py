@@ -145,3 +145,9 @@ def test_an_item_that_no_row_could_match_is_refused(tmp_path):
     (tmp_path / "items.csv").write_text('item,table,variable\n"50,983",labevents,sodium\n')
     with pytest.raises(LacunaError, match="the item '50,983' must be plain digits"):
         Mimic4(path=".", items_path="items.csv").load()
+
+
+def test_a_table_saved_again_with_semicolons_is_refused(tmp_path):
+    (tmp_path / "icustays.csv").write_text("subject_id;hadm_id\n1;2\n")
+    with pytest.raises(LacunaError, match="must be as published: separated by commas"):
+        Mimic4(path=".").load()

@@ -286,3 +286,7 @@ def test_a_repeated_id_of_unknown_meaning_is_refused(name):
 
 def test_ids_keep_their_leading_zeros():
     assert read("id,x\n007,1\n7,2\n", id="id").ids.tolist() == ["007", "7"]
+
+
+def test_ids_lose_a_spreadsheets_thousands_marks():
+    assert read('id,x\n"10,006",1\n7,2\n', id="id").ids.tolist() == [10006, 7]

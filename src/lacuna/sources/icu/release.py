@@ -63,6 +63,8 @@ def _reader(file: Path) -> str:
         header = pd.read_csv(file, nrows=0).columns
     except (ValueError, EOFError) as error:
         raise LacunaError(f"{file} is not the publisher's CSV file: {error}") from None
+    if len(header) < 2 or header.str.contains("^ | $").any():
+        raise LacunaError(f"{file} must be as published: separated by commas, without spaces")
     columns = ", ".join(f"{sql.text(name)}: 'VARCHAR'" for name in header)
     # Nothing is sniffed: the first quoted comma can come after 100,000 rows.
     return f"""read_csv({sql.file_list(file)}, columns = {{{columns}}}, auto_detect = false,

@@ -63,6 +63,8 @@ def read_ids(sheet: Sheet, column: str) -> pd.Series:
     shortened = ids.str.fullmatch(r"[0-9][.,][0-9]+[eE]\+[0-9]+")
     sheet.refuse_any(shortened, column, "is an id that has lost digits; save the column as text")
     sheet.require(sheet.spread(column, ids).notna(), column, "is no id; fill it or delete the row")
+    if ids.str.fullmatch("[0-9]{1,3}(?:[, ][0-9]{3})*").all():  # a spreadsheet's thousands
+        ids = ids.str.replace("[, ]", "", regex=True)
     if ids.str.fullmatch("0|[1-9][0-9]{0,17}").all():
         ids = ids.astype("int64")
     return sheet.spread(column, ids)
