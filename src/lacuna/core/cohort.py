@@ -73,6 +73,11 @@ class Cohort:
     def patients(self) -> pd.Series:
         return self.episodes["patient_id"]
 
+    @property
+    def variables(self) -> pd.Index:
+        """All that the source can record, whether or not these episodes have them."""
+        return self.events["variable"].astype("category").cat.categories
+
     def take(self, ids: pd.Index) -> Self:
         """These episodes, in this order."""
         return replace(

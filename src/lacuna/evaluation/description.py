@@ -40,7 +40,7 @@ def describe(cohort: Cohort, observed: Cohort, labels: pd.Series | None) -> Desc
     """`observed` is what the task may see of the eligible `cohort`."""
     series = observed.events.groupby(["episode_id", "variable"])["value"]
     means, counts = (
-        table.unstack().reindex(index=cohort.ids, columns=_variables(observed))
+        table.unstack().reindex(index=cohort.ids, columns=list(observed.variables))
         for table in (series.mean(), series.size())
     )
     notes = observed.notes.groupby(["episode_id", "type"]).size().unstack()
@@ -72,10 +72,6 @@ def describe(cohort: Cohort, observed: Cohort, labels: pd.Series | None) -> Desc
         cohort.notices,
         cohort.simulated,
     )
-
-
-def _variables(cohort: Cohort) -> list[str]:
-    return [str(name) for name in cohort.events["variable"].astype("category").cat.categories]
 
 
 def _by_outcome(labels: pd.Series) -> dict[str, pd.Index]:

@@ -53,7 +53,8 @@ class TableImputer:
         X = self.encode(table)
         if self.has_posterior:
             posterior = self.imputer_.posterior(X)
-            values, chances, limits = posterior.estimate, posterior.mean, posterior.interval()
+            values, limits = posterior.estimate, posterior.interval()
+            chances = posterior.mean if self.shares_ else values  # slow, and only for categories
         else:
             values = chances = np.asarray(self.imputer_.transform(X))
             limits = np.full((2, *X.shape), np.nan)
@@ -76,7 +77,7 @@ class TableImputer:
             posterior = self._fitted(X[half]).posterior(X)
             [values] = posterior.sample(1, int(rng.integers(2**31)), keys=np.arange(len(X)))
             # The joint draw names a level; chance decides only where it names none or several.
-            chances = self._level_chances(values + 1e-4 * posterior.mean)
+            chances = self._level_chances(values + 1e-4 * posterior.mean) if self.shares_ else {}
             levels = {
                 name: (odds.cumsum(axis=1)[:, :-1] < rng.random((len(X), 1))).sum(axis=1)
                 for name, odds in chances.items()

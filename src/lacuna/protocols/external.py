@@ -80,13 +80,9 @@ def joined(train: Cohort, test: Cohort) -> Cohort:
 def _predictors(cohort: Cohort) -> set[tuple[str, str]]:
     return {
         *(("descriptors", name) for name in cohort.descriptors),
-        *(("events", name) for name in _variables(cohort)),
+        *(("events", name) for name in cohort.variables),
         *(("notes", name) for name in cohort.notes["type"].astype("category").cat.categories),
     }
-
-
-def _variables(cohort: Cohort) -> pd.Index:
-    return cohort.events["variable"].astype("category").cat.categories
 
 
 def _spelt_as(train: Cohort, test: Cohort) -> Cohort:
@@ -125,10 +121,10 @@ def _unlike(train: Cohort, test: Cohort, descriptors: list[str]) -> list[str]:
 
 def _in_terms_of(cohort: Cohort, other: Cohort) -> Cohort:
     """Arterial and cuff pressures become one, where the other source does not tell them apart."""
-    general, theirs = packaged_table("variables.csv")["kind_of"], _variables(other)
+    general, theirs = packaged_table("variables.csv")["kind_of"], other.variables
     names = {
         name: general[name] if name not in theirs and general.get(name) in theirs else name
-        for name in _variables(cohort)
+        for name in cohort.variables
     }
     variable = (
         cohort.events["variable"].map(names).astype(pd.CategoricalDtype(sorted({*names.values()})))

@@ -50,24 +50,24 @@ class ImputationStudy:
             )
             table = self._chosen(table)
         splits, rng = self._splits(cohort), np.random.default_rng(self.seed)
-        sums, cells = [], []
+        trials, sums, cells = self._trials(), [], []
         for train, test in track(splits, "Folds"):
             with clock.stage("imputer"):
                 imputer = TableImputer(pipeline.representation.imputer).fit(table.iloc[train])
             with clock.stage("evaluation"):
                 fold = _Fold(imputer, table.iloc[train], table.iloc[test])
-                for share, repeat in track(self._trials(), "Hiding cells"):
+                for share, repeat in track(trials, "Hiding cells"):
                     hidden = fold.hide(MASKS[self.mask](fold.truth.to_numpy(), share, rng))
                     if len(hidden):
                         totals = fold.errors(hidden).groupby("column", sort=False).sum(min_count=1)
                         sums.append(totals.assign(share=share, repeat=repeat).reset_index())
-                    if (share, repeat) == self._trials()[0]:
+                    if (share, repeat) == trials[0]:
                         cells.append(hidden)
         if not any(map(len, cells)):
             raise LacunaError("the mask hid no cell; the table has too few rows or columns")
         totals = pd.concat(sums)
         totals = totals.sort_values(
-            "share", key=lambda shares: shares != self._trials()[0][0], kind="stable"
+            "share", key=lambda shares: shares != trials[0][0], kind="stable"
         )
         repeats = _means(totals, ["share", "repeat"]).reset_index()
         first = repeats[repeats["share"] == repeats["share"].iloc[0]]

@@ -52,9 +52,7 @@ class Inference:
         start: np.ndarray,
         values: np.ndarray,
         slopes: np.ndarray,
-        tail_degrees: float = 10,
     ) -> None:
-        self.tail_degrees = tail_degrees
         self.gaps, self.slopes = gaps, slopes
         self.seen_slopes = gaps.complete(slopes)
         residuals = gaps.complete(np.nan_to_num(scores - values)[:, None])
@@ -75,15 +73,13 @@ class Inference:
         unseen = self.slopes - self.seen_slopes
         return self.gaps.covariance + unseen.mT @ self.latent_covariance @ unseen
 
-    def spread(self) -> np.ndarray:
+    def spread(self, tail_degrees: float) -> np.ndarray:
         """Each gap's SD: wider in a row that the model fits badly, as under a t distribution."""
         unseen = self.slopes - self.seen_slopes
         variance = np.diagonal(self.gaps.covariance, axis1=1, axis2=2)
         variance = variance + (self.latent_covariance @ unseen * unseen).sum(axis=1)
         surprise = (self.gaps.weigh(self.noise) * self.noise).sum(1) + np.square(self.mean).sum(1)
-        odd = (self.tail_degrees + surprise) / (
-            self.tail_degrees + (~self.gaps.missing).sum(axis=1)
-        )
+        odd = (tail_degrees + surprise) / (tail_degrees + (~self.gaps.missing).sum(axis=1))
         return np.sqrt(variance * odd[:, None])
 
     def noise_scatter(self) -> np.ndarray:
@@ -115,8 +111,7 @@ class Decoder:
         gaps = Gaps(np.isnan(scores), self.covariance)
         mean, variance = self._start(scores)
         for _ in range(_NEWTON_STEPS):
-            values, slopes = self._linear_at(mean, variance)
-            found = Inference(gaps, scores, mean, values, slopes, self.tail_degrees)
+            found = Inference(gaps, scores, mean, *self._linear_at(mean, variance))
             mean, variance = mean + _DAMPING * (found.mean - mean), found.variance
         return found
 

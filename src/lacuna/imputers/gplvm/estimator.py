@@ -11,7 +11,7 @@ from lacuna.core.parameters import Count, Positive, Seed, TwoOrMore
 from lacuna.imputers.base import Imputer
 from lacuna.imputers.gplvm.correction import Correction, relevances
 from lacuna.imputers.gplvm.decoder import Decoder
-from lacuna.imputers.gplvm.marginal import Marginal
+from lacuna.imputers.gplvm.marginal import Marginal, with_borrowed
 from lacuna.imputers.gplvm.posterior import Posterior
 from lacuna.imputers.gplvm.warp import Warp
 from lacuna.imputers.support import Support
@@ -99,9 +99,8 @@ class GPLVMImputer(Imputer):
                 seed=self.random_state,
             )
             self.device_ = device_for(self.accelerator)
-            with torch.random.fork_rng(
-                devices=[]
-            ):  # Pyro draws an x that the closed form never uses
+            # Pyro draws an x that the closed form never uses.
+            with torch.random.fork_rng(devices=[]):
                 self.curve_ = train(module, self.steps, self.device_, "Training the GPLVM")
             fit = Fit(module, self.correlated_noise)
             self.decoder_ = fit.decoder
@@ -110,10 +109,10 @@ class GPLVMImputer(Imputer):
                 map(self._corrected, range(len(trials)), trials, relevances(fit.covariance()))
             )
         errors = [(t.truth - centre) / t.spread for t, centre in zip(trials, centres, strict=True)]
-        pooled = np.concatenate(errors)
+        by_column = zip(supports, warps, trials, centres, with_borrowed(errors), strict=True)
         self.marginals_ = [
-            Marginal.fit(support, warp, trial.truth, centre, trial.spread, pooled)
-            for support, warp, trial, centre in zip(supports, warps, trials, centres, strict=True)
+            Marginal.fit(support, warp, trial.truth, centre, scaled)
+            for support, warp, trial, centre, scaled in by_column
         ]
 
     def _corrected(self, column: int, trial: Any, relevance: np.ndarray) -> np.ndarray:

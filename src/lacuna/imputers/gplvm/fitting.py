@@ -63,7 +63,7 @@ class Fit:
             for part in chunks(len(row), width):
                 found = decoder.infer(np.where(masks[part], np.nan, self.scores[fold[row[part]]]))
                 filled.append(found.filled)
-                spread.append(found.spread())
+                spread.append(found.spread(decoder.tail_degrees))
             hidden.append(masks)
             rows.append(fold[row])
         masks, fills, spreads, owners = map(np.concatenate, (hidden, filled, spread, rows))

@@ -11,7 +11,13 @@ from lacuna.imputers.gplvm.warp import Warp
 from lacuna.imputers.support import Support
 
 SHARES = np.linspace(0, 1, 401)
-_BORROWED = np.linspace(0, 1, 41)  # other columns' errors stand in where a column has few
+_BORROWED = np.linspace(0, 1, 41)
+
+
+def with_borrowed(errors: list[np.ndarray]) -> list[np.ndarray]:
+    """Each column's errors, and a few from all columns, which stand in where it has few."""
+    borrowed = np.quantile(np.concatenate(errors), (_BORROWED[1:] + _BORROWED[:-1]) / 2)
+    return [np.r_[own, borrowed] for own in errors]
 
 
 @dataclass(frozen=True)
@@ -35,12 +41,10 @@ class Marginal:
         warp: Warp,
         truth: np.ndarray,
         centre: np.ndarray,
-        spread: np.ndarray,
-        pooled: np.ndarray,
+        scaled_errors: np.ndarray,
     ) -> Self:
-        borrowed = np.quantile(pooled, (_BORROWED[1:] + _BORROWED[:-1]) / 2)
         # These plotting positions are the ones at which a new error has the stated chance.
-        errors = np.quantile(np.r_[(truth - centre) / spread, borrowed], SHARES, method="weibull")
+        errors = np.quantile(scaled_errors, SHARES, method="weibull")
         # The warp and the range were fitted to these same cells, which flatters a small column.
         errors *= 1 + 10 / (len(truth) + 20)
         logit = None

@@ -36,9 +36,11 @@ class Posterior:
         self._centre, self._spread = np.zeros((2, *self._missing.shape))
         relevance = np.argsort(decoder.kernel.squared_lengths if decoder else [])
         self.latent = np.zeros((len(X), len(relevance)))
+        if decoder is None:
+            return
         for rows, found in self._inferences():
-            self.latent[rows], self._spread[rows] = found.mean[:, relevance], found.spread()
-            self._centre[rows] = found.filled
+            self.latent[rows], self._centre[rows] = found.mean[:, relevance], found.filled
+            self._spread[rows] = found.spread(decoder.tail_degrees)
             for column, correction in enumerate(corrections):
                 if correction and len(gaps := np.flatnonzero(found.gaps.missing[:, column])):
                     self._centre[rows][gaps, column] += correction(found.filled[gaps])

@@ -13,7 +13,6 @@ from lacuna.core.parameters import Name, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables.columns import kind_of, read_ids, read_times, read_values
-from lacuna.sources.tables.dates import are_dates, read_dates
 from lacuna.sources.tables.sheet import Sheet
 from lacuna.sources.tables.table import Table
 
@@ -56,15 +55,17 @@ class Events(Table):
                 table.column(name)
         cohort = self._cohort(table)
         if self.end is not None:
-            hours = self._hours(table, str(self.end), cohort, np.arange(len(cohort)))
+            ends = read_times(table, str(self.end))
+            hours = self._hours(table, str(self.end), ends, cohort, np.arange(len(cohort)))
             # An episode without an end is still going on.
             episodes = cohort.episodes.assign(observed_hours=hours.fillna(np.inf).to_numpy())
             cohort = replace(cohort, episodes=episodes)
 
         sheet, owners = self._owners(sheet, cohort)
-        hours = self._hours(sheet, str(self.event_time), cohort, owners)
+        moments = read_times(sheet, str(self.event_time))
+        hours = self._hours(sheet, str(self.event_time), moments, cohort, owners)
         sheet.require(hours.notna(), str(self.event_time), "is no time; fill it or delete the row")
-        span = 24.0 * self._bare_dates(sheet)
+        span = 24.0 * self._bare_dates(sheet, moments)
         times = pd.DataFrame({"episode_id": cohort.ids[owners], "hour": hours})
         events = times.assign(known_hour=hours + span).join(self._values(sheet), how="inner")
         if late := (events["known_hour"] > window.hours).sum():
@@ -93,9 +94,11 @@ class Events(Table):
             sheet.notices.append(f"{(~known).sum():,} events of other ids were skipped.")
         return sheet.rows(known.index[known]), owners[known]
 
-    def _hours(self, sheet: Sheet, column: str, cohort: Cohort, owners: np.ndarray) -> pd.Series:
+    def _hours(
+        self, sheet: Sheet, column: str, times: pd.Series, cohort: Cohort, owners: np.ndarray
+    ) -> pd.Series:
         """Hours since the episode's start."""
-        times, starts = read_times(sheet, column), cohort.episodes.get("time")
+        starts = cohort.episodes.get("time")
         if times.dtype.kind != "M":
             return times * _HOURS[self.time_unit]
         if starts is None or starts.dtype.kind != "M":
@@ -111,14 +114,12 @@ class Events(Table):
         )
         return (times - starts) / pd.Timedelta(hours=1)
 
-    def _bare_dates(self, sheet: Sheet) -> pd.Series | bool:
+    def _bare_dates(self, sheet: Sheet, times: pd.Series) -> pd.Series | bool:
         """The rows with a date and no time, which a program may have written as midnight."""
-        column = str(self.event_time)
-        if not are_dates(sheet.distinct(column).head(1)).any():
+        if times.dtype.kind != "M":
             return False
-        times = read_dates(sheet, column)
         midnight = (times == times.dt.normalize()).groupby(self._names(sheet)).transform("all")
-        return midnight | ~sheet.text(column).str.contains(":")
+        return midnight | ~sheet.text(str(self.event_time)).str.contains(":")
 
     def _names(self, sheet: Sheet) -> pd.Series:
         return sheet.text(str(self.event_variable)).str.lower()  # NA is sodium here, not a gap
