@@ -16,6 +16,8 @@ NAMES = [
     "ingest",
     "imputation",
     "imputer_speed",
+    "csvm",
+    "csvm_speed",
     "cora",
     "gpu",
 ]

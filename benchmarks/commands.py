@@ -11,7 +11,8 @@ import pandas as pd
 
 from benchmarks.figures import Figure
 from benchmarks.timing import with_peak_memory
-from lacuna.evaluation.metrics import auroc
+from lacuna.evaluation.intervals import Bootstrap
+from lacuna.evaluation.metrics import score
 
 DATA_SET = "physionet2012"
 MODELS = {
@@ -33,18 +34,18 @@ def lacuna(*overrides: str) -> dict:
     return result | {"wall_seconds": seconds, "peak_gb": peak}
 
 
+def gain(name: str, tables: dict[str, pd.DataFrame], setting: str, target=None) -> Figure:
+    """The first model's AUROC less the second's. Each patient has one episode in these data."""
+    labels = next(iter(tables.values()))["label"].to_numpy()
+    risks = {model: table["prediction"].to_numpy() for model, table in tables.items()}
+    found = Bootstrap(np.arange(len(labels)), 2000).differences("classes", labels, *risks.values())
+    method = f"{setting}; paired 95% interval {found['auroc'].low:.4f} to {found['auroc'].high:.4f}"
+    scores = {model: score("classes", labels, own)["auroc"] for model, own in risks.items()}
+    return Figure(name, found["auroc"].value, method, at_least=target, peer=scores)
+
+
 def gain_over_linear(name: str, results: dict[str, dict], setting: str) -> Figure:
-    """EP-md's AUROC less the linear model's, with a paired bootstrap interval."""
-    tables = [results[model]["predictions"] for model in ("epmd", "linear")]
-    stays = len(tables[0])
-    weights = np.random.default_rng(0).multinomial(stays, np.full(stays, 1 / stays), size=2000)
-    ours, theirs = (
-        auroc(t["label"].to_numpy(), t["prediction"].to_numpy(), weights) for t in tables
-    )
-    low, high = np.quantile(ours - theirs, [0.025, 0.975])
-    scores = {model: results[model]["metrics"]["auroc"] for model in ("epmd", "linear")}
-    method = f"{setting}; paired 95% interval {low:.4f} to {high:.4f}"
-    return Figure(name, scores["epmd"] - scores["linear"], method, peer=scores)
+    return gain(name, {m: results[m]["predictions"] for m in ("epmd", "linear")}, setting)
 
 
 def describe(result: dict) -> str:

@@ -26,3 +26,8 @@ class Figure:
             "peer": self.peer,
             "method": self.method,
         }
+
+
+def speedup(name: str, ours: float, theirs: float, target: float, method: str) -> Figure:
+    peer = {"lacuna_seconds": ours, "peer_seconds": float(theirs)}
+    return Figure(name, float(theirs / ours), method, at_least=target, peer=peer)

@@ -1,15 +1,13 @@
 """The GPLVM's time beside GPy's and missForest's, and its growth with the rows."""
 
-import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, speedup
 from benchmarks.imputation import heart_failure
 from benchmarks.peer_environment import run_peer
-from benchmarks.timing import timed, with_peak_memory
+from benchmarks.timing import in_own_process, timed
 from lacuna.core.masks import at_random
 from lacuna.imputers.baselines import MissForest
 from lacuna.imputers.gplvm import GPLVMImputer
@@ -28,17 +26,6 @@ pathlib.Path(sys.argv[2]).write_text(str(time.perf_counter() - start))
 """
 
 
-def speedup(name: str, ours: float, theirs: float, target: float, method: str) -> Figure:
-    peer = {"lacuna_seconds": ours, "peer_seconds": float(theirs)}
-    return Figure(name, float(theirs / ours), method, at_least=target, peer=peer)
-
-
-def fit_and_fill(rows: int) -> tuple[float, float]:
-    with tempfile.NamedTemporaryFile("r") as seconds:
-        _, peak = with_peak_memory([sys.executable, "-c", FIT_AND_FILL, str(rows), seconds.name])
-        return float(seconds.read()), peak
-
-
 def run(data: Path) -> list[Figure]:
     table = heart_failure(data)
     table = (table - np.nanmean(table, axis=0)) / np.nanstd(table, axis=0)
@@ -51,7 +38,7 @@ def run(data: Path) -> list[Figure]:
     gpy = run_peer("gpy", np.nan_to_num(train), test)  # this model of GPy's takes no gaps
     forest, _ = timed(lambda: MissForest().fit(train).transform(test))
     method = f"{train.shape} to fit, {len(test)} rows to fill; 10 dimensions, 50 inducing points"
-    (small, _), (large, peak) = fit_and_fill(10_000), fit_and_fill(100_000)
+    (small, _), (large, peak) = (in_own_process(FIT_AND_FILL, n) for n in ("10000", "100000"))
     scaling = "Fit, fill and intervals on made-up rows of 40 columns with 20% gaps"
     seconds = {"seconds_10k": small, "seconds_100k": large}
     return [

@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -31,3 +32,10 @@ def with_peak_memory(command: list, **options) -> tuple[float, float]:
     launch = [sys.executable, "-c", PRINT_PEAK_MEMORY, *command]
     seconds, peak = timed(lambda: subprocess.check_output(launch, **options))
     return seconds, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def in_own_process(script: str, *arguments: str) -> tuple[float, float]:
+    """The seconds that the script writes to its last argument, and its peak memory."""
+    with tempfile.NamedTemporaryFile("r") as seconds:
+        _, peak = with_peak_memory([sys.executable, "-c", script, *arguments, seconds.name])
+        return float(seconds.read()), peak

@@ -12,6 +12,13 @@ from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
 
 LACUNA = [sys.executable, "-m", "lacuna"]
+SMALL_GPLVM = [
+    "imputer=gplvm",
+    "imputer.steps=2",
+    "imputer.inducing=5",
+    "imputer.dimensions=2",
+    "imputer.correlated_noise=false",
+]
 QUICK = {
     "linear": ["model=linear"],
     "lightgbm": ["model=lightgbm", "model.leaves=[4]", "model.max_trees=20"],

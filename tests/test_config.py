@@ -7,6 +7,7 @@ from lacuna import api
 from lacuna.config.compose import choices, compose, grid
 from lacuna.core.errors import LacunaError
 from lacuna.models.boosting import LightGBM
+from lacuna.models.csvm import SVM, ConstrainedSVC
 from lacuna.models.epmd import EPMD, NearestNeighbours
 
 
@@ -36,6 +37,10 @@ from lacuna.models.epmd import EPMD, NearestNeighbours
         ("task.hour=soon", r"task: hour must be a number"),
         ("features.statistics=[mode]", r"statistics must be a \[list\]"),
         ("model=linear imputer=none", r"Linear cannot take gaps; use .*imputer=mean"),
+        ("model=csvm imputer=knn", r"needs a posterior, .*; use imputer=gplvm$"),
+        ("model=svm imputer=none", r"SVM cannot take gaps"),
+        ("model=csvm task=length_of_stay", r"use model=epmd or model=lightgbm or model=linear$"),
+        ("model=csvm model.penalty=l2", r"must be expected_kernel or deviation"),
         ("model=linear,epmd", r"add -m"),
         ("model.dim=(", r"cannot read 'model.dim=\('"),
         ("dataset=physionet2012 dataset.path=nowhere", r"dataset.path: nowhere does not exist"),
@@ -55,9 +60,11 @@ def test_a_wrong_setting_gets_one_line(overrides, message):
 def test_every_task_and_model_assembles_with_its_own_defaults():
     for task, model in itertools.product(choices("task"), choices("model")):
         source = ["dataset=table", "dataset.path=."] * (task == "label")
+        if task == "length_of_stay" and model not in ("epmd", "lightgbm", "linear"):
+            continue
         pipeline = api.configure([*source, f"task={task}", f"model={model}"]).pipeline
         assert pipeline.head.outcome == (pipeline.task.outcome or "classes")
-        assert (pipeline.representation.imputer is not None) == (model == "linear")
+        assert (pipeline.representation.imputer is None) == (model in ("epmd", "lightgbm"))
 
 
 def test_the_configs_defaults_are_the_estimators():
@@ -65,6 +72,9 @@ def test_the_configs_defaults_are_the_estimators():
     assert repr(pipeline.representation.embedding) == repr(EPMD(graph=NearestNeighbours()))
     assert repr(pipeline.representation.standardiser) == "Standardiser()"
     assert repr(pipeline.head) == repr(api.configure(["model=linear"]).pipeline.head) == "Linear()"
+    for name, kind in {"svm": SVM, "csvm": ConstrainedSVC}.items():
+        head = api.configure([f"model={name}"]).pipeline.head
+        assert repr(head) == f"{kind.__name__}(imputer=GPLVMImputer())"
     trees = api.configure(["model=lightgbm"]).pipeline.head
     assert trees.get_params() == LightGBM(leaves=list(LightGBM.leaves)).get_params()
 

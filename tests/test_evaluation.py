@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from sklearn import metrics as reference
 
-from lacuna.evaluation import metrics
-from lacuna.evaluation.intervals import bootstrap_intervals
+from lacuna.evaluation import metrics, roc
+from lacuna.evaluation.intervals import Bootstrap
 
 RNG = np.random.default_rng(0)
 LABELS = (RNG.random(300) < 0.2).astype(int)
@@ -28,21 +28,21 @@ def test_weighted_metrics_equal_scikit_learns_on_repeated_rows(metric, expected)
 
 
 def test_interval_agrees_with_scipys_bootstrap():
-    found = bootstrap_intervals("number", LABELS, RISKS, np.arange(300), 4000, seed=0)["mae"]
+    found = Bootstrap(np.arange(300), 4000).intervals("number", LABELS, RISKS)["mae"]
     expected = stats.bootstrap([np.abs(LABELS - RISKS)], np.mean, method="percentile", rng=1)
     assert found == pytest.approx(expected.confidence_interval, abs=0.002)
 
 
 def test_copies_of_a_patients_episode_do_not_narrow_the_interval():
-    columns = (LABELS, RISKS, np.arange(300))
-    once = bootstrap_intervals("classes", *columns, 200, seed=0)
-    copied = bootstrap_intervals("classes", *(c.repeat(4) for c in columns), 200, seed=0)
+    once = Bootstrap(np.arange(300), 200).intervals("classes", LABELS, RISKS)
+    copies = Bootstrap(np.arange(300).repeat(4), 200)
+    copied = copies.intervals("classes", LABELS.repeat(4), RISKS.repeat(4))
     np.testing.assert_allclose(list(copied.values()), list(once.values()))
 
 
 def test_draws_without_a_positive_are_left_out():
     labels = np.array([1, 0, 0, 0])
-    found = bootstrap_intervals("classes", labels, labels * 0.9, np.arange(4), 100, seed=0)
+    found = Bootstrap(np.arange(4), 100).intervals("classes", labels, labels * 0.9)
     assert found["auroc"] == (1, 1)
 
 
@@ -55,3 +55,40 @@ def test_hand_and_tills_auroc_equals_scikit_learns_over_the_classes_that_occur()
     two = [reference.roc_auc_score(labels[labels < 2] == k, chances[labels < 2, k]) for k in (0, 1)]
     wanted = [reference.roc_auc_score(labels[rows], chances[rows], multi_class="ovo"), np.mean(two)]
     np.testing.assert_allclose(metrics.mc_auroc(labels, chances, weights.astype(float)), wanted)
+
+
+def test_the_paired_interval_agrees_with_scipys_paired_bootstrap():
+    other = RISKS + np.random.default_rng(2).normal(0, 0.1, 300)
+    found = Bootstrap(np.arange(300), 4000).differences("number", LABELS, RISKS, other)["mae"]
+    gains = np.abs(LABELS - RISKS) - np.abs(LABELS - other)
+    expected = stats.bootstrap([gains], np.mean, method="percentile", rng=1).confidence_interval
+    assert (found.value, found.low, found.high) == pytest.approx(
+        (gains.mean(), *expected), abs=1e-3
+    )
+    assert found.p == pytest.approx(stats.ttest_1samp(gains, 0).pvalue, abs=0.03)
+
+
+def test_equal_models_do_not_differ():
+    found = Bootstrap(np.arange(300), 50).differences("classes", LABELS, RISKS, RISKS)["auroc"]
+    assert (found.value, found.low, found.high, found.p) == (0, 0, 0, 1)
+
+
+@pytest.mark.parametrize("risks", [RISKS, RISKS + RNG.normal(0, 0.1, 300)], ids=["ties", "none"])
+def test_the_roc_curve_is_scikit_learns_and_lies_in_its_band(risks):
+    curve = roc.roc_curve(LABELS, risks, Bootstrap(np.arange(300), 200))
+    rates, hits, _ = reference.roc_curve(LABELS, risks)
+    np.testing.assert_allclose(curve["sensitivity"], np.interp(roc.RATES, rates, hits))
+    value, low, high = roc.at_fixed_rates(curve)[0.2]
+    assert low < value < high < low + 0.35
+
+
+@pytest.mark.parametrize("risks", [RISKS, RISKS + RNG.normal(0, 0.1, 300)], ids=["ties", "none"])
+def test_a_threshold_is_the_best_that_reaches_its_aim(risks):
+    rates, hits, _ = reference.roc_curve(LABELS, risks, drop_intermediate=False)
+    places = (hits >= 0.85).argmax(), np.flatnonzero(1 - rates >= 0.85)[-1]
+    for threshold, place in zip(roc.thresholds(LABELS, risks).values(), places, strict=True):
+        point = roc.operating_point(LABELS, risks >= threshold, Bootstrap(np.arange(300), 50))
+        assert (point["sensitivity"], point["specificity"]) == pytest.approx(
+            (hits[place], 1 - rates[place])
+        )
+        assert point["precision"] == reference.precision_score(LABELS, risks >= threshold)

@@ -9,7 +9,7 @@ from pandas.testing import assert_series_equal
 
 from lacuna.core.errors import LacunaError
 from lacuna.pipeline.state import from_state, to_state
-from tests.helpers import QUICK, evaluate, predictions
+from tests.helpers import QUICK, SMALL_GPLVM, evaluate, predictions
 
 CASES = {
     **QUICK,
@@ -20,14 +20,8 @@ CASES = {
         "model.graph.least_words=50000",
         "features=summary",
     ],
-    "gplvm": [
-        "model=linear",
-        "imputer=gplvm",
-        "imputer.steps=2",
-        "imputer.inducing=5",
-        "imputer.dimensions=2",
-        "imputer.correlated_noise=false",
-    ],
+    "gplvm": ["model=linear", *SMALL_GPLVM],
+    "csvm": ["model=csvm", "model.steps=2", "model.folds=3", *SMALL_GPLVM, "imputer.correct=false"],
     "hour24": [*QUICK["linear"], "task.hour=24", "features=summary"],
 }
 
@@ -58,6 +52,8 @@ def test_held_out_labels_move_no_prediction(cohort, case):
     assert_series_equal(predictions(result), expected, check_exact=True)
     _, original = evaluate(cohort, *overrides)
     assert (result.validation, result.chosen) == (original.validation, original.chosen)
+    for aim, point in result.operating_points.items():
+        assert point["thresholds"] == original.operating_points[aim]["thresholds"]
     assert result.metrics != original.metrics
 
 

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from lacuna.core.errors import LacunaError
 from lacuna.core.splits import folds_by_patient, holdout_by_patient
-from lacuna.evaluation.intervals import bootstrap_intervals
+from lacuna.evaluation.intervals import Bootstrap
 from lacuna.models.linear import Linear
 from lacuna.sources.simulated import Simulated
 from tests.helpers import evaluate
@@ -95,7 +95,7 @@ def test_intervals_resample_patients(cohort):
     cohort = replace(cohort, episodes=cohort.episodes.assign(patient_id=cohort.ids // 5))
     _, result = evaluate(cohort, "model=linear", "features=summary")
     ids, labels, risks = (column.to_numpy() for _, column in result.predictions.items())
-    assert result.intervals == bootstrap_intervals("classes", labels, risks, ids // 5, 20, seed=0)
+    assert result.intervals == Bootstrap(ids // 5, 20).intervals("classes", labels, risks)
 
 
 def test_an_imputer_that_changes_the_columns_is_refused(cohort):

@@ -68,6 +68,7 @@ def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow():
         "config.yaml",
         "result.json",
         "attrition.csv",
+        "roc.png",
         "predictions.parquet",
     }
 
@@ -177,7 +178,7 @@ def test_a_moved_project_keeps_its_runs_and_writes_nothing_to_its_old_home(tmp_p
     monkeypatch.chdir(shutil.copytree(old, tmp_path / "new"))
     shutil.rmtree(old)
     after = api.run(experiment, "out")
-    assert len(artifacts(before.run_id)) == len(artifacts(after.run_id)) == 4
+    assert len(artifacts(before.run_id)) == len(artifacts(after.run_id)) == 5
     assert not old.exists()
 
 

@@ -85,6 +85,10 @@ def run(experiment: Experiment, folder: Path | str) -> Result:
             from lacuna.report.imputation import draw_figures  # Matplotlib is slow to import
 
             draw_figures(result, folder)
+        elif result.roc:
+            from lacuna.report.roc import draw_roc
+
+            draw_roc(result, folder)
         result.run_id, result.data_fingerprint = tracked.id, data
         result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
         result.write(folder)

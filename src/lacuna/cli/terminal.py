@@ -13,6 +13,7 @@ from rich.table import Column, Table
 
 from lacuna.core.progress import Advance, display
 from lacuna.evaluation.description import Description, attrition_table
+from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.protocols.imputation_result import ImputationResult
 from lacuna.protocols.result import Result
 
@@ -73,6 +74,13 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     line(f"Split:    {', '.join(f'{count:,} {part}' for part, count in parts.items() if count)}")
 
     console.print(_errors(result) if isinstance(result, ImputationResult) else _scores(result))
+    if result.roc:
+        rates = at_fixed_rates(result.roc)
+        found = ", ".join(f"{values[0]:.2f} at {rate}" for rate, values in rates.items())
+        line(f"Sensitivity by false-positive rate: {found}")
+    for aim, point in result.operating_points.items():
+        found = ", ".join(f"{name} {point[name]:.2f}" for name in ("sensitivity", "specificity"))
+        line(f"Threshold for {aim.replace('_', ' ')} in training: held-out {found}")
     line(f"Run:    {result.run_id}")
     line(f"Folder: {folder}")
 

@@ -1,5 +1,6 @@
 """From a config to the objects that it names, checked before any work starts."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,16 +9,18 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
 from lacuna.config.compose import choices, compose
-from lacuna.core.errors import LacunaError
+from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.core.parameters import Seed, Text, check_parameters
 from lacuna.models.epmd import GivenEdges
 from lacuna.pipeline.completion import Completion
-from lacuna.pipeline.pipeline import NeedsImputerError, Pipeline
+from lacuna.pipeline.pipeline import Pipeline
 from lacuna.protocols.base import SplitProtocol
 from lacuna.protocols.holdout import Holdout
 from lacuna.protocols.imputation import ImputationStudy
 from lacuna.sources.base import Source
 from lacuna.sources.edges import read_edges
+
+_PIPELINE_GROUPS = ("task", "features", "scaling", "imputer", "model")
 
 
 @dataclass
@@ -76,6 +79,16 @@ def _fillers() -> str:
     return " or ".join(f"imputer={n}" for n in choices("imputer") if n not in ("none", "locf"))
 
 
+def _fitting_choices(group: str, parts: dict[str, Any]) -> str:
+    fitting = []
+    for name in choices(group):
+        config = compose([f"{group}={name}"])
+        with suppress(MismatchError):
+            Pipeline.assemble(**parts | {g: _build_group(config, g) for g in {group, "imputer"}})
+            fitting.append(f"{group}={name}")
+    return " or ".join(fitting)
+
+
 def _column_of(task: str) -> str:
     return _build_group(compose([f"task={task}"]), "task").column
 
@@ -86,12 +99,13 @@ def edges_from_file(path: str) -> GivenEdges:
 
 
 def build(config: DictConfig) -> Experiment:
-    groups = ("dataset", "task", "features", "scaling", "imputer", "model", "protocol", "tracking")
-    source, *parts, protocol, tracking = (_build_group(config, group) for group in groups)
+    source = _build_group(config, "dataset")
+    parts = {group: _build_group(config, group) for group in _PIPELINE_GROUPS}
+    protocol, tracking = _build_group(config, "protocol"), _build_group(config, "tracking")
     try:
-        pipeline = Pipeline.assemble(*parts)
-    except NeedsImputerError as error:
-        raise LacunaError(f"{error}; use {_fillers()}") from None
+        pipeline = Pipeline.assemble(**parts)
+    except MismatchError as error:
+        raise LacunaError(f"{error}; use {_fitting_choices(error.group, parts)}") from None
     plain: Any = OmegaConf.to_container(config, resolve=True)
     experiment = Experiment(
         source,

@@ -3,3 +3,11 @@
 
 class LacunaError(ValueError):
     """Input or a setting that cannot work. The message is one line and names the cause."""
+
+
+class MismatchError(LacunaError):
+    """Parts that do not fit together, where another choice in the config's `group` would."""
+
+    def __init__(self, message: str, group: str = "") -> None:
+        super().__init__(message)
+        self.group = group

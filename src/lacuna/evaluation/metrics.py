@@ -16,9 +16,9 @@ Metric = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 def auroc(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The chance that a positive outranks a negative, with a tie counting half."""
-    positives, negatives = _by_threshold(labels, predictions, weights)
+    positives, negatives = by_threshold(labels, predictions, weights)
     wins = negatives * (positives.cumsum(axis=1) - positives / 2)
-    return _ratio(wins.sum(axis=1), positives.sum(axis=1) * negatives.sum(axis=1))
+    return ratio(wins.sum(axis=1), positives.sum(axis=1) * negatives.sum(axis=1))
 
 
 def mc_auroc(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -32,14 +32,14 @@ def mc_auroc(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -
         area = auroc(labels[rows] == own, predictions[rows, own], weights[:, rows])
         totals += np.nan_to_num(area)
         pairs += ~np.isnan(area)
-    return _ratio(totals, pairs)
+    return ratio(totals, pairs)
 
 
 def auprc(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Average precision: the mean, over positives, of the precision at each one's threshold."""
-    positives, negatives = _by_threshold(labels, predictions, weights)
-    precision = _ratio(positives.cumsum(axis=1), (positives + negatives).cumsum(axis=1))
-    return _ratio(np.nansum(precision * positives, axis=1), positives.sum(axis=1))
+    positives, negatives = by_threshold(labels, predictions, weights)
+    precision = ratio(positives.cumsum(axis=1), (positives + negatives).cumsum(axis=1))
+    return ratio(np.nansum(precision * positives, axis=1), positives.sum(axis=1))
 
 
 def brier(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ def score(outcome: Outcome, labels: np.ndarray, predictions: np.ndarray) -> dict
     }
 
 
-def _by_threshold(
+def by_threshold(
     labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weight of positives and of negatives at each distinct prediction, highest first."""
@@ -76,5 +76,5 @@ def _by_threshold(
     return positives, np.add.reduceat(ordered, starts, axis=1) - positives
 
 
-def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return numerator / np.where(denominator > 0, denominator, np.nan)

@@ -53,3 +53,14 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def filled(imputer: Any, X: np.ndarray) -> np.ndarray:
+    """Any package's imputer's output, which must have the columns of its input."""
+    values = np.asarray(imputer.transform(X))
+    if values.shape[1] != X.shape[1]:
+        raise LacunaError(
+            f"the imputer returned {values.shape[1]} columns for {X.shape[1]}; it must keep "
+            "empty ones (scikit-learn's keep_empty_features) and add none"
+        )
+    return values

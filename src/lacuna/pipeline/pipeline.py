@@ -11,23 +11,21 @@ from sklearn.utils import get_tags
 
 from lacuna.core.blocks import Blocks, Matrix
 from lacuna.core.cohort import Cohort
-from lacuna.core.errors import LacunaError
+from lacuna.core.errors import LacunaError, MismatchError
+from lacuna.core.parameters import check_parameters
 from lacuna.core.progress import Stopwatch
 from lacuna.core.splits import Outcome, folds_by_patient
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.scaling import Standardiser
 from lacuna.models.embedded import EmbeddedModel
 from lacuna.models.head import Head
+from lacuna.models.imputing import Fitted, ImputingHead
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.representation import Representation
 from lacuna.tasks.base import Task
 
 # The probability of the event, or a number; among named classes, a column of probability each.
 Predictions: TypeAlias = pd.Series | pd.DataFrame
-
-
-class NeedsImputerError(LacunaError):
-    """The head would be given gaps, and cannot take them."""
 
 
 @dataclass(eq=False)
@@ -49,18 +47,22 @@ class Pipeline:
             representation.keep_raw = model.representation == "combined"
         if not hasattr(head, "__sklearn_tags__"):
             raise LacunaError(f"{type(head).__name__} is not a scikit-learn estimator")
+        if isinstance(model, ImputingHead):
+            representation.leave_gaps, head = True, clone(model).set_params(imputer=imputer)
+            check_parameters(head)
         pipeline = cls(task, representation, head)
         if task.outcome is not None:
             pipeline.aim_at(task.outcome)
         gaps_remain = imputer is None and representation.embedding is None
         if gaps_remain and not get_tags(head).input_tags.allow_nan:
-            raise NeedsImputerError(f"{type(head).__name__} cannot take gaps")
+            raise MismatchError(f"{type(head).__name__} cannot take gaps", "imputer")
         return pipeline
 
     def aim_at(self, outcome: Outcome) -> None:
         """Set the head to this kind of outcome, or refuse one that cannot predict it."""
         if isinstance(self.head, Head):
             self.head = clone(self.head).set_params(outcome=outcome)
+            check_parameters(self.head)
         head, classifies = self.head, outcome == "classes"
         if classifies != is_classifier(head) or classifies != hasattr(head, "predict_proba"):
             needed = "a classifier with predict_proba" if classifies else "a regressor"
@@ -75,7 +77,11 @@ class Pipeline:
         X, y = self._matrix(blocks.take(labels.index)), labels.to_numpy()
         groups = patients.loc[labels.index].to_numpy()
         if isinstance(self.head, Head):
-            self.head_ = clone(self.head).fit(X, y, groups)
+            self.head_ = clone(self.head)
+            if self.representation.leave_gaps:
+                imputer = self.representation.imputer_
+                self.head_.set_params(imputer=None if imputer is None else Fitted(imputer))
+            self.head_.fit(X, y, groups)
             out_of_fold = self.head_.out_of_fold_
         else:
             splits = folds_by_patient(groups, 5, 0, y if is_classifier(self.head) else None)

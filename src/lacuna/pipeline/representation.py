@@ -9,10 +9,11 @@ from sklearn.base import clone
 
 from lacuna.core.blocks import Block, Blocks
 from lacuna.core.cohort import Cohort
-from lacuna.core.errors import LacunaError
 from lacuna.core.progress import Stopwatch
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.scaling import Standardiser, TfIdf
+from lacuna.features.topics import Topics
+from lacuna.imputers.base import filled
 from lacuna.models.embedded import AttributeScaler
 from lacuna.models.epmd import GivenEdges
 from lacuna.pipeline.cache import Cache
@@ -22,7 +23,9 @@ from lacuna.pipeline.cache import Cache
 class Representation:
     """Features, scaling, and then an embedding, the raw columns, or both.
 
-    The embedding always sees the gaps. The imputer fills those of the raw columns.
+    The embedding always sees the gaps. The imputer fills those of the raw columns, unless
+    `leave_gaps` says that the head will ask it. Such a head gets the imputer's columns first, each
+    with an SD of one.
     """
 
     featuriser: Featuriser
@@ -30,6 +33,7 @@ class Representation:
     imputer: Any = None
     embedding: Any = None
     keep_raw: bool = True
+    leave_gaps: bool = False
 
     @property
     def transductive(self) -> bool:
@@ -57,6 +61,8 @@ class Representation:
             known, new = map(self.standardiser_.transform, (known, new))
             both = Blocks.stack([known, new])
             self.tfidf_ = TfIdf().fit(known)
+            if self.leave_gaps:
+                self.topics_ = Topics().fit(self.tfidf_.transform(known))
         self.imputer_ = None
         if self.imputer is not None and self.keep_raw and known.of_kind("numeric"):
             with clock.stage("imputer"):
@@ -80,6 +86,9 @@ class Representation:
         return self._columns(blocks, embedded)
 
     def _columns(self, blocks: Blocks, embedded: np.ndarray | None) -> Blocks:
+        if self.leave_gaps:
+            in_order = Blocks(blocks.ids, blocks.of_kind("numeric") | blocks.by_name)
+            return self.topics_.transform(self.tfidf_.transform(in_order))
         raw = Blocks(blocks.ids, {})
         if self.keep_raw:
             raw = self.tfidf_.transform(self._imputed(blocks)).unit_length()
@@ -96,13 +105,8 @@ class Representation:
             return blocks
         numeric = blocks.of_kind("numeric")
         ends = np.cumsum([len(block.columns) for block in numeric.values()])
-        filled = np.asarray(self.imputer_.transform(_numbers(blocks)))
-        if filled.shape[1] != ends[-1]:
-            raise LacunaError(
-                f"the imputer returned {filled.shape[1]} columns for {ends[-1]}; it must keep "
-                "empty ones (scikit-learn's keep_empty_features) and add none"
-            )
-        return blocks.with_values(dict(zip(numeric, np.hsplit(filled, ends[:-1]), strict=True)))
+        parts = np.hsplit(filled(self.imputer_, _numbers(blocks)), ends[:-1])
+        return blocks.with_values(dict(zip(numeric, parts, strict=True)))
 
 
 def _numbers(blocks: Blocks) -> np.ndarray:

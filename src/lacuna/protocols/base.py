@@ -13,12 +13,13 @@ from lacuna.core.parameters import Count, Name, Seed
 from lacuna.core.progress import Stopwatch, track
 from lacuna.evaluation.description import KNOWN_OUTCOME
 from lacuna.evaluation.giveaways import giveaways
-from lacuna.evaluation.intervals import bootstrap_intervals
+from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import score
+from lacuna.evaluation.roc import operating_point, roc_curve
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.pipeline import Pipeline, Predictions
 from lacuna.protocols.external import joined
-from lacuna.protocols.fold import Division, as_arrays, fit_fold
+from lacuna.protocols.fold import Division, Fold, as_arrays, fit_fold
 from lacuna.protocols.result import Result
 from lacuna.protocols.sides import TIME, with_split_key
 from lacuna.tasks.base import Task, outcome_of
@@ -81,9 +82,10 @@ class SplitProtocol(ABC):
             constants = pd.concat(fold.constants for fold in folds).sort_index()
             truth, patients = labels.loc[predicted.index], cohort.patients.loc[predicted.index]
             arrays = as_arrays(truth, predicted)
-            intervals = bootstrap_intervals(
-                outcome, *arrays, patients.to_numpy(), self.bootstrap_draws, self.seed
-            )
+            bootstrap = Bootstrap(patients.to_numpy(), self.bootstrap_draws, self.seed)
+            intervals = bootstrap.intervals(outcome, *arrays)
+            points = _operating_points(folds, truth, bootstrap)
+            roc = roc_curve(*arrays, bootstrap) if points else {}
             suspects = giveaways(task.observed(cohort), labels.loc[divisions[0].labelled])
         return Result(
             predictions=_prediction_table(truth, predicted, None if self.by is None else key),
@@ -94,6 +96,8 @@ class SplitProtocol(ABC):
             intervals=intervals,
             validation=_mean([fold.validation for fold in folds]),
             constant_baseline=score(outcome, *as_arrays(truth, constants)),
+            roc=roc,
+            operating_points=points,
             within_folds=_mean([fold.held_out for fold in folds]) if len(folds) > 1 else {},
             unlinked=_mean([fold.unlinked for fold in folds]),
             chosen=_by_fold([fold.chosen for fold in folds]),
@@ -130,6 +134,18 @@ class SplitProtocol(ABC):
 
 def _attrition(task: Task, cohort: Cohort) -> dict[str, int]:
     return cohort.attrition | {KNOWN_OUTCOME: len(task.labels(cohort))}
+
+
+def _operating_points(
+    folds: list[Fold], labels: pd.Series, bootstrap: Bootstrap
+) -> dict[str, dict[str, Any]]:
+    """Each fold's held-out rows are flagged by the threshold of its own training rows."""
+    points = {}
+    for aim in folds[0].thresholds:
+        flagged = pd.concat(fold.predictions >= fold.thresholds[aim] for fold in folds)
+        found = operating_point(labels.to_numpy(), flagged.loc[labels.index].to_numpy(), bootstrap)
+        points[aim] = {"thresholds": [fold.thresholds[aim] for fold in folds], **found}
+    return points
 
 
 def _prediction_table(

@@ -9,6 +9,7 @@ import pandas as pd
 from lacuna.core.cohort import Cohort
 from lacuna.core.progress import Stopwatch
 from lacuna.evaluation.metrics import score
+from lacuna.evaluation.roc import thresholds
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.pipeline import Pipeline, Predictions
 from lacuna.tasks.base import outcome_of
@@ -30,6 +31,7 @@ class Fold:
     validation: dict[str, float]
     constants: Predictions
     held_out: dict[str, float]
+    thresholds: dict[str, float]  # for a yes-or-no outcome, from the training rows
     unlinked: dict[str, float]
     chosen: dict[str, Any]
     curves: dict[str, list[float]]
@@ -60,11 +62,13 @@ def fit_fold(
         )
     else:
         constant = predicted * 0 + (known.mean() if outcome == "classes" else known.median())
+    is_binary = outcome == "classes" and predicted.ndim == 1
     return Fold(
         predictions=predicted,
         validation=score(outcome, *as_arrays(known, out_of_fold)),
         constants=constant,
         held_out=score(outcome, *as_arrays(truth, predicted)),
+        thresholds=thresholds(*as_arrays(known, out_of_fold)) if is_binary else {},
         unlinked=pipeline.representation.unlinked_,
         chosen=pipeline.chosen(),
         curves=pipeline.curves(),

@@ -13,13 +13,14 @@ FORMAT_VERSION = 1
 RESULT_FILE = "result.json"
 PREDICTIONS_FILE = "predictions.parquet"
 ATTRITION_FILE = "attrition.csv"
+ROC_FIGURE = "roc.png"
 
 
 @dataclass(eq=False, kw_only=True)
 class Result:
     """All but the `tables` goes to `result.json`; docs/runs.md describes each field."""
 
-    public_files: ClassVar[tuple[str, ...]] = (RESULT_FILE, ATTRITION_FILE)
+    public_files: ClassVar[tuple[str, ...]] = (RESULT_FILE, ATTRITION_FILE, ROC_FIGURE)
     files_with_rows: ClassVar[tuple[str, ...]] = (PREDICTIONS_FILE,)
     tables: ClassVar[tuple[str, ...]] = ("predictions",)
 
@@ -31,6 +32,8 @@ class Result:
     intervals: dict[str, tuple[float, float]]
     validation: dict[str, float] = field(default_factory=dict)
     constant_baseline: dict[str, float]
+    roc: dict[str, list[float]] = field(default_factory=dict)
+    operating_points: dict[str, dict[str, Any]] = field(default_factory=dict)
     within_folds: dict[str, float] = field(default_factory=dict)
     unlinked: dict[str, float] = field(default_factory=dict)
     chosen: dict[str, Any] = field(default_factory=dict)

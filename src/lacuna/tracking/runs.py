@@ -13,6 +13,7 @@ from urllib.parse import urlparse
 import pandas as pd
 from mlflow.entities import Metric, Param, RunTag
 
+from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.protocols.result import Result
 from lacuna.tracking.store import HOST_TAG, PROCESS_TAG, Store
 
@@ -44,6 +45,12 @@ class Run:
         figures = {f"{p}_{name}": x for p, group in groups.items() for name, x in group.items()}
         for name, (low, high) in result.intervals.items():
             figures |= {f"test_{name}_low": low, f"test_{name}_high": high}
+        for rate, (value, *_) in at_fixed_rates(result.roc).items() if result.roc else ():
+            figures[f"test_sensitivity_at_fpr_{rate}"] = value
+        for aim, point in result.operating_points.items():
+            figures |= {
+                f"test_{n}_aimed_at_{aim}": point[n] for n in ("sensitivity", "specificity")
+            }
         series = {name: [value] for name, value in figures.items()} | result.curves
         now = int(time.time() * 1000)
         metrics = [

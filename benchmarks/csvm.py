@@ -1,0 +1,176 @@
+"""When the cSVM beats an SVM on the imputer's means, and when it does not."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.metrics import roc_auc_score
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.svm import SVC
+
+from benchmarks.commands import gain
+from benchmarks.figures import Figure, speedup
+from benchmarks.timing import timed
+from lacuna import api
+from lacuna.core.masks import at_random
+from lacuna.core.progress import Stopwatch
+from lacuna.imputers.gplvm import GPLVMImputer
+from lacuna.models.csvm import SVM, ConstrainedSVC
+from lacuna.models.csvm.machine import Method
+from lacuna.models.imputing import Fitted
+from lacuna.models.linear import Linear
+from lacuna.models.naive_bayes import NaiveBayes, UncertainNaiveBayes
+from lacuna.pipeline.cache import Cache
+
+DATA_SET = "physionet2012"  # beside diabetes130 and heart-failure-icu
+FIXED = {"C": 10_000, "gamma": 0.02}
+PAPERS_PENALTY = {"penalty": "deviation", "draws": 200, "lam": 1, "pooling": "sum"}
+
+
+@dataclass
+class Split:
+    """What a run's head sees. The first `numbers` columns are the imputer's."""
+
+    X: np.ndarray
+    y: np.ndarray
+    train: np.ndarray
+    test: np.ndarray
+    numbers: int
+
+    def balanced_and_hidden(self, rng: np.random.Generator) -> "Split":
+        X, sides = self.X.copy(), [self.train[self.y[self.train] == side] for side in (0, 1)]
+        X[:, : self.numbers][at_random(X[:, : self.numbers], 0.2, rng)] = np.nan
+        size = min(800, *map(len, sides))
+        return replace(self, X=X, train=np.hstack([rng.choice(s, size, False) for s in sides]))
+
+    def imputer(self) -> GPLVMImputer:
+        return GPLVMImputer().fit(self.X[self.train, : self.numbers])
+
+    def means(self, imputer: GPLVMImputer) -> np.ndarray:
+        return np.c_[imputer.posterior(self.X[:, : self.numbers]).mean, self.X[:, self.numbers :]]
+
+
+def splits(*overrides: str) -> Iterator[Split]:
+    experiment = api.configure([*overrides, "model=svm", "imputer=mean", "features=summary"])
+    pipeline, task = experiment.pipeline, experiment.pipeline.task
+    cohort = task.eligible(experiment.source.load(task.window))
+    labels = task.labels(cohort)
+    cohort = cohort.take(labels.index)
+    assert cohort.patients.is_unique
+    for held_out in experiment.protocol.held_out(cohort, cohort.patients, labels.notna().values):
+        sides = (cohort.take(cohort.ids[side]) for side in (~held_out, held_out))
+        blocks = pipeline.represent(*sides, Cache(), Stopwatch()).take(labels.index)
+        rows = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+        numbers = pipeline.representation.imputer_.n_features_in_
+        yield Split(blocks.matrix(dense=True).astype(float), labels.to_numpy(), *rows, numbers)
+
+
+def grid_searched_svc(X: np.ndarray, split: Split) -> np.ndarray:
+    """Each kernel is computed once, which is far quicker than leaving it to libsvm."""
+    known, y, folds = (
+        X[split.train],
+        split.y[split.train],
+        StratifiedKFold(5, shuffle=True, random_state=0),
+    )
+    svc, grid = (
+        SVC(kernel="precomputed", class_weight="balanced"),
+        {"C": [0.03, 0.1, 0.3, 1, 3, 10]},
+    )
+    searches = {
+        gamma: GridSearchCV(svc, grid, scoring="roc_auc", cv=folds, n_jobs=2, refit=False).fit(
+            rbf_kernel(known, gamma=gamma), y
+        )
+        for gamma in (0.001, 0.003, 0.01, 0.03, 0.1)
+    }
+    gamma = max(searches, key=lambda width: searches[width].best_score_)
+    best = CalibratedClassifierCV(
+        svc.set_params(**searches[gamma].best_params_), cv=folds, ensemble=False
+    )
+    best.fit(rbf_kernel(known, gamma=gamma), y)
+    return best.predict_proba(rbf_kernel(X[split.test], known, gamma=gamma))[:, 1]
+
+
+class Contest:
+    """Each model's held-out predictions, seconds and validation AUROC, over the splits."""
+
+    def __init__(self, divisions: list[Split], models: dict) -> None:
+        tables, self.seconds, self.validation = defaultdict(list), defaultdict(float), {}
+        for split in divisions:
+            imputer = split.imputer()
+            for name, model in models.items():
+                seconds, risks = timed(lambda: self._risks(name, model, split, imputer))  # noqa: B023
+                self.seconds[name] += seconds
+                tables[name].append(
+                    pd.DataFrame({"label": split.y[split.test], "prediction": risks})
+                )
+        self.tables = {name: pd.concat(parts) for name, parts in tables.items()}
+
+    def _risks(self, name: str, model, split: Split, imputer: GPLVMImputer) -> np.ndarray:
+        if model is grid_searched_svc:
+            return model(split.means(imputer), split)
+        X, y, model = split.X, split.y[split.train], clone(model)
+        if isinstance(model, Linear):
+            X = split.means(imputer)
+        else:
+            model.set_params(imputer=Fitted(imputer))
+        self.validation[name] = roc_auc_score(y, model.fit(X[split.train], y).out_of_fold_[:, 1])
+        return model.predict_proba(X[split.test])[:, 1]
+
+    def gain(self, name: str, first: str, second: str, setting: str, target=None) -> Figure:
+        return gain(name, {model: self.tables[model] for model in (first, second)}, setting, target)
+
+
+def on_one_data_set(name: str, divisions: list[Split], has_targets: bool) -> Iterator[Figure]:
+    def target(value: float) -> float | None:
+        return value if has_targets else None
+
+    fixed = {"svm": SVM(**FIXED), "csvm": ConstrainedSVC(**FIXED)}
+    rng = np.random.default_rng(0)
+    hidden = [split.balanced_and_hidden(rng) for split in divisions]
+    contest = Contest(hidden, fixed | {"sampled": ConstrainedSVC(**FIXED, **PAPERS_PENALTY)})
+    setting = f"{FIXED}; {len(hidden[0].train):,} balanced training rows; 20% of numbers hidden"
+    yield contest.gain(f"csvm_gain_hidden_{name}", "csvm", "svm", setting, target(0.03))
+    yield contest.gain(f"csvm_sampled_gain_hidden_{name}", "sampled", "svm", setting)
+
+    tuned = {"tuned_svm": SVM(), "tuned_csvm": ConstrainedSVC(), "grid": grid_searched_svc}
+    others = {"linear": Linear(), "naive_bayes": NaiveBayes()}
+    others["uncertain_naive_bayes"] = UncertainNaiveBayes()
+    others["csvm_paper"] = api.configure(["model=csvm_paper"]).pipeline.head
+    if has_targets:
+        others |= {penalty: ConstrainedSVC(penalty=penalty) for penalty in get_args(Method)[1:]}
+    contest = Contest(divisions, fixed | tuned | others)
+    yield contest.gain(f"csvm_gain_fixed_{name}", "csvm", "svm", f"{FIXED}; own gaps", target(0))
+    for other, goal in {"tuned_svm": 0, "grid": 0.01}.items():
+        yield contest.gain(f"csvm_over_{other}_{name}", "tuned_csvm", other, "Tuned", target(goal))
+    for model in [*tuned, *others]:
+        auroc = roc_auc_score(*contest.tables[model].to_numpy().T)
+        figures = {"seconds": contest.seconds[model]}
+        if len(divisions) == 1 and model in contest.validation:
+            figures["validation_auroc"] = contest.validation[model]
+        yield Figure(f"auroc_{model}_{name}", auroc, "On the GPLVM's posterior", peer=figures)
+    if has_targets:
+        seconds = contest.seconds["tuned_svm"], contest.seconds["grid"]
+        yield speedup("svm_tuning_over_grid_search", *seconds, 2, "30 settings x 5 folds, 2 jobs")
+
+
+def run(data: Path) -> list[Figure]:
+    heart_failure = data.with_name("heart-failure-icu") / "data01.csv"
+    sources = {
+        "physionet": f"dataset=physionet2012 dataset.path={data}",
+        "heart_failure": f"dataset=table dataset.path={heart_failure} task=label protocol=cv "
+        "dataset.label=outcome dataset.id=ID dataset.drop=[group]",
+        "diabetes130": f"dataset=diabetes130 dataset.path={data.with_name('diabetes130')} "
+        "task=readmission protocol=cv",
+    }
+    return [
+        figure
+        for name, overrides in sources.items()
+        for figure in on_one_data_set(name, list(splits(*overrides.split())), name == "physionet")
+    ]

@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /imputer: gplvm
+
+model:
+  _target_: lacuna.models.naive_bayes.NaiveBayes
+  balance: weights # or downsample
+  lasso: false # true selects the columns first
+  folds: 5
+  random_state: ${seed}

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - naive_bayes
+  - _self_
+
+model:
+  _target_: lacuna.models.naive_bayes.UncertainNaiveBayes

@@ -1,0 +1,31 @@
+"""Notes as a few dense columns, for models that cannot take a column for each word."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.extmath import randomized_svd
+
+from lacuna.core.blocks import Block, Blocks
+
+_TOPICS = 8
+
+
+class Topics(TransformerMixin, BaseEstimator):
+    """Each block of words becomes its leading singular components, scaled to an SD of one."""
+
+    def fit(self, blocks: Blocks, y: None = None) -> Self:
+        self.loadings_ = {}
+        for name, block in blocks.of_kind("words").items():
+            words = block.unit_length().values.astype(float)
+            loadings = randomized_svd(words, min(_TOPICS, *words.shape), random_state=0)[2].T
+            spread = (words @ loadings).std(axis=0)
+            self.loadings_[name] = loadings / np.where(spread > 1e-6, spread, np.inf)
+        return self
+
+    def transform(self, blocks: Blocks) -> Blocks:
+        topics = {}
+        for name, loadings in self.loadings_.items():
+            values = (blocks.by_name[name].unit_length().values @ loadings).astype(np.float32)
+            topics[name] = Block("numeric", [f"topic_{i}" for i in range(values.shape[1])], values)
+        return Blocks(blocks.ids, blocks.by_name | topics)

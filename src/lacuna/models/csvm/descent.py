@@ -1,0 +1,101 @@
+"""Learns C, lambda and each column's width by descent on a validation loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from lacuna.core.progress import track
+from lacuna.core.splits import Split
+from lacuna.models.calibration import platt
+from lacuna.models.csvm.layer import SVMLayer
+from lacuna.models.csvm.module import ConstrainedSVM
+from lacuna.models.csvm.training import Settings, Training
+from lacuna.models.imputing import Part
+
+_ROWS_TO_TRAIN, _ROWS_TO_VALIDATE, _DRAWS = 800, 1000, 4  # in a step
+_RATE = 0.3
+# A normal prior on each column's log gamma keeps the widths together when labels are few.
+_PRIOR_SD, _PULL, _LONGEST_STRIDE = 0.7, 0.15, 0.4
+
+
+@dataclass
+class Descent:
+    """Each step trains on one of a part's splits, and follows its validation loss downhill.
+
+    The loss is the log loss after calibration. Only the settings in `unknown` leave `start`.
+    """
+
+    training: Training
+    start: Settings
+    unknown: Sequence[str]
+    steps: int
+    rng: np.random.Generator
+
+    def learn(self, parts: list[Part]) -> tuple[list[Settings], list[float]]:
+        """Each part's settings, and the mean loss at each step."""
+        labels = self.training.labels
+        usable = [[s for s in p.splits if all(labels[rows].std() for rows in s)] for p in parts]
+        if not any(usable):
+            return [self.start] * len(parts), []
+        layer = SVMLayer(min(_ROWS_TO_TRAIN, *(len(fit) for own in usable for fit, _ in own)))
+        found, curves = [self.start] * len(parts), []
+        for number in track(np.flatnonzero(list(map(len, usable))), "Tuning the SVM"):
+            found[number], curve = self._learn(layer, parts[number].columns, usable[number])
+            curves.append(curve)
+        return found, np.mean(curves, axis=0).tolist()
+
+    def _learn(
+        self, layer: SVMLayer, columns: np.ndarray, splits: list[Split]
+    ) -> tuple[Settings, list[float]]:
+        start, training = self.start, self.training
+        gamma = torch.from_numpy(start.gamma * columns)
+        module = ConstrainedSVM(layer, gamma, start.C, start.lam, training.method, training.loss)
+        logs = {name: module.get_parameter(f"log_{name}") for name in self.unknown}
+        optimiser, curve = torch.optim.Adam(logs.values(), betas=(0.7, 0.99)), []
+        evidence = sum(min(len(held_out), _ROWS_TO_VALIDATE) for _, held_out in splits)
+        for step in range(self.steps):
+            module.zero_grad()
+            loss = self._loss(module, *splits[step % len(splits)])
+            loss.backward()
+            curve.append(loss.item())
+            fade = min(1, 2 * (1 - step / self.steps))
+            optimiser.param_groups[0]["lr"] = _RATE * fade
+            optimiser.step()
+            if "gamma" in logs and (slopes := module.log_relevance.grad) is not None:
+                own = module.log_relevance.detach()
+                stride = _PULL * (own + _PRIOR_SD**2 * evidence * slopes)
+                own -= fade * stride.clamp(-_LONGEST_STRIDE, _LONGEST_STRIDE)
+        learned = {name: log.exp().item() for name, log in logs.items()}
+        factors = learned.pop("gamma", 1) * module.log_relevance.detach().exp().numpy()
+        return replace(start, gamma=start.gamma * factors, **learned), curve
+
+    def _loss(self, module: ConstrainedSVM, fit: np.ndarray, held_out: np.ndarray) -> Tensor:
+        training, labels = self.training, self.training.labels
+        rows, shares = self._subsample(fit, module.layer.rows)
+        new, _ = self._subsample(held_out, min(_ROWS_TO_VALIDATE, len(held_out)))
+        # The classes keep their ratio of weight, and a row of the rarer one keeps its C.
+        weights = (training.class_weights(fit) * shares.max() / shares)[labels[rows].astype(int)]
+        # The squared hinge's ridge, at a moderate C, dwarfs the rounding of single precision.
+        is_smooth = training.loss == "squared_hinge" and "C" in self.unknown
+        precision = torch.float32 if is_smooth else torch.float64
+        scores = module(
+            training.rows[rows].to(precision),
+            training.signs(rows),
+            training.rows[new],
+            [draw.to(precision) for draw in training.versions(rows, _DRAWS, self.rng)],
+            torch.from_numpy(weights),
+        )
+        slope, intercept = platt(scores.detach().numpy(), labels[new])
+        return softplus(-training.signs(new) * (slope * scores + intercept)).mean()
+
+    def _subsample(self, rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """`size` of the rows, as evenly from both classes as they allow, and each class's share."""
+        sides = [rows[self.training.labels[rows] == side] for side in (False, True)]
+        first = int(np.clip(size // 2, size - len(sides[1]), len(sides[0])))
+        counts = np.array([first, size - first])
+        picks = [self.rng.choice(*pair, replace=False) for pair in zip(sides, counts, strict=True)]
+        return np.hstack(picks), counts / list(map(len, sides))

@@ -1,0 +1,45 @@
+"""Data sets drawn from an imputer's posterior, of which only the gaps' values are kept."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lacuna.core.errors import LacunaError
+from lacuna.core.progress import track
+
+MAX_VALUES = 500_000_000
+_CELLS_AT_ONCE = 30_000_000
+
+
+class Draws:
+    """`count` versions of `X`. The imputer covers its first columns, which hold all the gaps."""
+
+    def __init__(self, imputer: Any, X: np.ndarray, count: int, seed: int) -> None:
+        self._X, self._missing = X, np.isnan(X)
+        gappy, gaps = np.flatnonzero(self._missing.any(axis=1)), self._missing.sum()
+        if count * gaps > MAX_VALUES:
+            raise LacunaError(f"{count:,} draws of {gaps:,} gaps are over {MAX_VALUES:,} values")
+        self._values, done = np.empty((count, gaps), np.float32), 0
+        self._places = self._missing.cumsum().reshape(X.shape) - 1
+        size = max(1, _CELLS_AT_ONCE // (count * X.shape[1]))
+        for start in track(range(0, len(gappy), size), "Drawing data sets"):
+            rows, width = gappy[start : start + size], imputer.n_features_in_
+            drawn = imputer.posterior(X[rows, :width]).sample(count, seed, keys=rows)
+            values = drawn[:, self._missing[rows, :width]]
+            self._values[:, done : done + values.shape[1]] = values
+            done += values.shape[1]
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def of(self, rows: np.ndarray, numbers: Iterable[int]) -> Iterator[Tensor]:
+        """These rows of each numbered data set."""
+        given, missing = self._X[rows], self._missing[rows]
+        places, gaps = self._places[rows][missing], np.flatnonzero(missing)
+        for number in numbers:
+            draw = given.copy()
+            draw.ravel()[gaps] = self._values[number, places]
+            yield torch.from_numpy(draw)

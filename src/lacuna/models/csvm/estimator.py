@@ -1,0 +1,171 @@
+"""The constrained SVM and the plain one as scikit-learn classifiers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+
+from lacuna.core.errors import LacunaError
+from lacuna.core.parameters import Count, NotNegative, Positive
+from lacuna.core.progress import track
+from lacuna.models.csvm.draws import Draws
+from lacuna.models.csvm.kernel import Rows
+from lacuna.models.csvm.machine import Expansion, Loss, Machine, Method
+from lacuna.models.csvm.training import Settings, Training
+from lacuna.models.imputing import Cells, ImputingHead, Part
+
+_FIRST_C, _FIRST_GAMMA, _FIRST_LAM = 0.25, 0.7, 1.0  # gamma is divided by the total variance
+_DRAWS_IN_A_FOLD = 8
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A trained SVM as plain arrays: the points of its weight vector, and their weights."""
+
+    mean: np.ndarray
+    variance: np.ndarray | None
+    weights: np.ndarray
+    bias: float
+    gamma: np.ndarray
+    chosen: dict[str, Any]
+
+    def scores(self, cells: Cells, rows: np.ndarray) -> np.ndarray:
+        """Each row's decision, averaged over what its gaps could hold."""
+        expansion = Expansion(Rows.of(self.mean, self.variance), torch.tensor(self.weights))
+        new = Rows.of(cells.mean, cells.variance)[rows]
+        return expansion.at(new, torch.tensor(self.gamma)).numpy() + self.bias
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class SVM(ImputingHead):
+    """An RBF SVM on the imputer's means. Columns should be standardised.
+
+    Each fold learns the settings that are None on its own training rows, and the final model
+    takes their geometric mean.
+
+    Args:
+        C, gamma: As in scikit-learn's `SVC`. A learned or listed gamma has a value a column.
+        loss: None is SVC's hinge if `C` is given, and else the squared hinge.
+        steps: Of the descent, in each fold.
+        max_exact_rows: With more training rows, the kernel is approximated on `rank` of them.
+    """
+
+    C: Positive | None = None
+    gamma: Positive | Sequence[NotNegative] | None = None
+    loss: Loss | None = None
+    steps: Count = 16
+    max_exact_rows: Count = 5000
+    rank: Count = 600
+
+    def _penalty(self, cells: Cells) -> tuple[Method, Draws | None, float | None]:
+        """The method, its draws, and the weight of its penalty's mean. None learns that."""
+        return "expected_kernel", None, 0.0
+
+    def _fit_parts(self, cells: Cells, labels: np.ndarray, parts: list[Part]) -> list[Any]:
+        method, draws, lam = self._penalty(cells)
+        loss = self.loss or ("hinge" if self.C else "squared_hinge")
+        rows, rng = Rows.of(cells.mean, cells.variance), np.random.default_rng(self.random_state)
+        training = Training(rows, labels, draws, method, loss, self.balance == "weights")
+        given = {"C": self.C, "gamma": self.gamma, "lam": lam}
+        unknown = [name for name, value in given.items() if value is None]
+        start = Settings(
+            self.C or _FIRST_C, self._first_gamma(cells.mean), _FIRST_LAM if lam is None else lam
+        )
+        *folds, whole = parts
+        found, final = [start] * len(folds), start
+        if unknown:
+            from lacuna.models.csvm.descent import Descent  # CVXPY is slow to import
+
+            found, self.curve_ = Descent(training, start, unknown, self.steps, rng).learn(folds)
+            final = start.averaged(found, unknown)
+        landmarks = None
+        if len(whole.rows) > self.max_exact_rows:
+            landmarks = Rows(rows.mean[rng.spawn(1)[0].permutation(whole.rows)[: self.rank]])
+        jobs = [*zip(folds, found, strict=True), (whole, final)]
+        return [
+            self._train(training, part, settings, landmarks, part is whole, rng)
+            for part, settings in track(jobs, "Training the SVM")
+        ]
+
+    def _first_gamma(self, X: np.ndarray) -> np.ndarray:
+        gamma = _FIRST_GAMMA / (X.var(axis=0).sum() or 1) if self.gamma is None else self.gamma
+        if np.ndim(gamma) and np.size(gamma) != X.shape[1]:
+            raise LacunaError(f"gamma lists {np.size(gamma)} values for {X.shape[1]} columns")
+        return np.zeros(X.shape[1]) + gamma
+
+    def _train(
+        self,
+        training: Training,
+        part: Part,
+        settings: Settings,
+        landmarks: Rows | None,
+        is_final: bool,
+        rng: np.random.Generator,
+    ) -> Decision:
+        rows, gamma = part.rows, settings.gamma * part.columns
+        costs = settings.C * training.class_weights(rows)[training.labels[rows].astype(int)]
+        machine = Machine(
+            training.signs(rows), torch.tensor(costs), torch.tensor(gamma), training.loss, landmarks
+        )
+        expansion, bias = machine.train(
+            training.method,
+            training.rows[rows],
+            training.versions(rows, None if is_final else _DRAWS_IN_A_FOLD, rng),
+            torch.tensor(settings.lam, dtype=torch.float64),
+        )
+        points = expansion.points.to(torch.float64)
+        variance = None if points.variance is None else points.variance.numpy()
+        chosen = self._described(training, settings, part.columns)
+        weights = expansion.weights.numpy()
+        return Decision(points.mean.numpy(), variance, weights, float(bias), gamma, chosen)
+
+    def _described(
+        self, training: Training, settings: Settings, columns: np.ndarray
+    ) -> dict[str, Any]:
+        gamma = float(np.median(settings.gamma[columns]))
+        return {
+            "C": float(settings.C),
+            "gamma": gamma,
+            "loss": training.loss,
+            "columns": int(columns.sum()),
+        }
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class ConstrainedSVC(SVM):
+    """The SVM of Hu and Du (2020), which trains and predicts on the imputer's whole posterior.
+
+    The paper has `draws=200, lam=1, pooling="sum", C=10000, balance="downsample", lasso=True`.
+
+    Args:
+        penalty: How w is tied to the weight vectors w_i of SVMs on sampled data sets:
+            `deviation`, `squared_similarity` or `linear_similarity`. `expected_kernel` needs no
+            samples, and ignores the next three.
+        draws: The number of sampled data sets, p.
+        lam: The penalty's weight; None learns it.
+        pooling: Whether `lam` weighs the penalty's mean over the w_i, or its sum.
+    """
+
+    penalty: Method = "expected_kernel"
+    draws: Count = 30
+    lam: NotNegative | None = None
+    pooling: Literal["mean", "sum"] = "mean"
+
+    uses_variance: ClassVar[bool] = True
+
+    def _penalty(self, cells: Cells) -> tuple[Method, Draws | None, float | None]:
+        if self.penalty == "expected_kernel":
+            return super()._penalty(cells)
+        draws = Draws(self.imputer_, cells.given, self.draws + 1, self.random_state)
+        return self.penalty, draws, self.lam and self.lam * self._pooled()
+
+    def _pooled(self) -> int:
+        return self.draws if self.pooling == "sum" else 1
+
+    def _described(
+        self, training: Training, settings: Settings, columns: np.ndarray
+    ) -> dict[str, Any]:
+        lam = {"lam": float(settings.lam / self._pooled())} if training.draws else {}
+        return super()._described(training, settings, columns) | lam

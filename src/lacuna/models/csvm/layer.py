@@ -1,0 +1,72 @@
+"""The SVM's dual as a cvxpylayers layer, with a solver that knows the problem."""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import torch
+from cvxpylayers.interfaces.base import SolverInterface
+from cvxpylayers.torch import CvxpyLayer
+from threadpoolctl import ThreadpoolController
+from torch import Tensor
+
+from lacuna.models.csvm.gram import Dense
+from lacuna.models.csvm.solver import Dual
+
+_THREADS = ThreadpoolController()
+
+
+class SVMLayer(torch.nn.Module):
+    """Minimises w'Kw / 2 - targets'w, with lower <= w <= upper and sum(w) = 0, on `rows` rows.
+
+    It returns w and the bias, which are differentiable in all four inputs. A layer takes no batch
+    and cannot be pickled.
+    """
+
+    def __init__(self, rows: int) -> None:
+        super().__init__()
+        self.rows = rows
+        self._kernel = cp.Parameter((rows, rows))
+        self._vectors = targets, lower, upper = [cp.Parameter(rows) for _ in range(3)]
+        self._weights, gain = cp.Variable(rows), cp.Variable()
+        balanced = cp.sum(self._weights) == 0
+        # Without psd_wrap, or with the linear term in the objective, CVXPY needs gigabytes.
+        problem = cp.Problem(
+            cp.Minimize(cp.quad_form(self._weights, cp.psd_wrap(self._kernel)) / 2 - gain),
+            [
+                balanced,
+                self._weights >= lower,
+                self._weights <= upper,
+                gain == targets @ self._weights,
+            ],
+        )
+        self._bias = balanced.dual_variables[0]
+        solver = SolverInterface.from_parametric_functions(self._solve, self._solve, self._derive)
+        solver.canon_solver, solver.supports_quad_obj = "CLARABEL", True
+        self.layer = CvxpyLayer(
+            problem, [self._kernel, *self._vectors], [self._weights, self._bias], solver
+        )
+
+    def forward(
+        self, kernel: Tensor, targets: Tensor, lower: Tensor, upper: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        return self.layer(kernel.double(), targets.double(), lower.double(), upper.double())
+
+    @_THREADS.wrap(limits=1, user_api="blas")
+    def _solve(self, problem: cp.Problem) -> tuple[None, tuple[Dual, np.ndarray]]:
+        kernel, *vectors = (np.asarray(each.value) for each in (self._kernel, *self._vectors))
+        dual = Dual(Dense(torch.from_numpy(kernel).contiguous()), *vectors)
+        weights, bias = dual.solve()
+        self._weights.value, self._bias.value = weights, bias
+        return None, (dual, weights)
+
+    @_THREADS.wrap(limits=1, user_api="blas")
+    def _derive(self, problem: cp.Problem, state: tuple[Dual, np.ndarray]) -> None:
+        dual, weights = state
+        given: Any = self._weights.gradient, self._bias.gradient
+        gradients = dual.gradients(weights, given[0], float(given[1]))
+        pair = np.stack([gradients[0], weights])
+        by_kernel = (pair.T / -2) @ pair[::-1].copy()
+        parameters: list[Any] = [self._kernel, *self._vectors]
+        for parameter, gradient in zip(parameters, [by_kernel, *gradients], strict=True):
+            parameter.gradient = gradient

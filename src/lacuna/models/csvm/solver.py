@@ -1,0 +1,185 @@
+"""The one quadratic programme that every SVM here reduces to, and its derivatives."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from lacuna.models.csvm.gram import Gram
+
+EXACT, ROUGH = 1e-7, 1e-3  # tolerances on the margins; the second is libsvm's
+_PIVOTS, _INTERIOR_STEPS = 25, 80
+_RIDGE = 1e-10  # repeated rows make the kernel singular
+
+
+@dataclass(frozen=True)
+class Dual:
+    """Minimise w'Kw / 2 - targets'w, with lower <= w <= upper and sum(w) = 0.
+
+    For a plain SVM, w is a y, the targets are y, and the bounds are 0 and C y. The sum's
+    multiplier is the bias, and K w + bias are the training rows' decisions.
+    """
+
+    gram: Gram
+    targets: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    ridge: np.ndarray | float = 0.0  # added to the diagonal of K
+
+    def solve(
+        self, tolerance: float = EXACT, start: np.ndarray | None = None
+    ) -> tuple[np.ndarray, float]:
+        """The weights and the bias.
+
+        Gradient steps find most of the support vectors, and a few pivots on that set finish the
+        job. Where pivots do not settle, an interior-point method does, at several times the cost.
+        """
+        weights, solved = self.descend(tolerance, start)
+        if not solved:
+            pivoted = self._pivot(weights, tolerance)
+            weights = self._follow_central_path() if pivoted is None else pivoted
+        residuals = self._residuals(weights)
+        return weights, float(residuals[self._bias_rows(weights, residuals)].mean())
+
+    def descend(self, tolerance: float, start: np.ndarray | None = None) -> tuple[np.ndarray, bool]:
+        """Some projected gradient steps, and whether they reached the tolerance.
+
+        The step lengths alternate between Barzilai and Borwein's two.
+        """
+        weights = np.zeros(len(self.targets)) if start is None else start
+        residuals, curvature, bias = self._residuals(weights), 1.0, 0.0
+        objectives, steep = deque([0.0], 10), deque[float](maxlen=3)
+        for step in range(self.gram.gradient_steps):
+            new, shift = self._project(weights + residuals / curvature, bias / curvature)
+            move, bias, new_residuals = new - weights, shift * curvature, self._residuals(new)
+            change = residuals - new_residuals
+            bend, gain = move @ change, move @ residuals
+            if bend <= 0:
+                break
+            length = 1 if objectives[-1] - gain + bend / 2 <= max(objectives) else gain / bend
+            objectives.append(objectives[-1] - length * gain + length**2 * bend / 2)
+            weights = new if length == 1 else weights + length * move
+            residuals = residuals - length * change
+            moved, gentle = change[move != 0], bend / (move @ move)
+            steep.append((moved @ moved - moved.sum() ** 2 / len(moved)) / bend)
+            curvature = max(steep) if 2 * gentle < steep[-1] else gentle
+            if step % 3 == 2 and self._violation(weights, residuals) < ROUGH:
+                break
+        return weights, self._violation(weights, residuals) < tolerance
+
+    def gradients(
+        self, weights: np.ndarray, by_weights: np.ndarray, by_bias: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A loss's gradients by the targets, the lower and the upper bounds.
+
+        The free weights and the bias solve a linear system, so one solve of its adjoint gives all
+        three. The gradient by K is -outer(by the targets, weights).
+        """
+        free, by_sum = self._free(weights), 0.0
+        if free.any():
+            by_targets, by_sum = self._newton(free, by_weights, by_bias)
+        else:
+            by_targets = np.zeros(len(weights))
+            by_targets[self._bias_rows(weights, self._residuals(weights))] = by_bias / 2
+        by_bound = (by_weights - self.gram.times(by_targets) - by_sum) * ~free
+        at_lower = weights - self.lower < self.upper - weights
+        return by_targets, by_bound * at_lower, by_bound * ~at_lower
+
+    def _residuals(self, weights: np.ndarray) -> np.ndarray:
+        return self.targets - self.gram.times(weights) - self.ridge * weights
+
+    def _room(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which weights can rise, and which can fall."""
+        rounding = 1e-11 * np.abs(weights).max()
+        return weights < self.upper - rounding, weights > self.lower + rounding
+
+    def _free(self, weights: np.ndarray) -> np.ndarray:
+        return np.logical_and(*self._room(weights))
+
+    def _violation(self, weights: np.ndarray, residuals: np.ndarray) -> float:
+        rises, falls = self._room(weights)
+        return residuals[rises].max() - residuals[falls].min()
+
+    def _bias_rows(self, weights: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+        """The free rows. With none, any bias between two rows' residuals is optimal."""
+        rises, falls = self._room(weights)
+        if (rises & falls).any():
+            return np.flatnonzero(rises & falls)
+        low, high = np.where(rises, residuals, -np.inf), np.where(falls, residuals, np.inf)
+        return np.array([low.argmax(), high.argmin()])
+
+    def _newton(
+        self, free: np.ndarray, side: np.ndarray, total: float, extra: np.ndarray | float = 0
+    ) -> tuple[np.ndarray, float]:
+        """Solve (K + extra) x + b = side on the free rows, x = 0 off them, sum(x) = total."""
+        sides = np.column_stack([side[free], np.ones(free.sum())])
+        ridge = np.broadcast_to(_RIDGE + self.ridge + extra, free.shape)[free]
+        arguments = np.flatnonzero(free), ridge, sides
+        own, level = self.gram.solve(*map(torch.from_numpy, arguments)).numpy().T
+        x, bias = np.zeros(len(free)), (own.sum() - total) / level.sum()
+        x[free] = own - bias * level
+        return x, bias
+
+    def _project(self, point: np.ndarray, shift: float) -> tuple[np.ndarray, float]:
+        """The nearest feasible weights are clip(point - shift). Newton's method finds the shift."""
+        low, high = -np.inf, np.inf
+        while True:
+            shifted = point - shift
+            clipped = np.minimum(np.maximum(shifted, self.lower), self.upper)
+            total, moving = clipped.sum(), np.count_nonzero(clipped == shifted)
+            if abs(total) <= 1e-13 * np.abs(clipped).sum():
+                return clipped, shift
+            low, high = (shift, high) if total > 0 else (low, shift)
+            guess = shift + total / moving if moving else np.nan
+            if not low < guess < high:
+                low, high = (
+                    max(low, (point - self.upper).min()),
+                    min(high, (point - self.lower).max()),
+                )
+                guess = (low + high) / 2
+                if not low < guess < high:
+                    return clipped, shift
+            shift = guess
+
+    def _pivot(self, weights: np.ndarray, tolerance: float) -> np.ndarray | None:
+        """Solve on the free set, swap all rows that are on the wrong side, and repeat."""
+        free, fewest = self._free(weights), len(weights)
+        for _ in range(_PIVOTS):
+            if not free.any():
+                break
+            weights = np.where(free, weights, weights.clip(self.lower, self.upper))
+            move, bias = self._newton(free, self._residuals(weights), -weights.sum())
+            weights = weights + move
+            margins, (rises, falls) = self._residuals(weights) - bias, self._room(weights)
+            outside = (weights < self.lower) | (weights > self.upper)
+            pulled = rises & (margins > tolerance / 2) | falls & (margins < -tolerance / 2)
+            if not (wrong := int((outside | pulled).sum())):
+                return weights
+            if wrong > 2 * fewest + 10:
+                break
+            free, fewest = (free | pulled) & ~outside, min(fewest, wrong)
+        return None
+
+    def _follow_central_path(self) -> np.ndarray:
+        every, signs = np.ones(len(self.targets), bool), np.array([[1.0], [-1.0]])
+        slack = np.tile((self.upper - self.lower) / 2, (2, 1))  # to the lower and the upper bound
+        weights, bias = self.lower + slack[0], 0.0
+        prices = np.full(slack.shape, 1 + np.abs(self._residuals(weights)).max())
+        centring = 0.3
+        for _ in range(_INTERIOR_STEPS):
+            gap = (slack * prices).mean()
+            if gap < 1e-13 * np.abs(weights).max():
+                break
+            pushes = centring * gap / slack
+            side = self._residuals(weights) - bias + pushes[0] - pushes[1]
+            move, shift = self._newton(every, side, -weights.sum(), (prices / slack).sum(axis=0))
+            reprice = pushes - prices - prices / slack * signs * move
+            length = 0.99 / max(0.99, (-signs * move / slack).max(), (-reprice / prices).max())
+            weights, bias = weights + length * move, bias + length * shift
+            slack, prices = slack + length * signs * move, prices + length * reprice
+            centring = np.clip((1 - length) ** 2, 0.05, 0.5)
+        bound = slack < 1e-3 * prices * np.abs(weights).max()
+        weights = np.select(list(bound), [self.lower, self.upper], weights)
+        pivoted = self._pivot(weights, EXACT)
+        return weights if pivoted is None else pivoted

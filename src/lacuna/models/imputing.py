@@ -1,0 +1,170 @@
+"""What the classifiers of Hu and Du share: an imputer of their own, balance, and calibration."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import log_expit
+from sklearn.base import clone
+from sklearn.utils import Tags
+from threadpoolctl import threadpool_limits
+
+from lacuna.core.blocks import Matrix
+from lacuna.core.errors import LacunaError, MismatchError
+from lacuna.core.splits import Split
+from lacuna.imputers.base import filled
+from lacuna.models.calibration import platt
+from lacuna.models.head import Head, in_row_order
+from lacuna.models.lasso import lasso_columns
+
+MAX_CELLS = 100_000_000
+
+
+@dataclass(eq=False)
+class Fitted:
+    """An imputer that has learned the first columns already. The others have no gaps."""
+
+    imputer: Any
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows as `given`, with each gap's `mean`, and its `variance` if the model uses that."""
+
+    given: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Part:
+    """The `rows` and `columns` that one model learns from, and `splits` of them to tune on."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    splits: list[Split]
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class ImputingHead(Head):
+    """A classifier that takes gaps through `imputer`, and several classes one against the rest.
+
+    A model is fitted on each fold's training rows, with every choice made there, and one on all
+    rows. The folds' scores calibrate it, on rows that are never down-sampled.
+
+    Args:
+        balance: Weigh the two classes equally, down-sample the larger to 1:1, or do neither.
+        lasso: Keep only the columns that a LASSO logistic regression selects.
+    """
+
+    imputer: Any = None
+    balance: Literal["weights", "downsample", "none"] = "weights"
+    lasso: bool = False
+
+    uses_variance: ClassVar[bool] = False
+
+    def check_settings(self) -> None:
+        if self.outcome != "classes":
+            name = type(self).__name__
+            raise MismatchError(f"{name} predicts classes, not a {self.outcome}", "model")
+        if self.folds < 3:
+            raise LacunaError("folds must be 3 or more, to tune within each fold's training rows")
+        imputer = self.imputer.imputer if isinstance(self.imputer, Fitted) else self.imputer
+        if self.uses_variance and imputer is not None and not hasattr(imputer, "posterior"):
+            names = type(self).__name__, type(imputer).__name__
+            message = "{} needs a posterior, which {} does not give".format(*names)
+            raise MismatchError(message, "imputer")
+
+    @abstractmethod
+    def _fit_parts(self, cells: Cells, labels: np.ndarray, parts: list[Part]) -> list[Any]:
+        """A model for each part, whose `scores(cells, rows)` rise with the chance of the label.
+
+        The last part has all rows. A model's `chosen` has the settings that it learned.
+        """
+
+    @threadpool_limits.wrap(limits=1, user_api="blas")  # its idle threads would slow torch's
+    def _tune_and_fit(self, X: Matrix, target: np.ndarray, splits: list[Split]) -> np.ndarray:
+        X = _dense(X)
+        if isinstance(self.imputer, Fitted):
+            self.imputer_ = self.imputer.imputer
+        else:
+            self.imputer_ = None if self.imputer is None else clone(self.imputer).fit(X)
+        cells, count = self._cells(X), len(self.classes_)
+        self.models_, self.lines_, out_of_fold = [], [], []
+        for own in range(count == 2, count):
+            labels = target == own
+            parts = self._parts(cells, labels, splits)
+            fitted = iter(self._fit_parts(cells, labels, list(filter(None, parts))))
+            # A fold that holds all of a rare class has nothing to learn from.
+            folds = [
+                next(fitted).scores(cells, held_out) if part else np.zeros(len(held_out))
+                for part, (_, held_out) in zip(parts, splits, strict=False)
+            ]
+            self.models_.append(model := next(fitted))
+            out_of_fold.append(in_row_order(folds, splits)[:, 0])
+            self.lines_.append(platt(out_of_fold[-1], labels))
+            prefix = "" if count == 2 else f"class{own}/"
+            self.chosen_ |= {prefix + name: value for name, value in model.chosen.items()}
+        return self._calibrated(out_of_fold)
+
+    def _parts(self, cells: Cells, labels: np.ndarray, splits: list[Split]) -> list[Part | None]:
+        fold = np.empty(len(labels), int)
+        for number, (_, held_out) in enumerate(splits):
+            fold[held_out] = number
+        rng, parts = np.random.default_rng(self.random_state), list[Part | None]()
+        for rows in [*(fit for fit, _ in splits), np.arange(len(labels))]:
+            sides = [rows[labels[rows] == side] for side in (False, True)]
+            if not (fewest := min(map(len, sides))):
+                parts.append(None)
+                continue
+            if self.balance == "downsample":
+                rows = np.sort(np.hstack([rng.choice(side, fewest, False) for side in sides]))
+            masks = [fold[rows] == number for number in np.unique(fold[rows])]
+            inner = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
+            columns = np.ones(cells.mean.shape[1], bool)
+            if self.lasso:
+                columns = lasso_columns(cells.mean[rows], labels[rows], inner, self.random_state)
+            parts.append(Part(rows, columns, [(rows[fit], rows[out]) for fit, out in inner]))
+        return parts
+
+    def _scores(self, X: Matrix) -> np.ndarray:
+        cells, every = self._cells(_dense(X)), np.arange(X.shape[0])
+        return self._calibrated([model.scores(cells, every) for model in self.models_])
+
+    def _calibrated(self, scores: list[np.ndarray]) -> np.ndarray:
+        slopes, intercepts = np.transpose(self.lines_)
+        odds = np.column_stack(scores) * slopes + intercepts
+        return odds if len(scores) == 1 else log_expit(odds)
+
+    def _cells(self, X: np.ndarray) -> Cells:
+        mean, variance, rows = X.copy(), None, np.isnan(X).any(axis=1)
+        if rows.any():
+            gappy = rows, slice(self.imputer_.n_features_in_)
+            if not hasattr(self.imputer_, "posterior"):
+                mean[gappy] = filled(self.imputer_, X[gappy])
+                return Cells(X, mean, None)
+            posterior = self.imputer_.posterior(X[gappy])
+            mean[gappy] = posterior.mean
+            if self.uses_variance:
+                variance = np.zeros(X.shape)
+                variance[gappy] = posterior.variance
+        return Cells(X, mean, variance)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.imputer is not None
+        return tags
+
+
+def _dense(X: Matrix) -> np.ndarray:
+    if X.shape[0] * X.shape[1] > MAX_CELLS:
+        raise LacunaError(
+            f"this model takes up to {MAX_CELLS:,} cells, not {X.shape[0]:,} rows of "
+            f"{X.shape[1]:,} columns; drop a category with many levels, or use model=linear"
+        )
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, float)
