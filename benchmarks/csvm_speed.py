@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import torch
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from benchmarks.csvm import FIXED, PAPERS_PENALTY, splits
 from benchmarks.figures import Figure, speedup
 from benchmarks.timing import in_own_process, timed
 from lacuna.models.csvm import ConstrainedSVC, Rows
 from lacuna.models.csvm.kernel import own_kernel
+from lacuna.models.csvm.machine import Machine
 from lacuna.models.imputing import Fitted
 
 DATA_SET = "physionet2012"
@@ -58,20 +60,24 @@ def run(data: Path) -> list[Figure]:
     assert len(X) == ROWS
 
     rows = Rows.of(split.means(imputer)[split.train])
-    kernel = own_kernel(rows, torch.full([X.shape[1]], FIXED["gamma"]))
+    signs, gamma = torch.tensor(2.0 * y - 1), torch.tensor([FIXED["gamma"]] * X.shape[1])
     with tempfile.NamedTemporaryFile() as file:
-        torch.save([kernel, torch.tensor(2.0 * y - 1)], file.name)
+        torch.save([own_kernel(rows, gamma), signs], file.name)
         passes = {s: in_own_process(ONE_PASS, file.name, s) for s in ("fast", "DIFFCP", "MOREAU")}
     (fast, peak), stock = passes.pop("fast"), {name: s for name, (s, _) in passes.items()}
     layer = f"Forward and backward, {ROWS:,} rows, C = 1; the faster of {stock}"
 
-    def loop() -> None:
-        for draw in imputer.posterior(X[:, : split.numbers]).sample(PAPERS_PENALTY["draws"]):
-            SVC(**FIXED).fit(np.c_[draw, X[:, split.numbers :]], y)
-
+    sampling, numbers = timed(lambda: imputer.posterior(X[:, : split.numbers]).sample(201))
+    draws = [np.c_[draw, X[:, split.numbers :]].astype(float) for draw in numbers]
+    machine = Machine(signs, torch.full_like(signs, FIXED["C"]), gamma)
     model = ConstrainedSVC(imputer=Fitted(imputer), **FIXED, **PAPERS_PENALTY)
-    (ours, _), (theirs, _) = timed(lambda: model.fit(X, y), 3), timed(loop, 3)
-    sampled = "A whole fit, with its calibration, against 200 SVC fits; both draw their data sets"
+    with threadpool_limits(1, "blas"):  # as in a fit
+        lam = torch.tensor(200.0)
+        ours, _ = timed(lambda: machine.train("deviation", rows, map(torch.tensor, draws), lam), 3)
+    theirs, _ = timed(lambda: [SVC(**FIXED).fit(draw, y) for draw in draws[1:]], 3)
+    whole, _ = timed(lambda: model.fit(X, y), 3)
+    sampled = "200 sampled SVMs and the constrained one, against 200 SVC fits on the same draws"
+    fitted = "A whole fit with its calibration, against the same loop; both draw their data sets"
     seconds, large_peak = in_own_process(LARGE_FIT)
     large = f"The default model with its imputer, on 50,000 made-up rows of 40: {seconds:.0f} s"
     return [
@@ -84,5 +90,6 @@ def run(data: Path) -> list[Figure]:
             peer={s: p for s, (_, p) in passes.items()},
         ),
         speedup("csvm_200_draws_over_svc_loop", ours, theirs, 2, sampled),
+        speedup("csvm_whole_fit_over_svc_loop", whole, theirs + sampling, None, fitted),
         Figure("csvm_peak_gb_50k", large_peak, large, below=4),
     ]

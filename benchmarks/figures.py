@@ -28,6 +28,6 @@ class Figure:
         }
 
 
-def speedup(name: str, ours: float, theirs: float, target: float, method: str) -> Figure:
+def speedup(name: str, ours: float, theirs: float, target: float | None, method: str) -> Figure:
     peer = {"lacuna_seconds": ours, "peer_seconds": float(theirs)}
     return Figure(name, float(theirs / ours), method, at_least=target, peer=peer)

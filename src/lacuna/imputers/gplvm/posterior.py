@@ -89,12 +89,12 @@ class Posterior:
             noise = [
                 np.random.default_rng([seed, k]).normal(size=(count, width)) for k in keys[rows]
             ]
-            shares = ndtr(np.array(noise) @ np.linalg.cholesky(correlation).mT)
+            scores = np.linalg.cholesky(correlation) @ np.array(noise).mT
             for column, marginal in enumerate(self._marginals):
                 gaps = np.flatnonzero(found.gaps.missing[:, column])
                 at = rows.start + gaps, column
                 values = marginal.quantile(
-                    shares[gaps, :, column].T, self._centre[at], self._spread[at]
+                    ndtr(scores[gaps, column]).T, self._centre[at], self._spread[at]
                 )
                 draws[:, at[0], self._modelled[column]] = values
         return draws

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -83,17 +84,24 @@ class Machine:
         """The weight vector of an SVM on each draw."""
         if self.layer is not None:
             return [self.plain(Rows(draw))[0] for draw in draws]
-        found, weights, easy = [], None, True
+        found, weights, precision = [], None, torch.float32
         for draw in draws:
-            # Single precision is twice as fast, and enough while gradient steps alone converge.
-            if easy:
-                gram = self._gram(rows := Rows(draw.float()))
-                weights, easy = self._dual(gram, self.signs, self.costs).descend(ROUGH, weights)
-            if not easy:
-                gram = self._gram(rows := Rows(draw.double()))
-                weights, _ = self._dual(gram, self.signs, self.costs).solve(ROUGH, weights)
-            found.append(self._expansion(rows, gram, torch.as_tensor(weights)))
+            expansion, weights = self._roughly(Rows(draw.to(precision)), weights)
+            found.append(expansion)
+            precision = expansion.points.mean.dtype
         return found
+
+    def _roughly(self, rows: Rows, start: np.ndarray | None) -> tuple[Expansion, np.ndarray]:
+        """Single precision is twice as fast, and enough if gradient steps alone converge."""
+        gram = self._gram(rows)
+        dual = self._dual(gram, self.signs, self.costs)
+        if rows.mean.dtype == torch.float64:
+            weights, _ = dual.solve(ROUGH, start)
+        else:
+            weights, solved = dual.descend(ROUGH, start, 3 * gram.gradient_steps)
+            if not solved:
+                return self._roughly(rows.to(torch.float64), weights)
+        return self._expansion(rows, gram, torch.from_numpy(weights)), weights
 
     def constrained(
         self, fresh: Tensor, sampled: list[Expansion], penalty: Method, lam: Tensor

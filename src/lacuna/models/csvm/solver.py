@@ -35,14 +35,16 @@ class Dual:
         Gradient steps find most of the support vectors, and a few pivots on that set finish the
         job. Where pivots do not settle, an interior-point method does, at several times the cost.
         """
-        weights, solved = self.descend(tolerance, start)
+        weights, solved = self.descend(tolerance, start, self.gram.gradient_steps)
         if not solved:
             pivoted = self._pivot(weights, tolerance)
             weights = self._follow_central_path() if pivoted is None else pivoted
         residuals = self._residuals(weights)
         return weights, float(residuals[self._bias_rows(weights, residuals)].mean())
 
-    def descend(self, tolerance: float, start: np.ndarray | None = None) -> tuple[np.ndarray, bool]:
+    def descend(
+        self, tolerance: float, start: np.ndarray | None, steps: int
+    ) -> tuple[np.ndarray, bool]:
         """Some projected gradient steps, and whether they reached the tolerance.
 
         The step lengths alternate between Barzilai and Borwein's two.
@@ -50,10 +52,11 @@ class Dual:
         weights = np.zeros(len(self.targets)) if start is None else start
         residuals, curvature, bias = self._residuals(weights), 1.0, 0.0
         objectives, steep = deque([0.0], 10), deque[float](maxlen=3)
-        for step in range(self.gram.gradient_steps):
+        for step in range(steps):
             new, shift = self._project(weights + residuals / curvature, bias / curvature)
-            move, bias, new_residuals = new - weights, shift * curvature, self._residuals(new)
-            change = residuals - new_residuals
+            move, bias = new - weights, shift * curvature
+            # Not a difference of residuals, which rounding would swamp in single precision.
+            change = self.gram.times(move) + self.ridge * move
             bend, gain = move @ change, move @ residuals
             if bend <= 0:
                 break
