@@ -28,9 +28,9 @@ if sys.argv[2] == "fast":
     solve = lambda: layer(kernel, signs, signs.clamp(max=0), signs.clamp(min=0))[0]
 else:
     from cvxpylayers.torch import CvxpyLayer
-    w, root, y = cp.Variable(n), cp.Parameter((n, n)), signs.numpy()
-    limits = [cp.sum(w) == 0, w >= y.clip(max=0), w <= y.clip(min=0)]
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(root.T @ w) / 2 - y @ w), limits)
+    w, gain, root, y = cp.Variable(n), cp.Variable(), cp.Parameter((n, n)), signs.numpy()
+    limits = [cp.sum(w) == 0, w >= y.clip(max=0), w <= y.clip(min=0), gain == y @ w]
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(root.T @ w) / 2 - gain), limits)
     layer = CvxpyLayer(problem, [root], [w], solver=sys.argv[2])
     solve = lambda: layer(torch.linalg.cholesky(kernel))[0]
 start = time.perf_counter()

@@ -60,6 +60,9 @@ class ImputingHead(Head):
     Args:
         balance: Weigh the two classes equally, down-sample the larger to 1:1, or do neither.
         lasso: Keep only the columns that a LASSO logistic regression selects.
+
+    Attributes:
+        selected_: The columns that the final model may use, for any class.
     """
 
     imputer: Any = None
@@ -96,6 +99,7 @@ class ImputingHead(Head):
             self.imputer_ = None if self.imputer is None else clone(self.imputer).fit(X)
         cells, count = self._cells(X), len(self.classes_)
         self.models_, self.lines_, out_of_fold = [], [], []
+        self.selected_ = np.zeros(X.shape[1], bool)
         for own in range(count == 2, count):
             labels = target == own
             parts = self._parts(cells, labels, splits)
@@ -105,6 +109,7 @@ class ImputingHead(Head):
                 next(fitted).scores(cells, held_out) if part else np.zeros(len(held_out))
                 for part, (_, held_out) in zip(parts, splits, strict=False)
             ]
+            self.selected_ |= next(filter(None, reversed(parts))).columns
             self.models_.append(model := next(fitted))
             out_of_fold.append(in_row_order(folds, splits)[:, 0])
             self.lines_.append(platt(out_of_fold[-1], labels))

@@ -10,7 +10,7 @@ from torch import Tensor
 from lacuna.core.errors import LacunaError
 from lacuna.core.progress import track
 
-MAX_VALUES = 500_000_000
+MAX_VALUES = 250_000_000
 _CELLS_AT_ONCE = 30_000_000
 
 
@@ -21,7 +21,9 @@ class Draws:
         self._X, self._missing = X, np.isnan(X)
         gappy, gaps = np.flatnonzero(self._missing.any(axis=1)), self._missing.sum()
         if count * gaps > MAX_VALUES:
-            raise LacunaError(f"{count:,} draws of {gaps:,} gaps are over {MAX_VALUES:,} values")
+            raise LacunaError(
+                f"{count:,} draws of {gaps:,} gaps are over {MAX_VALUES:,} values; lower draws"
+            )
         self._values, done = np.empty((count, gaps), np.float32), 0
         self._places = self._missing.cumsum().reshape(X.shape) - 1
         size = max(1, _CELLS_AT_ONCE // (count * X.shape[1]))

@@ -10,7 +10,7 @@ import torch
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, NotNegative, Positive
 from lacuna.core.progress import track
-from lacuna.models.csvm.draws import Draws
+from lacuna.models.csvm.draws import MAX_VALUES, Draws
 from lacuna.models.csvm.kernel import Rows
 from lacuna.models.csvm.machine import Expansion, Loss, Machine, Method
 from lacuna.models.csvm.training import Settings, Training
@@ -22,7 +22,7 @@ _DRAWS_IN_A_FOLD = 8
 
 @dataclass(frozen=True)
 class Decision:
-    """A trained SVM as plain arrays: the points of its weight vector, and their weights."""
+    """A trained SVM as plain arrays: its weight vector's points, in the columns with a gamma."""
 
     mean: np.ndarray
     variance: np.ndarray | None
@@ -34,8 +34,8 @@ class Decision:
     def scores(self, cells: Cells, rows: np.ndarray) -> np.ndarray:
         """Each row's decision, averaged over what its gaps could hold."""
         expansion = Expansion(Rows.of(self.mean, self.variance), torch.tensor(self.weights))
-        new = Rows.of(cells.mean, cells.variance)[rows]
-        return expansion.at(new, torch.tensor(self.gamma)).numpy() + self.bias
+        new = Rows.of(cells.mean, cells.variance)[rows][:, self.gamma > 0]
+        return expansion.at(new, torch.tensor(self.gamma[self.gamma > 0])).numpy() + self.bias
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -93,6 +93,8 @@ class SVM(ImputingHead):
         gamma = _FIRST_GAMMA / (X.var(axis=0).sum() or 1) if self.gamma is None else self.gamma
         if np.ndim(gamma) and np.size(gamma) != X.shape[1]:
             raise LacunaError(f"gamma lists {np.size(gamma)} values for {X.shape[1]} columns")
+        if not np.any(gamma):
+            raise LacunaError("gamma must be above 0 for some column")
         return np.zeros(X.shape[1]) + gamma
 
     def _train(
@@ -105,14 +107,20 @@ class SVM(ImputingHead):
         rng: np.random.Generator,
     ) -> Decision:
         rows, gamma = part.rows, settings.gamma * part.columns
+        used = gamma > 0
+        versions = training.versions(rows, None if is_final else _DRAWS_IN_A_FOLD, rng)
         costs = settings.C * training.class_weights(rows)[training.labels[rows].astype(int)]
         machine = Machine(
-            training.signs(rows), torch.tensor(costs), torch.tensor(gamma), training.loss, landmarks
+            training.signs(rows),
+            torch.tensor(costs),
+            torch.tensor(gamma[used]),
+            training.loss,
+            landmarks and landmarks[:, used],
         )
         expansion, bias = machine.train(
             training.method,
-            training.rows[rows],
-            training.versions(rows, None if is_final else _DRAWS_IN_A_FOLD, rng),
+            training.rows[rows][:, used],
+            (draw[:, used] for draw in versions),
             torch.tensor(settings.lam, dtype=torch.float64),
         )
         points = expansion.points.to(torch.float64)
@@ -158,7 +166,12 @@ class ConstrainedSVC(SVM):
     def _penalty(self, cells: Cells) -> tuple[Method, Draws | None, float | None]:
         if self.penalty == "expected_kernel":
             return super()._penalty(cells)
-        draws = Draws(self.imputer_, cells.given, self.draws + 1, self.random_state)
+        count = 1 if cells.variance is None else self.draws  # without gaps, all are the same
+        if count * min(len(cells.mean), self.max_exact_rows) * cells.mean.shape[1] > MAX_VALUES:
+            raise LacunaError(
+                f"{count:,} sampled SVMs could hold over {MAX_VALUES:,} values; lower draws"
+            )
+        draws = Draws(self.imputer_, cells.given, count + 1, self.random_state)
         return self.penalty, draws, self.lam and self.lam * self._pooled()
 
     def _pooled(self) -> int:
