@@ -1,6 +1,7 @@
 """Whole commands on PhysioNet 2012, set a to set b, each in an empty folder with a cold cache."""
 
 import json
+import operator
 import os
 import sys
 import tempfile
@@ -12,7 +13,6 @@ import pandas as pd
 from benchmarks.figures import Figure
 from benchmarks.timing import with_peak_memory
 from lacuna.evaluation.intervals import Bootstrap
-from lacuna.evaluation.metrics import score
 
 DATA_SET = "physionet2012"
 MODELS = {
@@ -38,10 +38,12 @@ def gain(name: str, tables: dict[str, pd.DataFrame], setting: str, target=None) 
     """The first model's AUROC less the second's. Each patient has one episode in these data."""
     labels = next(iter(tables.values()))["label"].to_numpy()
     risks = {model: table["prediction"].to_numpy() for model, table in tables.items()}
-    found = Bootstrap(np.arange(len(labels)), 2000).differences("classes", labels, *risks.values())
-    method = f"{setting}; paired 95% interval {found['auroc'].low:.4f} to {found['auroc'].high:.4f}"
-    scores = {model: score("classes", labels, own)["auroc"] for model, own in risks.items()}
-    return Figure(name, found["auroc"].value, method, at_least=target, peer=scores)
+    bootstrap = Bootstrap(np.arange(len(labels)), 2000)
+    found = {m: bootstrap.metrics("classes", labels, own)["auroc"] for m, own in risks.items()}
+    difference = operator.sub(*found.values())
+    method = "{}; paired 95% interval {:.4f} to {:.4f}".format(setting, *difference.limits)
+    scores = {model: float(own.value) for model, own in found.items()}
+    return Figure(name, float(difference.value), method, at_least=target, peer=scores)
 
 
 def gain_over_linear(name: str, results: dict[str, dict], setting: str) -> Figure:

@@ -9,6 +9,8 @@ defaults:
   - model: epmd
   - protocol: holdout
   - trainer: auto
+  - search: null
+  - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -51,6 +53,9 @@ hydra:
 
         lacuna [key=value ...]           run one experiment
         lacuna -m [key=one,two ...]      run a grid of experiments
+        lacuna search=MODEL ...          search a model's settings with Optuna
+        lacuna experiment=PAPER ...      redo a paper's whole study
+        lacuna compare [runs=[ID,...]]   test runs against each other
         lacuna describe [key=value ...]  show the cohort, its attrition and its gaps
         lacuna impute ... out=FILE.csv   fill a table's gaps, with intervals
         lacuna ui [--port 5000]          browse the runs in MLflow's UI

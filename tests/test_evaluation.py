@@ -58,19 +58,16 @@ def test_hand_and_tills_auroc_equals_scikit_learns_over_the_classes_that_occur()
 
 
 def test_the_paired_interval_agrees_with_scipys_paired_bootstrap():
-    other = RISKS + np.random.default_rng(2).normal(0, 0.1, 300)
-    found = Bootstrap(np.arange(300), 4000).differences("number", LABELS, RISKS, other)["mae"]
-    gains = np.abs(LABELS - RISKS) - np.abs(LABELS - other)
-    expected = stats.bootstrap([gains], np.mean, method="percentile", rng=1).confidence_interval
-    assert (found.value, found.low, found.high) == pytest.approx(
-        (gains.mean(), *expected), abs=1e-3
+    other, bootstrap = (
+        RISKS + np.random.default_rng(2).normal(0, 0.1, 300),
+        Bootstrap(np.arange(300), 4000),
     )
+    first, second = (bootstrap.metrics("number", LABELS, each)["mae"] for each in (RISKS, other))
+    found, gains = first - second, np.abs(LABELS - RISKS) - np.abs(LABELS - other)
+    expected = stats.bootstrap([gains], np.mean, method="percentile", rng=1).confidence_interval
+    assert (found.value, *found.limits) == pytest.approx((gains.mean(), *expected), abs=1e-3)
     assert found.p == pytest.approx(stats.ttest_1samp(gains, 0).pvalue, abs=0.03)
-
-
-def test_equal_models_do_not_differ():
-    found = Bootstrap(np.arange(300), 50).differences("classes", LABELS, RISKS, RISKS)["auroc"]
-    assert (found.value, found.low, found.high, found.p) == (0, 0, 0, 1)
+    assert (first - first).p == 1
 
 
 @pytest.mark.parametrize("risks", [RISKS, RISKS + RNG.normal(0, 0.1, 300)], ids=["ties", "none"])

@@ -8,6 +8,7 @@ dim: 32
 margin: 5
 steps: 30
 learning_rate: 0.3
+batch_size: null # null is the whole graph; otherwise each step is a pass in such batches
 missing_table: true
 identity: true
 transductive: false # true embeds held-out episodes with the training ones, as the paper does

@@ -3,3 +3,4 @@ by: null # hospital or a column; null is by patient
 folds: 5
 seed: 0
 bootstrap_draws: 1000
+subgroups: null # the descriptors to report by; null picks the usual ones

@@ -4,3 +4,4 @@ test: null # the values of that column to hold out
 test_share: 0.2
 seed: 0
 bootstrap_draws: 1000
+subgroups: null # the descriptors to report by; null picks the usual ones

@@ -6,6 +6,7 @@ task:
   _target_: lacuna.tasks.readmission.Readmission
   hours: 48 # before leaving the ICU
   count_deaths: false # true is the rule of Lin et al.
+  discharge_location: false # a predictor of Hu and Du that is known only later
 
 task_defaults:
   no_transfers: false

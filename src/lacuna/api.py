@@ -1,21 +1,28 @@
 """What notebooks and the command line call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from lacuna.config.build import Experiment, build
 from lacuna.config.compose import compose, quote_path
-from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError
 from lacuna.core.progress import Stopwatch, activity
 from lacuna.evaluation import description
 from lacuna.features.table import feature_table
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.state import fingerprint
 from lacuna.pipeline.version import code_version, git_commit
+from lacuna.protocols import comparison
+from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.external import check_other_patients
 from lacuna.protocols.imputation_result import ImputationResult
-from lacuna.protocols.result import Result
+from lacuna.protocols.result import FIGURES, Result, figure_files
 from lacuna.sources.tables.table import Table
+
+if TYPE_CHECKING:
+    from lacuna.tracking.runs import Run
 
 
 def configure(overrides: Sequence[str] = ()) -> Experiment:
@@ -49,63 +56,115 @@ def impute(experiment: Experiment) -> list[str]:
     return [*["Simulated data."] * cohort.simulated, *cohort.notices, *notices]
 
 
-def run(experiment: Experiment, folder: Path | str) -> Result:
-    """Run an experiment, write its files into `folder`, and log it to MLflow."""
-    from lacuna.tracking.runs import tracked_run  # MLflow takes seconds to import
+def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -> Result:
+    """Run an experiment, write its files into `folder`, and log it to MLflow, under `parent`."""
+    from lacuna.report.page import report_run  # Matplotlib is slow to import
 
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in ImputationResult.public_files + ImputationResult.files_with_rows:
-        (folder / name).unlink(missing_ok=True)  # an older one must not pass for this config's
-    config_file = folder / "config.yaml"
-    config_file.write_text(experiment.config_as_yaml(), encoding="utf-8")
-    cache, clock, settings = _cache(experiment), Stopwatch(), experiment.tracking
-
-    with tracked_run(settings.run_name, settings.experiment, settings.upload_rows) as tracked:
-        tracked.log_params(experiment.config)
-        tracked.log_file(config_file)
-        versions = {f"code.{name}": version for name, version in code_version().items()}
-        commit = {"mlflow.source.git.commit": found} if (found := git_commit()) else {}
-        tracked.log_tags(versions | commit | {"output_dir": folder.absolute()})
-        if edges := experiment.pipeline.representation.given_edges:
-            tracked.log_tags({"edges_fingerprint": fingerprint(edges)})
-
-        with clock.stage("cohort"):
-            cohort, external = _cohorts(experiment, cache)
-            data = fingerprint(cohort if external is None else [cohort, external])
-        simulated = cohort.simulated or (external is not None and external.simulated)
-        transductive = experiment.pipeline.representation.transductive
-        tracked.log_tags(
-            {"data_fingerprint": data, "simulated": simulated, "transductive": transductive}
-        )
-
-        sources = {} if external is None else {"external": external}
-        result = experiment.protocol.run(experiment.pipeline, cohort, cache, clock, **sources)
-        if isinstance(result, ImputationResult):
-            from lacuna.report.imputation import draw_figures  # Matplotlib is slow to import
-
-            draw_figures(result, folder)
-        elif result.roc:
-            from lacuna.report.roc import draw_roc
-
-            draw_roc(result, folder)
-        result.run_id, result.data_fingerprint = tracked.id, data
+    folder, cache, clock = Path(folder), _cache(experiment), Stopwatch()
+    with _started(experiment, folder, "run", parent, cache, clock) as (tracked, data, marks):
+        result = experiment.protocol.run(experiment.pipeline, cache=cache, clock=clock, **data)
+        result.run_id, result.data_fingerprint = tracked.id, marks["data_fingerprint"]
+        sources = filter(None, (experiment.source, experiment.external))
+        result.source = " and ".join(type(source).__name__ for source in sources)
+        with clock.stage("report"):
+            report_run(result, experiment.tracking.run_name, folder)
         result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
         result.write(folder)
+        tracked.log_subsamples(result.subsamples, marks)
         tracked.log_result(result, folder)
     return result
 
 
-def _cache(experiment: Experiment) -> Cache:
-    return Cache(Path(experiment.cache_dir).expanduser() if experiment.cache_dir else None)
+def validate(
+    experiment: Experiment, folder: Path | str, parent: str | None = None
+) -> dict[str, float]:
+    """Like `run`, but it only cross-validates within the training rows: a search's trial."""
+    protocol, cache, clock = experiment.holdout(), _cache(experiment), Stopwatch()
+    with _started(experiment, Path(folder), "trial", parent, cache, clock) as (tracked, data, _):
+        scores = protocol.validate(experiment.pipeline, cache=cache, clock=clock, **data)
+        tracked.log_metrics(val=scores, seconds=clock.seconds)
+    return scores
 
 
-def _cohorts(experiment: Experiment, cache: Cache) -> tuple[Cohort, Cohort | None]:
-    window = experiment.pipeline.task.window
+def compare(runs: Sequence[str], out: Path | str) -> Comparison:
+    """Test the runs or sweeps with these ids against each other, and write the page `out`.
+
+    Its figures and `tests.json` go into a folder beside it, and all three to MLflow.
+    """
+    from lacuna.report.page import report_comparison
+    from lacuna.tracking.runs import KIND_TAG, Run, tracked_run
+    from lacuna.tracking.store import Store
+    from lacuna.tracking.stored import stored_results
+
+    page, store = Path(out), Store()
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise LacunaError(f"out must name an .html file, not {page}")
+    found = comparison.compare(stored_results(store, runs))
+    files = [page, page.with_name(f"{page.stem}_figures")]
+    report_comparison(found, f"Comparison of {len(found.runs)} runs", *files)
+    first = store.client.get_run(runs[0])
+    if len(runs) == 1 and first.data.tags[KIND_TAG] == "sweep":
+        Run(store, first.info).log_files(files, "comparison")
+    else:
+        experiment = store.client.get_experiment(first.info.experiment_id).name
+        with tracked_run(f"comparison of {len(found.runs)} runs", experiment, "comparison") as own:
+            own.log_params({"runs": " ".join(result.run_id for result in found.runs.values())})
+            own.log_files(files)
+    return found
+
+
+def cohorts(experiment: Experiment, cache: Cache | None = None) -> dict[str, Any]:
+    """The experiment's `cohort` and, if it has one, its `external` one."""
+    cache, window = cache or _cache(experiment), experiment.pipeline.task.window
     cohort = cache.cohort(experiment.source, window)
     if experiment.external is None:
-        return cohort, None
+        return {"cohort": cohort}
     external = cache.cohort(experiment.external, window)
     if type(experiment.external) is type(experiment.source):
         check_other_patients(cohort, external)
-    return cohort, external
+    return {"cohort": cohort, "external": external}
+
+
+@contextmanager
+def _started(
+    experiment: Experiment,
+    folder: Path,
+    kind: str,
+    parent: str | None,
+    cache: Cache,
+    clock: Stopwatch,
+) -> Iterator[tuple["Run", dict[str, Any], dict[str, Any]]]:
+    """An open MLflow run that has its settings; the cohorts; and the marks of their results."""
+    from lacuna.tracking.runs import FOLDER_TAG, tracked_run  # MLflow takes seconds to import
+
+    folder.mkdir(parents=True, exist_ok=True)
+    # An older file must not pass for this config's.
+    older = [
+        folder / name for name in ImputationResult.public_files + ImputationResult.files_with_rows
+    ]
+    for file in filter(Path.is_file, [*older, *figure_files(folder / FIGURES)]):
+        file.unlink()
+    config_file, settings = folder / "config.yaml", experiment.tracking
+    config_file.write_text(experiment.config_as_yaml(), encoding="utf-8")
+    names = settings.run_name, settings.experiment, kind
+    with tracked_run(*names, settings.upload_rows, parent) as tracked:
+        tracked.log_params(experiment.config)
+        tracked.log_files([config_file])
+        versions = {f"code.{name}": version for name, version in code_version().items()}
+        commit = {"mlflow.source.git.commit": found} if (found := git_commit()) else {}
+        tracked.log_tags(versions | commit | {FOLDER_TAG: folder.absolute()})
+        if edges := experiment.pipeline.representation.given_edges:
+            tracked.log_tags({"edges_fingerprint": fingerprint(edges)})
+        with clock.stage("cohort"):
+            data = cohorts(experiment, cache)
+            marks = {
+                "data_fingerprint": fingerprint(list(data.values())),
+                "simulated": any(cohort.simulated for cohort in data.values()),
+                "transductive": experiment.pipeline.representation.transductive,
+            }
+        tracked.log_tags(marks)
+        yield tracked, data, marks
+
+
+def _cache(experiment: Experiment) -> Cache:
+    return Cache(Path(experiment.cache_dir).expanduser() if experiment.cache_dir else None)

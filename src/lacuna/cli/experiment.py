@@ -1,4 +1,4 @@
-"""`lacuna [overrides]` and `lacuna -m [overrides]`: check every job, then let Hydra run them."""
+"""`lacuna [-m] [overrides]`: a single run, a grid, a search or a paper's study."""
 
 import os
 import sys
@@ -8,10 +8,10 @@ from typing import NoReturn
 import hydra
 from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from lacuna.config.compose import CONFIG_MODULE, CONFIG_NAME, compose, grid, quote_path
+from lacuna.config.compose import CONFIG_MODULE, CONFIG_NAME, compose, hydra_context, quote_path
+from lacuna.config.overrides import group_of, split_off
 from lacuna.core.errors import LacunaError
 
 
@@ -22,25 +22,50 @@ def refuse(error: Exception) -> NoReturn:
 
 def run_experiments(arguments: list[str]) -> None:
     options = get_args_parser().parse_intermixed_args(arguments)
-    quoted = {typed: quote_path(typed, options.multirun) for typed in options.overrides}
+    multirun = options.multirun or "hydra.mode=MULTIRUN" in options.overrides
+    quoted = {typed: quote_path(typed, multirun) for typed in options.overrides}
     only_shows = options.help or options.hydra_help or options.cfg or options.info
     if not (only_shows or options.shell_completion):
         overrides = [quoted[typed] for typed in options.overrides]
-        _check(grid(overrides) if options.multirun else [overrides], options.config_dir)
+        if multirun or {"search", "experiment"} & set(map(group_of, overrides)):
+            return _sweep(overrides, options.config_dir)
+        config = compose(overrides, options.config_dir)
+
+        from lacuna.config.build import build_run
+
+        build_run(config)
         os.environ["HYDRA_FULL_ERROR"] = "1"  # errors reach `main`, which words them
     sys.argv[1:] = [quoted.get(argument, argument) for argument in arguments]
-    hydra.main(f"pkg://{CONFIG_MODULE}", CONFIG_NAME, execution_whitelist=["lacuna.*"])(_job)()
+    return hydra.main(f"pkg://{CONFIG_MODULE}", CONFIG_NAME, execution_whitelist=["lacuna.*"])(
+        _job
+    )()
 
 
-def _check(jobs: list[list[str]], config_dir: str | None) -> None:
-    configs = [compose(overrides, config_dir) for overrides in jobs]
+def _sweep(overrides: list[str], config_dir: str | None) -> None:
+    from lacuna.cli.launcher import Launcher
 
-    from lacuna.config.build import build
-    from lacuna.pipeline.completion import Completion
+    own, overrides = split_off("hydra", overrides)
+    groups = set(map(group_of, overrides))
+    if {"search", "experiment"} <= groups:
+        raise LacunaError("an experiment uses its paper's settings, so it cannot take a search")
+    with hydra_context():
+        launcher = Launcher(own, config_dir)
+        if "search" in groups:
+            from lacuna.config.search import Search
 
-    for config in configs:
-        if build(config).completion != Completion():
-            raise LacunaError("out, draws and use_label are for the command lacuna impute")
+            search = Search.of(overrides, config_dir)
+
+            from lacuna.cli.search import run_search
+
+            run_search(search, launcher, config_dir)
+        elif "experiment" in groups:
+            from lacuna.cli.study import run_study
+
+            run_study(overrides, launcher, config_dir)
+        else:
+            from lacuna.cli.grid import run_grid
+
+            run_grid(overrides, launcher, config_dir)
 
 
 def _job(config: DictConfig) -> None:
@@ -48,17 +73,10 @@ def _job(config: DictConfig) -> None:
     from lacuna.cli.terminal import print_result, progress_bars
     from lacuna.config.build import build
 
-    job = HydraConfig.get()
-    folder = Path(job.runtime.output_dir)
-    experiment = build(config)
+    experiment, folder = build(config), Path(HydraConfig.get().runtime.output_dir)
     try:
         with progress_bars():
             result = api.run(experiment, folder)
     except (LacunaError, OSError) as error:
-        if job.mode == RunMode.MULTIRUN:
-            raise  # Hydra adds a line that says which job it was
         refuse(error)
-    title = experiment.tracking.run_name
-    if job.mode == RunMode.MULTIRUN:
-        title = f"Job {job.job.num}: {title} ({' '.join(job.overrides.task)})"
-    print_result(result, title, folder)
+    print_result(result, experiment.tracking.run_name, folder)

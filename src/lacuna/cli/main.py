@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from types import FrameType
 
+from lacuna.cli.compare import compare
 from lacuna.cli.experiment import refuse, run_experiments
 from lacuna.cli.overrides import describe, impute
 from lacuna.config.compose import suggestion
@@ -26,6 +27,7 @@ def ui(arguments: list[str]) -> None:
 
 
 COMMANDS: dict[str, Callable[[list[str]], None]] = {
+    "compare": compare,
     "describe": describe,
     "impute": impute,
     "ui": ui,

@@ -11,16 +11,18 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
+from lacuna.cli.job import Outcome
 from lacuna.core.progress import Advance, display
 from lacuna.evaluation.description import Description, attrition_table
+from lacuna.evaluation.metrics import main_metric
 from lacuna.evaluation.roc import at_fixed_rates
+from lacuna.protocols.claims import Verdict
+from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ImputationResult
 from lacuna.protocols.result import Result
+from lacuna.report.cautions import about_the_data, cautions, metric_name
 
-_METRIC_NAMES = {"brier": "Brier score", "mae": "MAE", "mc_auroc": "Multi-class AUROC"}
-_BIASED_POOL = 0.45  # a constant's AUROC
 _WIDEST = 1000
-_FEW_EVENTS = 10  # below this, a percentile bootstrap is not to be trusted
 
 
 @contextmanager
@@ -54,13 +56,13 @@ def progress_bars() -> Iterator[None]:
 
 
 def print_result(result: Result, name: str, folder: Path) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = _console()
 
     def line(text: str, style: str = "") -> None:
         console.print(text, style=style, soft_wrap=True)
 
     line(name, "bold")
-    for caution in _cautions(result):
+    for caution in cautions(result):
         line(caution, "yellow")
     line(f"Episodes: {_steps(result.attrition)}")
     if result.external_attrition:
@@ -74,6 +76,8 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     line(f"Split:    {', '.join(f'{count:,} {part}' for part, count in parts.items() if count)}")
 
     console.print(_errors(result) if isinstance(result, ImputationResult) else _scores(result))
+    if result.subsamples:
+        console.print(_curve(result))
     if result.roc:
         rates = at_fixed_rates(result.roc)
         found = ", ".join(f"{values[0]:.2f} at {rate}" for rate, values in rates.items())
@@ -85,22 +89,76 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     line(f"Folder: {folder}")
 
 
+def print_jobs(jobs: list[tuple[str, Outcome]]) -> None:
+    table = _table("job", "metric", "validation", "held out")
+    for name, job in jobs:
+        if job.error:
+            table.add_row(name, "failed")
+        else:
+            metric = main_metric(job.metrics)
+            figures = (f"{own[metric]:.3f}" if own else "" for own in (job.validation, job.metrics))
+            table.add_row(name, metric_name(metric), *figures)
+    console = _console()
+    console.print(table)
+    for name, job in jobs:
+        if job.error:
+            console.print(f"{name}: {job.error}", style="red", soft_wrap=True)
+
+
+def print_comparison(comparison: Comparison) -> None:
+    console, metric = _console(), comparison.metric
+    for caution in dict.fromkeys(c for run in comparison.runs.values() for c in cautions(run)):
+        console.print(caution, style="yellow", soft_wrap=True)
+    scores = _table("run", metric_name(metric), "95% interval")
+    for name, run in comparison.runs.items():
+        scores.add_row(
+            name, f"{run.metrics[metric]:.3f}", "{:.3f} to {:.3f}".format(*run.intervals[metric])
+        )
+    tests = _table("pair", "labels", "difference", "95% interval", "adjusted p", "better")
+    for test in comparison.tests.itertuples():
+        figures = (
+            f"{test.difference:+.3f}",
+            f"{test.low:+.3f} to {test.high:+.3f}",
+            f"{test.adjusted_p:.2g}",
+        )
+        tests.add_row(f"{test.first} less {test.second}", test.labels, *figures, test.better)
+    console.print(scores, tests)
+
+
+def print_study(marks: list[str], verdicts: list[Verdict], left_out: list[str]) -> None:
+    console, table = _console(), _table("claim", "here", "evidence")
+    for caution in marks + left_out:
+        console.print(caution, style="yellow", soft_wrap=True)
+    for verdict in verdicts:
+        table.add_row(verdict.says, verdict.verdict, verdict.evidence)
+    console.print(table)
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def _table(*headings: str) -> Table:
+    columns = (Column(heading, overflow="fold") for heading in headings)
+    return Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+
+
+def _curve(result: Result) -> Table:
+    table = _table("labels", f"mean {metric_name(result.main_metric)}", "SD")
+    for point in result.curve:
+        sd = "" if point["sd"] is None else f"{point['sd']:.3f}"
+        table.add_row(f"{point['size']:,}", f"{point['mean']:.3f}", sd)
+    return table
+
+
 def _scores(result: Result) -> Table:
-    table = Table(
-        "",
-        "held out",
-        "95% interval",
-        "validation",
-        "constant",
-        box=box.SIMPLE_HEAD,
-        padding=(0, 1, 0, 0),
-    )
+    table = _table("", "held out", "95% interval", "validation", "constant")
     if result.within_folds:
         table.add_column("in folds")
     for metric, value in result.metrics.items():
         low, high = result.intervals[metric]
         table.add_row(
-            _METRIC_NAMES.get(metric, metric.upper()),
+            metric_name(metric),
             f"{value:.3f}",
             f"{low:.3f} to {high:.3f}",
             f"{result.validation[metric]:.3f}",
@@ -112,7 +170,7 @@ def _scores(result: Result) -> Table:
 
 def _errors(result: ImputationResult) -> Table:
     headings = ["MAE\nin SDs", "coverage", "width\nin SDs", "mean's\nMAE", "mean's\nwidth"]
-    table = Table(Column(overflow="fold"), *headings, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    table = _table("", *headings)
     overall = {f"all, {float(share):.0%} hidden": row for share, row in result.by_share.items()}
     for rows, style in [(result.by_column, ""), (overall, "bold")]:
         for name, row in rows.items():
@@ -124,8 +182,8 @@ def _errors(result: ImputationResult) -> Table:
 
 
 def print_description(description: Description) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
-    for caution in _about_the_data(description):
+    console = _console()
+    for caution in about_the_data(description):
         console.print(caution, style="yellow", soft_wrap=True)
     gaps, width = description.gaps, console.width
     cells = {
@@ -155,32 +213,3 @@ def _steps(attrition: dict[str, int]) -> str:
     table = attrition_table(attrition)
     shown = table[(table["removed"] > 0) | (table.index == table.index[0])]
     return ", ".join(f"{count:,} {rule}" for rule, count in shown["left"].items())
-
-
-def _about_the_data(found: Result | Description) -> Iterator[str]:
-    if found.simulated:
-        yield "Simulated data: these figures are no evidence for a method."
-    for name, strength in found.giveaways.items():
-        yield (
-            f"{name} alone all but gives the label away ({strength:.2f} of 1). "
-            "Leave it out, unless it is known at the prediction time."
-        )
-    yield from found.notices
-
-
-def _cautions(result: Result) -> Iterator[str]:
-    yield from _about_the_data(result)
-    if result.transductive:
-        yield "Transductive: the embedding saw held-out episodes, without their labels."
-    if any(result.unlinked.values()):
-        train, test = result.unlinked["train"], result.unlinked["test"]
-        yield f"Episodes with no neighbour: {train:.1%} in training, {test:.1%} held out."
-    ranking = result.constant_baseline.get("auroc", result.constant_baseline.get("mc_auroc", 0.5))
-    if ranking < _BIASED_POOL:
-        yield (
-            "The folds differ in prevalence, which lowers the pooled AUROC (see constant). "
-            "Read the one in folds."
-        )
-    rarer = result.predictions["label"].value_counts().min()
-    if "mae" not in result.metrics and rarer < _FEW_EVENTS:
-        yield f"Held-out episodes with the rarest outcome: {rarer}. The intervals are too narrow."

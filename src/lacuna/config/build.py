@@ -50,11 +50,11 @@ class Experiment:
                 able = " or ".join(
                     f"task={t}" for t, its in tasks.items() if its in source.outcomes
                 )
-                raise LacunaError(f"{type(source).__name__} has no {column} outcome; use {able}")
+                raise MismatchError(f"{type(source).__name__} has no {column} outcome; use {able}")
         if self.pipeline.representation.featuriser.carry_forward and not getattr(
             self.source, "has_series", True
         ):
-            raise LacunaError(f"imputer=locf needs series, which a table lacks; use {_fillers()}")
+            raise MismatchError(f"imputer=locf needs series, which a table lacks; use {_fillers()}")
         if isinstance(self.protocol, ImputationStudy):
             self.table_imputer()
         if self.external is None:
@@ -63,6 +63,15 @@ class Experiment:
             raise LacunaError("an external data set is the split; use protocol=holdout, without by")
         if self.pipeline.representation.given_edges:
             raise LacunaError("edges cannot name the episodes of an external data set")
+
+    def holdout(self) -> Holdout:
+        """The protocol, for a search."""
+        if type(self.protocol) is not Holdout:
+            raise LacunaError(
+                "a search needs protocol=holdout: under any other, its choice would rest on labels "
+                "that a fold or a subsample must not see"
+            )
+        return self.protocol
 
     def table_imputer(self) -> Any:
         """The imputer, for a job that fills single cells."""
@@ -98,7 +107,16 @@ def edges_from_file(path: str) -> GivenEdges:
     return GivenEdges(read_edges(path))
 
 
+def build_run(config: DictConfig) -> Experiment:
+    experiment = build(config)
+    if experiment.completion != Completion():
+        raise LacunaError("out, draws and use_label are for the command lacuna impute")
+    return experiment
+
+
 def build(config: DictConfig) -> Experiment:
+    if "search" in config or "experiment" in config:
+        raise LacunaError("search and experiment run many jobs, so only plain lacuna takes them")
     source = _build_group(config, "dataset")
     parts = {group: _build_group(config, group) for group in _PIPELINE_GROUPS}
     protocol, tracking = _build_group(config, "protocol"), _build_group(config, "tracking")

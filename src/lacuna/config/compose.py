@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -18,6 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from lacuna.core.errors import LacunaError
+from lacuna.core.nested import leaves
 
 CONFIG_MODULE, CONFIG_NAME = "lacuna.conf", "config"
 _PATH_OVERRIDE = re.compile(
@@ -34,10 +35,10 @@ def quote_path(override: str, sweep: bool = False) -> str:
         return override
     path = match["value"]
     paths = path.split(",") if sweep and not Path(path).expanduser().exists() else [path]
-    return f"{match['key']}={','.join(map(_quoted, paths))}"
+    return f"{match['key']}={','.join(map(quoted, paths))}"
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
@@ -51,23 +52,31 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
     return f"; did you mean {close[0]}?" if close else ""
 
 
-def compose(overrides: Sequence[str], config_dir: str | None = None) -> DictConfig:
+def with_config_dir(overrides: Sequence[str], config_dir: str | None) -> list[str]:
+    if not config_dir:
+        return list(overrides)
+    if not Path(config_dir).is_dir():
+        raise LacunaError(f"--config-dir: {config_dir} is not a folder")
+    return [*overrides, f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]"]
+
+
+def compose(
+    overrides: Sequence[str], config_dir: str | None = None, complete: bool = True
+) -> DictConfig:
     """The resolved config of one job. `config_dir` holds the user's own config files."""
-    if config_dir:
-        if not Path(config_dir).is_dir():
-            raise LacunaError(f"--config-dir: {config_dir} is not a folder")
-        folder = _quoted(f"file://{Path(config_dir).absolute()}")
-        overrides = [*overrides, f"hydra.searchpath=[{folder}]"]
-    with _hydra():
+    overrides = with_config_dir(overrides, config_dir)
+    with hydra_context():
         try:
             config = _resolved(
                 hydra.compose(CONFIG_NAME, list(overrides), return_hydra_config=True)
             )
         except (HydraException, OmegaConfBaseException) as error:
-            raise LacunaError(_explain(error, overrides)) from error
+            raise LacunaError(explain(error, overrides)) from error
+    if not complete:
+        return config
     if unset := sorted(OmegaConf.missing_keys(config)):
         raise LacunaError(f"{unset[0]} must be set")
-    for key, value in _leaves(OmegaConf.to_container(config)):
+    for key, value in leaves(OmegaConf.to_container(config)):
         if (
             key.endswith((".path", "_path"))
             and value is not None
@@ -81,18 +90,27 @@ def grid(overrides: Sequence[str]) -> list[list[str]]:
     """The overrides of each job in a sweep."""
     from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 
-    with _hydra():
+    with hydra_context():
         try:
             parser = OverridesParser.create(GlobalHydra.instance().config_loader())
             return BasicSweeper.split_arguments(parser.parse_overrides(list(overrides)), None)[0]
         except HydraException as error:
-            raise LacunaError(_explain(error, overrides)) from error
+            raise LacunaError(explain(error, overrides)) from error
 
 
-def _hydra() -> AbstractContextManager[Any]:
+def is_sweep(override: str) -> bool:
+    with hydra_context():
+        try:
+            parser = OverridesParser.create(GlobalHydra.instance().config_loader())
+            return parser.parse_override(override).is_sweep_override()
+        except HydraException as error:
+            raise LacunaError(f"cannot read {override!r} as key=value") from error
+
+
+def hydra_context() -> AbstractContextManager[Any]:
     if GlobalHydra.instance().is_initialized():
         return nullcontext()
-    return hydra.initialize_config_module(CONFIG_MODULE)
+    return hydra.initialize_config_module(CONFIG_MODULE, "lacuna")
 
 
 def _resolved(config: DictConfig) -> DictConfig:
@@ -108,7 +126,7 @@ def _resolved(config: DictConfig) -> DictConfig:
         context.cfg = outer
 
 
-def _explain(error: Exception, overrides: Sequence[str]) -> str:
+def explain(error: Exception, overrides: Sequence[str]) -> str:
     message = str(error).strip()
     if isinstance(error, MissingConfigException) and error.options:
         group, _, typed = str(error.missing_cfg_file).rpartition("/")
@@ -123,7 +141,7 @@ def _explain(error: Exception, overrides: Sequence[str]) -> str:
             try:
                 return f"there is no setting {key!r}{_where_instead(key, others)}"
             except HydraException as another:
-                return _explain(another, others)
+                return explain(another, others)
     if match := re.match(r"Ambiguous value for argument '(.+)'", message):
         return f"{match[1]} gives several values; add -m to run each, or write a list as [a,b]"
     if typed_override := getattr(error, "override", None):
@@ -136,7 +154,7 @@ def _where_instead(key: str, overrides: list[str]) -> str:
 
     def keys(*extra: str) -> list[str]:
         config = hydra.compose(CONFIG_NAME, [*overrides, *extra])
-        return [name for name, _ in _leaves(OmegaConf.to_container(config))]
+        return [name for name, _ in leaves(OmegaConf.to_container(config))]
 
     known, (group, *rest) = keys(), re.split("[./]", key)
     if group == "external" and not any(name.startswith("external.") for name in known):
@@ -152,11 +170,3 @@ def _where_instead(key: str, overrides: list[str]) -> str:
             if any(f"{name}.".startswith(".".join([group, *rest, ""])) for name in inside):
                 owners.append(f"{group}={choice}")
     return f"; it belongs to {' or '.join(owners)}" if owners else suggestion(key, known)
-
-
-def _leaves(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in node.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

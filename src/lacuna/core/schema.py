@@ -10,6 +10,8 @@ from scipy import sparse
 from lacuna.core.blocks import Block, Blocks
 from lacuna.core.errors import LacunaError
 
+DESCRIPTOR_BLOCKS = NUMBERS, CATEGORIES = "numbers", "categories"
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -42,9 +44,9 @@ class Schema:
             raise LacunaError(f"the column {absent[0]!r} is missing")
         by_name = {}
         if self.numbers:
-            by_name["numbers"] = Block.numeric(frame[self.numbers])
+            by_name[NUMBERS] = Block.numeric(frame[self.numbers])
         if self.categories:
-            by_name["categories"] = Block.categorical(frame[self.categories])
+            by_name[CATEGORIES] = Block.categorical(frame[self.categories])
         return Blocks(frame.index, by_name)
 
 

@@ -45,3 +45,18 @@ def _shuffled_rank(
 
 def _split(held_out: np.ndarray) -> Split:
     return np.flatnonzero(~held_out), np.flatnonzero(held_out)
+
+
+def stratified_sample(strata: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """`size` rows, in order, with each stratum's share of them rounded up or down by chance.
+
+    Of two strata, the smaller gives at least three rows, or cross-validation would have too few.
+    """
+    shuffled = rng.permutation(len(strata))
+    ordered = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    sizes = np.unique(strata, return_counts=True)[1]
+    ends = np.floor(sizes.cumsum() * size / len(strata) + rng.random()).astype(int)
+    if len(sizes) == 2:
+        ends[0] = np.clip(ends[0], min(3, sizes[0]), size - min(3, sizes[1]))
+    places = zip(sizes.cumsum() - sizes, np.diff(ends, prepend=0), strict=True)
+    return np.sort(np.hstack([ordered[start : start + count] for start, count in places]))

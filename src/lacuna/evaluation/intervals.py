@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,13 +15,27 @@ Statistic = Callable[[np.ndarray], np.ndarray]  # from `[draws, rows]` weights t
 
 
 @dataclass(frozen=True)
-class Difference:
-    """With its 95% interval, and the two-sided p-value that there is none."""
+class Resampled:
+    """A statistic's `value` on the rows as they are, and on each resample of them."""
 
-    value: float
-    low: float
-    high: float
-    p: float
+    value: np.ndarray
+    draws: np.ndarray
+
+    def __sub__(self, other: "Resampled") -> "Resampled":
+        """The paired difference, for two statistics of one `Bootstrap`."""
+        return Resampled(self.value - other.value, self.draws - other.draws)
+
+    @property
+    def limits(self) -> np.ndarray:
+        """The 95% percentile interval, over the draws where the statistic is defined."""
+        with warnings.catch_warnings(action="ignore"):  # of one that never is
+            return np.nanquantile(self.draws, [0.025, 0.975], axis=0)
+
+    @property
+    def p(self) -> np.ndarray:
+        """The two-sided p-value that the statistic is zero."""
+        fewer = np.minimum((self.draws <= 0).sum(axis=0), (self.draws >= 0).sum(axis=0))
+        return np.minimum(1, 2 * (fewer + 1) / ((~np.isnan(self.draws)).sum(axis=0) + 1))
 
 
 @dataclass(frozen=True)
@@ -33,7 +46,7 @@ class Bootstrap:
     draws: int = 1000
     seed: int = 0
 
-    def resample(self, statistic: Statistic) -> np.ndarray:
+    def resample(self, statistic: Statistic) -> Resampled:
         codes, distinct = pd.factorize(self.patients, sort=True)
         count, rng, values = len(distinct), np.random.default_rng(self.seed), []
         batch = max(1, _CELLS_AT_ONCE // len(codes))
@@ -41,44 +54,21 @@ class Bootstrap:
             picks = rng.integers(count, size=(min(batch, self.draws - start), count))
             weights = np.array([np.bincount(pick, minlength=count) for pick in picks], float)
             values.append(statistic(weights[:, codes]))
-        return np.concatenate(values)
+        return Resampled(statistic(np.ones((1, len(codes))))[0], np.concatenate(values))
 
-    def estimate(self, statistic: Statistic) -> np.ndarray:
-        """`[3, ...]`: the statistic, and its 95% percentile limits where it is defined."""
-        whole = statistic(np.ones((1, len(self.patients))))
-        return np.concatenate([whole, _limits(self.resample(statistic))])
+    def metrics(
+        self, outcome: Outcome, labels: np.ndarray, predictions: np.ndarray
+    ) -> dict[str, Resampled]:
+        metrics = metrics_for(outcome, predictions)
+        found = self.resample(
+            lambda weights: np.column_stack(
+                [m(labels, predictions, weights) for m in metrics.values()]
+            )
+        )
+        return dict(zip(metrics, map(Resampled, found.value, found.draws.T), strict=True))
 
     def intervals(
         self, outcome: Outcome, labels: np.ndarray, predictions: np.ndarray
     ) -> dict[str, tuple[float, float]]:
-        names, statistic = _every_metric(outcome, labels, predictions)
-        return dict(zip(names, map(tuple, self.estimate(statistic)[1:].T.tolist()), strict=True))
-
-    def differences(
-        self, outcome: Outcome, labels: np.ndarray, first: np.ndarray, second: np.ndarray
-    ) -> dict[str, Difference]:
-        """Each metric of the `first` predictions less that of the `second`, pair by pair."""
-        (names, ours), (_, theirs) = map(partial(_every_metric, outcome, labels), (first, second))
-
-        def gain(weights: np.ndarray) -> np.ndarray:
-            return ours(weights) - theirs(weights)
-
-        found = self.resample(gain)
-        fewer = np.minimum((found <= 0).sum(axis=0), (found >= 0).sum(axis=0))
-        p = np.minimum(1, 2 * (fewer + 1) / ((~np.isnan(found)).sum(axis=0) + 1))
-        table = np.vstack([gain(np.ones((1, len(labels)))), _limits(found), p])
-        return {name: Difference(*row) for name, row in zip(names, table.T.tolist(), strict=True)}
-
-
-def _every_metric(
-    outcome: Outcome, labels: np.ndarray, predictions: np.ndarray
-) -> tuple[list[str], Statistic]:
-    metrics = metrics_for(outcome, predictions)
-    return list(metrics), lambda weights: np.column_stack(
-        [metric(labels, predictions, weights) for metric in metrics.values()]
-    )
-
-
-def _limits(values: np.ndarray) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore"):  # of a statistic that no draw has
-        return np.nanquantile(values, [0.025, 0.975], axis=0)
+        found = self.metrics(outcome, labels, predictions)
+        return {name: tuple(metric.limits.tolist()) for name, metric in found.items()}

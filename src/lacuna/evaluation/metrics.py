@@ -4,13 +4,14 @@ Each takes `labels` and `predictions` of shape `[rows]` and `weights` of shape `
 returns `[draws]`, with NaN where the metric is undefined.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import permutations
 
 import numpy as np
 
 from lacuna.core.splits import Outcome
 
+LOWER_IS_BETTER = ("brier", "mae")
 Metric = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -55,6 +56,10 @@ def metrics_for(outcome: Outcome, predictions: np.ndarray) -> dict[str, Metric]:
     if predictions.ndim == 2:
         metrics = [mc_auroc]
     return {metric.__name__: metric for metric in metrics}
+
+
+def main_metric(scores: Collection[str]) -> str:
+    return next(name for name in ("auroc", "mc_auroc", "mae") if name in scores)
 
 
 def score(outcome: Outcome, labels: np.ndarray, predictions: np.ndarray) -> dict[str, float]:

@@ -29,9 +29,9 @@ def roc_curve(
     labels: np.ndarray, predictions: np.ndarray, bootstrap: Bootstrap
 ) -> dict[str, list[float]]:
     """With a 95% band, which holds at each rate by itself."""
-    curves = bootstrap.estimate(partial(sensitivities, labels, predictions))
+    found = bootstrap.resample(partial(sensitivities, labels, predictions))
     names = ("false_positive_rate", "sensitivity", "low", "high")
-    return dict(zip(names, np.vstack([RATES, curves]).tolist(), strict=True))
+    return dict(zip(names, np.vstack([RATES, found.value, found.limits]).tolist(), strict=True))
 
 
 def at_fixed_rates(curve: dict[str, list[float]]) -> dict[float, list[float]]:
@@ -56,9 +56,11 @@ def operating_point(
     """What flagging these rows achieves, with 95% limits. With no flag there is no precision."""
     hits, passes = labels * flagged, (1 - labels) * ~flagged
     right, among = np.column_stack([hits, passes, hits]), np.c_[labels, 1 - labels, flagged]
-    found = bootstrap.estimate(lambda weights: ratio(weights @ right, weights @ among))
+    found = bootstrap.resample(lambda weights: ratio(weights @ right, weights @ among))
     return {
         name + suffix: None if np.isnan(value) else value
-        for name, values in zip(_AT_A_POINT, found.T.tolist(), strict=True)
+        for name, values in zip(
+            _AT_A_POINT, np.vstack([found.value, found.limits]).T.tolist(), strict=True
+        )
         for suffix, value in zip(("", "_low", "_high"), values, strict=True)
     }

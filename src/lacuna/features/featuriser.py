@@ -1,7 +1,8 @@
 """Turns a cohort into `Blocks`: one for each variable and type of note, and the descriptors."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self, get_args
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -16,6 +17,8 @@ from lacuna.features.carry_forward import carried_forward
 from lacuna.features.notes import bag, count_words, vocabulary
 from lacuna.features.series import Segment, Statistic, summarise
 
+Modality = Literal["series", "descriptors", "notes"]
+
 
 @dataclass(repr=False, eq=False)
 class Featuriser(BaseEstimator):
@@ -28,6 +31,7 @@ class Featuriser(BaseEstimator):
         max_word_share: So are words in a larger share.
         max_variables: Of more variables than this, only the most widely measured are kept.
         carry_forward: Describe each series as its last values at even times, not as measured.
+        use: The kinds of record to describe.
     """
 
     segments: list[Segment]
@@ -36,10 +40,11 @@ class Featuriser(BaseEstimator):
     max_word_share: Share = 0.9
     max_variables: Count = 200
     carry_forward: bool = False
+    use: Sequence[Modality] = get_args(Modality)
 
     def check_settings(self) -> None:
-        if not (self.segments and self.statistics):
-            raise LacunaError("segments and statistics must each list at least one")
+        if not (self.segments and self.statistics and self.use):
+            raise LacunaError("segments, statistics and use must each list at least one")
         if self.min_word_share > self.max_word_share:
             raise LacunaError("min_word_share must not exceed max_word_share")
 
@@ -49,6 +54,7 @@ class Featuriser(BaseEstimator):
 
     def fit_transform(self, cohort: Cohort) -> Blocks:
         check_parameters(self)
+        cohort = self._in_use(cohort)
         self.descriptors_ = Schema.of(cohort.descriptors)
         by_variable = cohort.events.groupby("variable", observed=True)
         reach = by_variable["episode_id"].nunique()
@@ -70,7 +76,16 @@ class Featuriser(BaseEstimator):
         return blocks.conform(self.layout_)
 
     def transform(self, cohort: Cohort) -> Blocks:
+        cohort = self._in_use(cohort)
         return self._blocks(cohort, count_words(cohort.notes["text"])).conform(self.layout_)
+
+    def _in_use(self, cohort: Cohort) -> Cohort:
+        return replace(
+            cohort,
+            events=cohort.events if "series" in self.use else cohort.events[:0],
+            descriptors=cohort.descriptors if "descriptors" in self.use else cohort.descriptors[[]],
+            notes=cohort.notes if "notes" in self.use else cohort.notes[:0],
+        )
 
     def _blocks(self, cohort: Cohort, words: Block) -> Blocks:
         by_name = self._series(cohort)

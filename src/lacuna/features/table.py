@@ -9,8 +9,11 @@ from lacuna.features.featuriser import Featuriser
 
 def feature_table(featuriser: Featuriser, observed: Cohort) -> pd.DataFrame:
     """The descriptors, then each variable's statistics as `variable_statistic`. No notes."""
-    if observed.events.empty:
-        return observed.descriptors
+    descriptors = (
+        observed.descriptors if "descriptors" in featuriser.use else observed.descriptors[[]]
+    )
+    if observed.events.empty or "series" not in featuriser.use:
+        return descriptors
     series = Cohort(observed.episodes, observed.descriptors[[]], observed.outcomes, observed.events)
     tables = [
         pd.DataFrame(block.values, observed.ids, block.columns, float).rename(
@@ -18,4 +21,4 @@ def feature_table(featuriser: Featuriser, observed: Cohort) -> pd.DataFrame:
         )
         for name, block in clone(featuriser).fit_transform(series).by_name.items()
     ]
-    return pd.concat([observed.descriptors, *tables], axis="columns")
+    return pd.concat([descriptors, *tables], axis="columns")

@@ -97,7 +97,7 @@ class ImputingHead(Head):
             self.imputer_ = self.imputer.imputer
         else:
             self.imputer_ = None if self.imputer is None else clone(self.imputer).fit(X)
-        cells, count = self._cells(X), len(self.classes_)
+        cells, count = self.cells(X), len(self.classes_)
         self.models_, self.lines_, out_of_fold = [], [], []
         self.selected_ = np.zeros(X.shape[1], bool)
         for own in range(count == 2, count):
@@ -138,7 +138,7 @@ class ImputingHead(Head):
         return parts
 
     def _scores(self, X: Matrix) -> np.ndarray:
-        cells, every = self._cells(_dense(X)), np.arange(X.shape[0])
+        cells, every = self.cells(_dense(X)), np.arange(X.shape[0])
         return self._calibrated([model.scores(cells, every) for model in self.models_])
 
     def _calibrated(self, scores: list[np.ndarray]) -> np.ndarray:
@@ -146,7 +146,7 @@ class ImputingHead(Head):
         odds = np.column_stack(scores) * slopes + intercepts
         return odds if len(scores) == 1 else log_expit(odds)
 
-    def _cells(self, X: np.ndarray) -> Cells:
+    def cells(self, X: np.ndarray) -> Cells:
         mean, variance, rows = X.copy(), None, np.isnan(X).any(axis=1)
         if rows.any():
             gappy = rows, slice(self.imputer_.n_features_in_)

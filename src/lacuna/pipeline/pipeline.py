@@ -1,6 +1,7 @@
 """Everything that is learned from data, as one object that takes a `Cohort`."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.core.parameters import check_parameters
 from lacuna.core.progress import Stopwatch
+from lacuna.core.schema import DESCRIPTOR_BLOCKS
 from lacuna.core.splits import Outcome, folds_by_patient
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.scaling import Standardiser
@@ -93,8 +95,24 @@ class Pipeline:
         return self.predict_rows(self.representation.transform(self.task.observed(cohort)))
 
     def predict_rows(self, blocks: Blocks) -> Predictions:
-        output = getattr(self.head_, self._method())(self._matrix(blocks))
-        return self._predictions(output, blocks.ids)
+        return self._predictions(self.output(self._matrix(blocks)), blocks.ids)
+
+    def output(self, X: Matrix) -> np.ndarray:
+        """The head's probabilities or numbers, for rows of its own columns."""
+        return getattr(self.head_, self._method())(X)
+
+    def selected(self, blocks: Blocks) -> list[str]:
+        """The columns that the head's feature selection kept, if it has one."""
+        if not getattr(self.head_, "lasso", False):
+            return []
+        # A category counts as one: its levels are patients' values, which a result must not hold.
+        ends = [
+            "" if name in DESCRIPTOR_BLOCKS else f"_{column.removeprefix('all_')}"
+            for name, columns in blocks.layout.items()
+            for column in columns
+        ]
+        names = map(str.__add__, self.representation.variables(blocks), ends)
+        return list(dict.fromkeys(compress(names, self.head_.selected_)))
 
     def curves(self) -> dict[str, list[float]]:
         """The loss curves of the stages that have one."""
@@ -110,9 +128,8 @@ class Pipeline:
 
     def notices(self) -> list[str]:
         count = self.representation.featuriser_.variables_left_out_
-        return [f"{count:,} rarer variables are past features.max_variables, and unused."] * bool(
-            count
-        )
+        unused = f"{count:,} rarer variables are past features.max_variables, and unused."
+        return [unused] * bool(count) + getattr(self.task, "notices", [])
 
     def _method(self) -> str:
         return "predict_proba" if is_classifier(self.head) else "predict"

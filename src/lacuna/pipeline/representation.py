@@ -10,6 +10,7 @@ from sklearn.base import clone
 from lacuna.core.blocks import Block, Blocks
 from lacuna.core.cohort import Cohort
 from lacuna.core.progress import Stopwatch
+from lacuna.core.schema import CATEGORIES, NUMBERS
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.scaling import Standardiser, TfIdf
 from lacuna.features.topics import Topics
@@ -17,6 +18,9 @@ from lacuna.imputers.base import filled
 from lacuna.models.embedded import AttributeScaler
 from lacuna.models.epmd import GivenEdges
 from lacuna.pipeline.cache import Cache
+
+_EMBEDDING = "embedding"
+_JOINT = {NUMBERS: "all numeric descriptors, embedded", CATEGORIES: "all categories, embedded"}
 
 
 @dataclass(eq=False)
@@ -85,6 +89,22 @@ class Representation:
         embedded = None if self.embedding is None else self.embedding_.transform(blocks)
         return self._columns(blocks, embedded)
 
+    def variables(self, blocks: Blocks) -> list[str]:
+        """For each column of this stage's output, the predictor that it comes from."""
+        fields, names = self.featuriser_.descriptors_.categories, []
+        for name, columns in blocks.layout.items():
+            if name == _EMBEDDING and self.embedding is not None:
+                attributes = [_JOINT.get(each, each) for each in self.embedding_.layout_]
+                attributes += ["place in the graph"] * self.embedding_.identity
+                names += np.repeat(attributes, self.embedding_.dim).tolist()
+            elif name == CATEGORIES:
+                names += [
+                    max((f for f in fields if c.startswith(f"{f}=")), key=len) for c in columns
+                ]
+            else:
+                names += columns if name == NUMBERS else [name] * len(columns)
+        return names
+
     def _columns(self, blocks: Blocks, embedded: np.ndarray | None) -> Blocks:
         if self.leave_gaps:
             in_order = Blocks(blocks.ids, blocks.of_kind("numeric") | blocks.by_name)
@@ -98,7 +118,7 @@ class Representation:
             # The raw columns span this part. Given twice, it would escape some of the penalty.
             embedded = embedded - self.embedding_.numeric_part(blocks)
         block = Block.numeric(pd.DataFrame(self.scaler_.transform(embedded), copy=False))
-        return Blocks(raw.ids, {"embedding": block} | raw.masked().by_name)
+        return Blocks(raw.ids, {_EMBEDDING: block} | raw.masked().by_name)
 
     def _imputed(self, blocks: Blocks) -> Blocks:
         if self.imputer_ is None:

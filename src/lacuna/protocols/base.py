@@ -2,27 +2,30 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lacuna.core.blocks import Blocks
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, Name, Seed
 from lacuna.core.progress import Stopwatch, track
+from lacuna.evaluation.breakdown import subgroups
 from lacuna.evaluation.description import KNOWN_OUTCOME
-from lacuna.evaluation.giveaways import giveaways
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import score
-from lacuna.evaluation.roc import operating_point, roc_curve
 from lacuna.pipeline.cache import Cache
-from lacuna.pipeline.pipeline import Pipeline, Predictions
+from lacuna.pipeline.contributions import contributions
+from lacuna.pipeline.pipeline import Pipeline
 from lacuna.protocols.external import joined
 from lacuna.protocols.fold import Division, Fold, as_arrays, fit_fold
+from lacuna.protocols.pooling import Design, pool
 from lacuna.protocols.result import Result
 from lacuna.protocols.sides import TIME, with_split_key
 from lacuna.tasks.base import Task, outcome_of
+
+_ROWS_TO_EXPLAIN = 400
 
 
 @dataclass(kw_only=True)
@@ -33,11 +36,13 @@ class SplitProtocol(ABC):
 
     Args:
         by: Split by `time`, or by a column such as `hospital`, instead of by patient alone.
+        subgroups: The descriptors that the report breaks results down by; None picks some.
     """
 
     by: Name | None = None
     seed: Seed = 0
     bootstrap_draws: Count = 1000
+    subgroups: list[Name] | None = None
 
     @abstractmethod
     def held_out(self, cohort: Cohort, key: pd.Series, labelled: np.ndarray) -> list[np.ndarray]:
@@ -51,6 +56,42 @@ class SplitProtocol(ABC):
         clock: Stopwatch,
         external: Cohort | None = None,
     ) -> Result:
+        design = self._design(pipeline, cohort, external)
+        self._check(design)
+        divisions, ids = design.divisions, design.held_out.index
+        names = None if self.subgroups is None else list(map(str, self.subgroups))
+        groups = subgroups(design.cohort.descriptors.loc[ids], names)
+        folds = [
+            self._fit(
+                pipeline, design, each, _represent(pipeline, design, each, cache, clock), clock
+            )
+            for each in (track(divisions, "Folds") if len(divisions) > 1 else divisions)
+        ]
+        with clock.stage("evaluation"):
+            patients = design.cohort.patients.loc[ids].to_numpy()
+            bootstrap = Bootstrap(patients, self.bootstrap_draws, self.seed)
+            return pool(design, pipeline, folds, groups, bootstrap)
+
+    def validate(
+        self,
+        pipeline: Pipeline,
+        cohort: Cohort,
+        cache: Cache,
+        clock: Stopwatch,
+        external: Cohort | None = None,
+    ) -> dict[str, float]:
+        """The head's cross-validation within the training rows. Nothing held out is scored."""
+        design = self._design(pipeline, cohort, external)
+        [division] = design.divisions
+        blocks, known = (
+            _represent(pipeline, design, division, cache, clock),
+            design.labels.loc[division.labelled],
+        )
+        with clock.stage("head"):
+            out_of_fold = pipeline.fit_head(blocks, known, design.cohort.patients)
+        return score(design.outcome, *as_arrays(known, out_of_fold))
+
+    def _design(self, pipeline: Pipeline, cohort: Cohort, external: Cohort | None) -> Design:
         task = pipeline.task
         if edges := pipeline.representation.given_edges:
             edges.check_ids(cohort.ids)
@@ -65,51 +106,33 @@ class SplitProtocol(ABC):
             external = task.eligible(external)
             external_attrition, cohort = _attrition(task, external), joined(cohort, external)
         labels = task.labels(cohort)
-        outcome = outcome_of(task, labels)
-        divisions = self._divisions(cohort, key, labels)
-        scored = labels.loc[np.concatenate([division.test for division in divisions])]
-        if outcome == "classes" and scored.nunique() < 2:
+        outcome, divisions = outcome_of(task, labels), self._divisions(cohort, key, labels)
+        by = None if self.by is None else key
+        return Design(cohort, labels, outcome, by, divisions, attrition, external_attrition)
+
+    def _check(self, design: Design) -> None:
+        if design.outcome == "classes" and design.held_out.nunique() < 2:
             raise LacunaError(
-                f"the {len(scored)} held-out episodes all have one outcome, so AUROC is undefined; "
-                "protocol=cv scores every episode"
+                f"the {len(design.held_out)} held-out episodes all have one outcome, so AUROC is "
+                "undefined; protocol=cv scores every episode"
             )
-        folds = [
-            fit_fold(pipeline, cohort, labels, division, cache, clock)
-            for division in (track(divisions, "Folds") if len(divisions) > 1 else divisions)
-        ]
-        with clock.stage("evaluation"):
-            predicted = pd.concat(fold.predictions for fold in folds).sort_index()
-            constants = pd.concat(fold.constants for fold in folds).sort_index()
-            truth, patients = labels.loc[predicted.index], cohort.patients.loc[predicted.index]
-            arrays = as_arrays(truth, predicted)
-            bootstrap = Bootstrap(patients.to_numpy(), self.bootstrap_draws, self.seed)
-            intervals = bootstrap.intervals(outcome, *arrays)
-            points = _operating_points(folds, truth, bootstrap)
-            roc = roc_curve(*arrays, bootstrap) if points else {}
-            suspects = giveaways(task.observed(cohort), labels.loc[divisions[0].labelled])
-        return Result(
-            predictions=_prediction_table(truth, predicted, None if self.by is None else key),
-            n={"train": _mean_size([d.labelled for d in divisions]), "test": len(truth)},
-            unlabelled=_mean_size([d.train.difference(d.labelled) for d in divisions]),
-            straddling=round(np.mean([division.straddling for division in divisions])),
-            metrics=score(outcome, *arrays),
-            intervals=intervals,
-            validation=_mean([fold.validation for fold in folds]),
-            constant_baseline=score(outcome, *as_arrays(truth, constants)),
-            roc=roc,
-            operating_points=points,
-            within_folds=_mean([fold.held_out for fold in folds]) if len(folds) > 1 else {},
-            unlinked=_mean([fold.unlinked for fold in folds]),
-            chosen=_by_fold([fold.chosen for fold in folds]),
-            curves=_by_fold([fold.curves for fold in folds]),
-            attrition=attrition,
-            external_attrition=external_attrition,
-            implausible=cohort.implausible,
-            giveaways=suspects,
-            notices=[*cohort.notices, *pipeline.notices()],
-            simulated=cohort.simulated,
-            transductive=pipeline.representation.transductive,
-        )
+
+    def _fit(
+        self,
+        pipeline: Pipeline,
+        design: Design,
+        division: Division,
+        blocks: Blocks,
+        clock: Stopwatch,
+    ) -> Fold:
+        test = blocks.take(division.test)
+        with clock.stage("head"):
+            fold = fit_fold(pipeline, design.cohort, blocks, design.labels, division.labelled, test)
+        with clock.stage("contributions"):
+            order = np.random.default_rng(self.seed).permutation(len(test))
+            some = test.take(test.ids[order[: 1 + _ROWS_TO_EXPLAIN // len(design.divisions)]])
+            fold.contributions = contributions(pipeline, blocks.take(division.labelled), some)
+        return fold
 
     def _divisions(self, cohort: Cohort, key: pd.Series, labels: pd.Series) -> list[Division]:
         labelled, patients, divisions = cohort.ids.isin(labels.index), cohort.patients, []
@@ -136,41 +159,9 @@ def _attrition(task: Task, cohort: Cohort) -> dict[str, int]:
     return cohort.attrition | {KNOWN_OUTCOME: len(task.labels(cohort))}
 
 
-def _operating_points(
-    folds: list[Fold], labels: pd.Series, bootstrap: Bootstrap
-) -> dict[str, dict[str, Any]]:
-    """Each fold's held-out rows are flagged by the threshold of its own training rows."""
-    points = {}
-    for aim in folds[0].thresholds:
-        flagged = pd.concat(fold.predictions >= fold.thresholds[aim] for fold in folds)
-        found = operating_point(labels.to_numpy(), flagged.loc[labels.index].to_numpy(), bootstrap)
-        points[aim] = {"thresholds": [fold.thresholds[aim] for fold in folds], **found}
-    return points
-
-
-def _prediction_table(
-    labels: pd.Series, predicted: Predictions, key: pd.Series | None
-) -> pd.DataFrame:
-    if isinstance(predicted, pd.DataFrame):
-        table = predicted.add_prefix("probability_")
-        table.insert(0, "prediction", predicted.idxmax(axis="columns"))
-    else:
-        table = predicted.to_frame("prediction")
-    table.insert(0, "label", labels)
-    if key is not None:
-        table["split_by"] = key
-    return table.rename_axis("episode_id").reset_index()
-
-
-def _mean_size(parts: list[pd.Index]) -> int:
-    return round(np.mean([len(part) for part in parts]))
-
-
-def _mean(folds: list[dict[str, float]]) -> dict[str, float]:
-    return {str(name): float(value) for name, value in pd.DataFrame(folds).mean().dropna().items()}
-
-
-def _by_fold(folds: list[dict[str, Any]]) -> dict[str, Any]:
-    if len(folds) == 1:
-        return folds[0]
-    return {f"fold{i}/{name}": x for i, fold in enumerate(folds, 1) for name, x in fold.items()}
+def _represent(
+    pipeline: Pipeline, design: Design, division: Division, cache: Cache, clock: Stopwatch
+) -> Blocks:
+    pipeline.aim_at(design.outcome)
+    train, test = map(design.cohort.take, (division.train, division.test))
+    return pipeline.represent(train, test, cache, clock)

@@ -1,16 +1,15 @@
 """Fitting and predicting on one division of the episodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lacuna.core.blocks import Blocks
 from lacuna.core.cohort import Cohort
-from lacuna.core.progress import Stopwatch
 from lacuna.evaluation.metrics import score
 from lacuna.evaluation.roc import thresholds
-from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.pipeline import Pipeline, Predictions
 from lacuna.tasks.base import outcome_of
 
@@ -35,43 +34,42 @@ class Fold:
     unlinked: dict[str, float]
     chosen: dict[str, Any]
     curves: dict[str, list[float]]
+    selected: list[str]
+    contributions: pd.DataFrame | None = None
+    subsamples: list[dict[str, Any]] = field(default_factory=list)
 
 
 def fit_fold(
     pipeline: Pipeline,
     cohort: Cohort,
+    blocks: Blocks,
     labels: pd.Series,
-    division: Division,
-    cache: Cache,
-    clock: Stopwatch,
+    known: pd.Index,
+    test: Blocks,
 ) -> Fold:
-    outcome = outcome_of(pipeline.task, labels)
-    known, truth = labels.loc[division.labelled], labels.loc[division.test]
-    pipeline.aim_at(outcome)
-    blocks = pipeline.represent(
-        cohort.take(division.train), cohort.take(division.test), cache, clock
-    )
-    with clock.stage("head"):
-        out_of_fold = pipeline.fit_head(blocks, known, cohort.patients)
-        predicted = pipeline.predict_rows(blocks.take(division.test))
+    """Fit the head on the `known` rows of `blocks`, and predict `test`."""
+    outcome, given = outcome_of(pipeline.task, labels), labels.loc[known]
+    out_of_fold = pipeline.fit_head(blocks, given, cohort.patients)
+    predicted = pipeline.predict_rows(test)
     if isinstance(predicted, pd.DataFrame):
         # A class that training never saw has no chance.
         predicted = predicted.reindex(columns=sorted(labels.unique()), fill_value=0.0)
         constant = (
-            (predicted * 0).add(known.value_counts(normalize=True)).fillna(0)[predicted.columns]
+            (predicted * 0).add(given.value_counts(normalize=True)).fillna(0)[predicted.columns]
         )
     else:
-        constant = predicted * 0 + (known.mean() if outcome == "classes" else known.median())
+        constant = predicted * 0 + (given.mean() if outcome == "classes" else given.median())
     is_binary = outcome == "classes" and predicted.ndim == 1
     return Fold(
         predictions=predicted,
-        validation=score(outcome, *as_arrays(known, out_of_fold)),
+        validation=score(outcome, *as_arrays(given, out_of_fold)),
         constants=constant,
-        held_out=score(outcome, *as_arrays(truth, predicted)),
-        thresholds=thresholds(*as_arrays(known, out_of_fold)) if is_binary else {},
+        held_out=score(outcome, *as_arrays(labels.loc[test.ids], predicted)),
+        thresholds=thresholds(*as_arrays(given, out_of_fold)) if is_binary else {},
         unlinked=pipeline.representation.unlinked_,
         chosen=pipeline.chosen(),
         curves=pipeline.curves(),
+        selected=pipeline.selected(blocks),
     )
 
 

@@ -5,26 +5,40 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
+from lacuna.core.errors import LacunaError
+from lacuna.core.files import write_json
+from lacuna.core.splits import Outcome
 from lacuna.evaluation.description import attrition_table
+from lacuna.evaluation.metrics import main_metric
+from lacuna.protocols.fold import as_arrays
 
 FORMAT_VERSION = 1
-RESULT_FILE = "result.json"
-PREDICTIONS_FILE = "predictions.parquet"
+RESULT_FILE, REPORT_FILE, FIGURES = "result.json", "report.html", "figures"
+PREDICTIONS_FILE, EPISODES_FILE = "predictions.parquet", "episodes.parquet"
 ATTRITION_FILE = "attrition.csv"
-ROC_FIGURE = "roc.png"
+_FIGURES = (
+    "roc", "precision_recall", "calibration", "decision", "learning_curve",
+    "error_by_gaps", "error_by_variable", "contributions",
+)  # fmt: skip
+PROBABILITY, SUBGROUP, GAP = "probability_", "subgroup:", "gap:"  # how columns' names begin
 
 
 @dataclass(eq=False, kw_only=True)
 class Result:
     """All but the `tables` goes to `result.json`; docs/runs.md describes each field."""
 
-    public_files: ClassVar[tuple[str, ...]] = (RESULT_FILE, ATTRITION_FILE, ROC_FIGURE)
-    files_with_rows: ClassVar[tuple[str, ...]] = (PREDICTIONS_FILE,)
-    tables: ClassVar[tuple[str, ...]] = ("predictions",)
+    public_files: ClassVar[tuple[str, ...]] = (RESULT_FILE, ATTRITION_FILE, REPORT_FILE, FIGURES)
+    files_with_rows: ClassVar[tuple[str, ...]] = (PREDICTIONS_FILE, EPISODES_FILE)
+    tables: ClassVar[tuple[str, ...]] = ("predictions", "episodes")
 
     predictions: pd.DataFrame
+    episodes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    outcome: Outcome = "number"
+    source: str = ""
+    predicts: str = ""
     n: dict[str, int]
     unlabelled: int = 0
     straddling: int = 0
@@ -35,6 +49,9 @@ class Result:
     roc: dict[str, list[float]] = field(default_factory=dict)
     operating_points: dict[str, dict[str, Any]] = field(default_factory=dict)
     within_folds: dict[str, float] = field(default_factory=dict)
+    subsamples: list[dict[str, Any]] = field(default_factory=list)
+    contributions: dict[str, dict[str, float]] = field(default_factory=dict)
+    selected: dict[str, int] = field(default_factory=dict)
     unlinked: dict[str, float] = field(default_factory=dict)
     chosen: dict[str, Any] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
@@ -47,17 +64,76 @@ class Result:
     transductive: bool = False
     run_id: str = ""
     data_fingerprint: str = ""
+    split_fingerprint: str = ""
     seconds: dict[str, float] = field(default_factory=dict)
     cached: list[str] = field(default_factory=list)
 
+    @property
+    def main_metric(self) -> str:
+        return main_metric(self.metrics)
+
+    @property
+    def curve(self) -> list[dict[str, Any]]:
+        """The main metric's mean and SD over each size's subsamples. One alone has no SD."""
+        return [
+            {"size": int(size), "mean": own.mean(), "sd": own.std() if len(own) > 1 else None}
+            for size, own in self.by_subsample().groupby(level="size")
+        ]
+
+    def by_subsample(self) -> pd.Series:
+        keys = pd.DataFrame(self.subsamples, columns=["size", "repeat", "fingerprint"])
+        scores = [subsample["metrics"][self.main_metric] for subsample in self.subsamples]
+        return pd.Series(scores, pd.MultiIndex.from_frame(keys), float)
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The labels and predictions, as the metrics take them."""
+        chances = _beginning(self.predictions, PROBABILITY)
+        predicted = self.predictions["prediction"] if chances.empty else chances
+        return as_arrays(self.predictions["label"], predicted)
+
+    @property
+    def classes(self) -> list[str]:
+        """Where there are more than two."""
+        return list(_beginning(self.predictions, PROBABILITY))
+
+    @property
+    def subgroups(self) -> pd.DataFrame:
+        return _beginning(self.episodes, SUBGROUP)
+
+    @property
+    def gaps(self) -> pd.DataFrame:
+        return _beginning(self.episodes, GAP)
+
     def write(self, folder: Path) -> None:
         self.predictions.to_parquet(folder / PREDICTIONS_FILE, index=False)
+        if not self.episodes.empty:
+            self.episodes.to_parquet(folder / EPISODES_FILE, index=False)
         sources = {"dataset": self.attrition, "external": self.external_attrition}
         tables = {name: attrition_table(rules) for name, rules in sources.items() if rules}
         pd.concat(tables, names=["source"]).to_csv(folder / ATTRITION_FILE)
         summary = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in self.tables}
-        text = json.dumps({"format_version": FORMAT_VERSION, **summary}, indent=2)
-        # Written last and in one step, so that it exists only for a whole result.
-        partial = folder / f"{RESULT_FILE}.partial"
-        partial.write_text(text + "\n")
-        partial.replace(folder / RESULT_FILE)
+        curve = {"curve": self.curve} if self.subsamples else {}
+        # Written last, so that it exists only for a whole result.
+        write_json(folder / RESULT_FILE, {"format_version": FORMAT_VERSION, **summary, **curve})
+
+    @staticmethod
+    def read(folder: Path) -> "Result":
+        """The result of a run that predicted an outcome."""
+        stored = json.loads((folder / RESULT_FILE).read_text())
+        if stored.pop("format_version") > FORMAT_VERSION:
+            raise LacunaError(f"run {stored['run_id']} was written by a newer Lacuna")
+        if not stored.get("split_fingerprint"):
+            raise LacunaError(f"run {stored['run_id']} has no predictions of an outcome to compare")
+        stored.pop("curve", None)
+        predictions, episodes = (pd.read_parquet(folder / f) for f in Result.files_with_rows)
+        return Result(predictions=predictions, episodes=episodes, **stored)
+
+
+def figure_files(folder: Path) -> list[Path]:
+    """All that a report may write into this folder."""
+    return [folder / f"{name}.{suffix}" for name in _FIGURES for suffix in ("svg", "pdf")]
+
+
+def _beginning(table: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    own = table[[name for name in table if name.startswith(prefix)]]
+    return own.rename(columns=lambda name: name.removeprefix(prefix))

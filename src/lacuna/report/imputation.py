@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from lacuna.protocols.imputation_result import (
@@ -19,18 +18,15 @@ _GAPS_SHOWN, _POINTS_SHOWN = 6, 5000
 
 
 def draw_figures(result: ImputationResult, folder: Path) -> None:
-    with rc_context(
-        {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-    ):
-        figures = {ERRORS_FIGURE: _errors(result.repeats)}
-        if result.example is not None:
-            figures[PATIENT_FIGURE] = _one_patient(*result.example)
-        if result.latent is not None and result.latent.shape[1] >= 2:
-            figures[LATENT_FIGURE] = _latent_space(result.latent)
-        for name, figure in figures.items():
-            if result.simulated:
-                figure.suptitle("Simulated data")
-            figure.savefig(folder / name, dpi=200)
+    figures = {ERRORS_FIGURE: _errors(result.repeats)}
+    if result.example is not None:
+        figures[PATIENT_FIGURE] = _one_patient(*result.example)
+    if result.latent is not None and result.latent.shape[1] >= 2:
+        figures[LATENT_FIGURE] = _latent_space(result.latent)
+    for name, figure in figures.items():
+        if result.simulated:
+            figure.suptitle("Simulated data")
+        figure.savefig(folder / name, dpi=200)
 
 
 def _errors(repeats: pd.DataFrame) -> Figure:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import pyarrow
 
 from lacuna.core.errors import LacunaError
 
@@ -20,6 +21,7 @@ def database() -> Iterator[Database]:
     with TemporaryDirectory() as private:
         settings: dict = {
             "temp_directory": private,
+            "threads": pyarrow.cpu_count(),  # unlike DuckDB, it heeds OMP_NUM_THREADS
             "autoinstall_known_extensions": False,
             "enable_external_file_cache": False,
             "preserve_insertion_order": False,

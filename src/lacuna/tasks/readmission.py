@@ -18,12 +18,22 @@ class Readmission:
 
     Args:
         count_deaths: Count a death after the stay as positive too, as Lin et al. (2019) do.
+        discharge_location: Add this predictor of Hu and Du, which is known only later.
     """
 
     outcome: ClassVar[Outcome] = "classes"
 
     hours: Positive = 48
     count_deaths: bool = False
+    discharge_location: bool = False
+
+    @property
+    def notices(self) -> list[str]:
+        later = (
+            "task.discharge_location is on: in an ICU database, that is known only at hospital "
+            "discharge, after the prediction time, and can give the label away."
+        )
+        return [later] * self.discharge_location
 
     @property
     def column(self) -> str:
@@ -46,4 +56,7 @@ class Readmission:
         if (hours := cohort.episodes.get("observed_hours")) is None:
             return cohort.window(0, 0)  # a table of what was known at discharge
         known = cohort.window(*self.window.bounds(hours))
-        return replace(known, descriptors=known.descriptors.assign(hours_in_icu=hours))
+        added = {"hours_in_icu": hours}
+        if self.discharge_location:
+            added["discharge_location"] = cohort.outcomes["discharge_destination"]
+        return replace(known, descriptors=known.descriptors.assign(**added))

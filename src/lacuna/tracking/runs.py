@@ -3,83 +3,143 @@
 import os
 import socket
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
 
-import pandas as pd
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, Param, RunInfo, RunTag
 
+from lacuna.core.nested import leaves
 from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.protocols.result import Result
 from lacuna.tracking.store import HOST_TAG, PROCESS_TAG, Store
+
+PARENT_TAG, KIND_TAG, FOLDER_TAG = "mlflow.parentRunId", "kind", "output_dir"
 
 
 @dataclass
 class Run:
     store: Store
-    id: str
-    may_hold_rows: bool
+    info: RunInfo
+    upload_rows: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.info.run_id
 
     def log_params(self, params: Mapping[str, Any]) -> None:
-        flat = pd.json_normalize(dict(params)).to_dict("records")[0] if params else {}
-        self.store.client.log_batch(self.id, params=[Param(k, str(v)) for k, v in flat.items()])
+        self.store.client.log_batch(self.id, params=_params(params))
 
     def log_tags(self, tags: Mapping[str, Any]) -> None:
-        text = {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in tags.items()}
-        self.store.client.log_batch(self.id, tags=[RunTag(*pair) for pair in text.items()])
+        self.store.client.log_batch(self.id, tags=[RunTag(*pair) for pair in _texts(tags).items()])
 
-    def log_file(self, path: Path) -> None:
-        self.store.client.log_artifact(self.id, str(path))
+    def log_metrics(self, **groups: Mapping[str, float]) -> None:
+        """Each group's name goes before those of its figures, as in `val_auroc`."""
+        self.store.client.log_batch(self.id, _metrics(groups))
+
+    def log_files(self, paths: Iterable[Path], under: str | None = None) -> None:
+        """Those of the files and folders that exist."""
+        for path in filter(Path.exists, paths):
+            if path.is_dir():
+                place = "/".join(filter(None, [under, path.name]))
+                self.store.client.log_artifacts(self.id, str(path), place)
+            else:
+                self.store.client.log_artifact(self.id, str(path), under)
 
     def log_result(self, result: Result, folder: Path) -> None:
-        groups: dict[str, Mapping[str, float]] = {
-            "test": result.metrics,
-            "val": result.validation,
-            "n": result.n,
-            "seconds": result.seconds,
-        }
-        figures = {f"{p}_{name}": x for p, group in groups.items() for name, x in group.items()}
+        test = dict(result.metrics)
         for name, (low, high) in result.intervals.items():
-            figures |= {f"test_{name}_low": low, f"test_{name}_high": high}
+            test |= {f"{name}_low": low, f"{name}_high": high}
         for rate, (value, *_) in at_fixed_rates(result.roc).items() if result.roc else ():
-            figures[f"test_sensitivity_at_fpr_{rate}"] = value
+            test[f"sensitivity_at_fpr_{rate}"] = value
         for aim, point in result.operating_points.items():
-            figures |= {
-                f"test_{n}_aimed_at_{aim}": point[n] for n in ("sensitivity", "specificity")
+            test |= {
+                f"{name}_aimed_at_{aim}": point[name] for name in ("sensitivity", "specificity")
             }
-        series = {name: [value] for name, value in figures.items()} | result.curves
-        now = int(time.time() * 1000)
-        metrics = [
-            Metric(name, value, now, step)
-            for name, values in series.items()
+        self.log_metrics(test=test, val=result.validation, n=result.n, seconds=result.seconds)
+        steps = [
+            Metric(name, value, _now(), step)
+            for name, values in result.curves.items()
             for step, value in enumerate(values)
         ]
-        self.store.client.log_batch(self.id, metrics)
-        self.log_params({"chosen": result.chosen})
+        steps += [
+            Metric(f"curve_{result.main_metric}", point["mean"], _now(), point["size"])
+            for point in result.curve
+        ]
+        self.store.client.log_batch(self.id, steps, _params({"chosen": result.chosen}))
         if result.giveaways:
             self.log_tags({"giveaways": ", ".join(result.giveaways)[:5000]})
-        for name in result.public_files + result.files_with_rows * self.may_hold_rows:
-            if (folder / name).exists():  # not every imputer has every figure
-                self.log_file(folder / name)
+        stays_here = self.store.is_local and urlparse(self.info.artifact_uri).scheme in ("", "file")
+        private = result.files_with_rows * (self.upload_rows or stays_here)
+        self.log_files(folder / name for name in result.public_files + private)
+
+    def log_subsamples(
+        self, subsamples: Sequence[dict[str, Any]], marks: Mapping[str, Any]
+    ) -> None:
+        """Each as a run beneath this one."""
+        client, tags = self.store.client, _texts({**marks, **_owner(), PARENT_TAG: self.id})
+        for each in subsamples:
+            name = f"{each['size']} labels, draw {each['repeat'] + 1}: {self.info.run_name}"
+            child = client.create_run(
+                self.info.experiment_id, tags=tags | {KIND_TAG: "subsample"}, run_name=name
+            ).info.run_id
+            metrics = _metrics({"test": each["metrics"], "val": each["validation"]})
+            client.log_batch(
+                child, metrics, _params({k: each[k] for k in ("size", "repeat", "chosen")})
+            )
+            client.set_terminated(child)
 
 
 @contextmanager
-def tracked_run(name: str, experiment: str, upload_rows: bool) -> Iterator[Run]:
-    """A run that ends as FINISHED, as FAILED on an error, or as KILLED on an interrupt."""
-    store = Store()
-    owner = {HOST_TAG: socket.gethostname(), PROCESS_TAG: str(os.getpid())}
-    info = store.client.create_run(store.experiment_id(experiment), tags=owner, run_name=name).info
+def tracked_run(
+    name: str,
+    experiment: str,
+    kind: str,
+    upload_rows: bool = False,
+    parent: str | None = None,
+    resume: str | None = None,
+) -> Iterator[Run]:
+    """A run that ends as FINISHED, as FAILED on an error, or as KILLED on an interrupt.
+
+    `resume` is a run to carry on with, if the store still has it.
+    """
+    store, tags = Store(), _owner() | {KIND_TAG: kind} | ({PARENT_TAG: parent} if parent else {})
+    if resume and (found := store.find(resume)):
+        run = Run(store, found.info, upload_rows)
+        run.log_tags(tags)
+        store.client.update_run(run.id, "RUNNING")
+    else:
+        created = store.client.create_run(store.experiment_id(experiment), tags=tags, run_name=name)
+        run = Run(store, created.info, upload_rows)
     status = "KILLED"
     try:
-        stays_here = store.is_local and urlparse(info.artifact_uri).scheme in ("", "file")
-        yield Run(store, info.run_id, upload_rows or stays_here)
+        yield run
         status = "FINISHED"
     except Exception:
         status = "FAILED"
         raise
     finally:
-        store.client.set_terminated(info.run_id, status)
+        store.client.set_terminated(run.id, status)
+
+
+def _owner() -> dict[str, str]:
+    return {HOST_TAG: socket.gethostname(), PROCESS_TAG: str(os.getpid())}
+
+
+def _now() -> int:
+    return int(time.time() * 1000)
+
+
+def _params(params: Mapping[str, Any]) -> list[Param]:
+    return [Param(key, str(value)) for key, value in leaves(params)]
+
+
+def _metrics(groups: Mapping[str, Mapping[str, float]]) -> list[Metric]:
+    return [Metric(f"{p}_{n}", x, _now(), 0) for p, own in groups.items() for n, x in own.items()]
+
+
+def _texts(tags: Mapping[str, Any]) -> dict[str, str]:
+    return {key: str(v).lower() if isinstance(v, bool) else str(v) for key, v in tags.items()}

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote
 import psutil
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from lacuna.core.errors import LacunaError
@@ -28,7 +29,7 @@ class Store:
                 self.client = MlflowClient(self.uri)
                 if self.folder:
                     _follow_move(self.folder)
-            self._close_abandoned_runs()
+            self.close_abandoned_runs()
         except (MlflowException, ImportError) as error:
             cause = str(error).splitlines()[0]
             raise LacunaError(f"cannot open the MLflow store: {cause}") from error
@@ -50,6 +51,15 @@ class Store:
             )
         return found.experiment_id
 
+    def find(self, run_id: str) -> Run | None:
+        try:
+            run = self.client.get_run(run_id)
+        except MlflowException as error:
+            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                return None
+            raise
+        return run if run.info.lifecycle_stage == "active" else None
+
     def _alone(self) -> AbstractContextManager[Any]:
         """Jobs that start together would race to create the schema and the experiment."""
         if not self.is_local:
@@ -57,7 +67,7 @@ class Store:
         database = unquote(self.uri.removeprefix("sqlite:///").partition("?")[0])
         return FileLock(f"{database}.lock")
 
-    def _close_abandoned_runs(self) -> None:
+    def close_abandoned_runs(self) -> None:
         """A process that was killed outright could not end its own run."""
         experiments = [experiment.experiment_id for experiment in self.client.search_experiments()]
         query = f"attributes.status = 'RUNNING' and tags.`{HOST_TAG}` = '{socket.gethostname()}'"

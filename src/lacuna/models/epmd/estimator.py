@@ -1,5 +1,6 @@
 """EP-md as a scikit-learn transformer."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -32,6 +33,7 @@ class EPMD(TransformerMixin, BaseEstimator):
 
     Args:
         graph: How episodes are linked; None is `NearestNeighbours()`.
+        batch_size: With one, each of the `steps` is a pass over the nodes in batches this large.
         missing_table: Learn a vector for each node's gaps. Without it, this is plain EP.
         identity: Add the episode's identity as a last attribute.
         transductive: The paper's setting, where `fit_transform` gets every episode that will
@@ -46,6 +48,7 @@ class EPMD(TransformerMixin, BaseEstimator):
     margin: Positive = 5
     steps: Count = 30
     learning_rate: Positive = 0.3
+    batch_size: Count | None = None
     missing_table: bool = True
     identity: bool = True
     transductive: bool = False
@@ -113,9 +116,12 @@ class EPMD(TransformerMixin, BaseEstimator):
             margin=self.margin,
             learning_rate=self.learning_rate,
             seed=self.random_state,
+            batch_size=self.batch_size,
         )
         self.device_ = device_for(self.accelerator)
-        self.curve_ = train(module, self.steps, self.device_, "Training EP-md")
+        batches = math.ceil(module.n_nodes / (self.batch_size or module.n_nodes))
+        losses = train(module, self.steps * batches, self.device_, "Training EP-md")
+        self.curve_ = np.reshape(losses, (self.steps, batches)).mean(axis=1).tolist()
         self.weights_, self.tables_ = module.arrays()
 
     def _embed(self, attributes: list[Attribute], links: Links) -> np.ndarray:

@@ -66,7 +66,7 @@ class Reconstruction(nn.Module):
 
 
 class EmbeddingPropagation(pl.LightningModule):
-    """Learns every attribute's encoder, each step on the whole graph."""
+    """Learns every attribute's encoder, each step on the whole graph or on a batch of nodes."""
 
     def __init__(
         self,
@@ -77,9 +77,11 @@ class EmbeddingPropagation(pl.LightningModule):
         margin: float,
         learning_rate: float,
         seed: int,
+        batch_size: int | None = None,
     ) -> None:
         super().__init__()
         self.n_nodes = len(attributes[0].has_row)
+        self.batch_size, self.batches = batch_size, list[Tensor]()
         self.margin, self.learning_rate = margin, learning_rate
         # Drawn on the CPU, so that every device starts alike and sees the same negatives.
         self.generator = torch.Generator().manual_seed(seed)
@@ -97,7 +99,7 @@ class EmbeddingPropagation(pl.LightningModule):
         learned = [parameter.detach().cpu().numpy() for parameter in self.encoders.parameters()]
         return learned[::2], learned[1::2]
 
-    def loss(self, negatives: Tensor) -> Tensor:
+    def loss(self, negatives: Tensor, batch: Tensor | None = None) -> Tensor:
         """Eq. 3 with u = negatives[v], added over attributes and averaged over nodes v:
 
         max(0, margin + |rebuilt(v) - h(v)| - |rebuilt(v) - h(u)|)
@@ -107,10 +109,15 @@ class EmbeddingPropagation(pl.LightningModule):
         terms = []
         for own, reconstruct in zip(self(), self.reconstructions, strict=True):
             rebuilt, possible = reconstruct(own)
+            if batch is None:
+                others = own.index_select(0, negatives)
+            else:
+                own, others = own.index_select(0, torch.cat([batch, negatives[batch]])).chunk(2)
+                rebuilt, possible = rebuilt.index_select(0, batch), possible[batch]
             near = torch.linalg.vector_norm(rebuilt - own, dim=1)
-            far = torch.linalg.vector_norm(rebuilt - own.index_select(0, negatives), dim=1)
+            far = torch.linalg.vector_norm(rebuilt - others, dim=1)
             terms.append(torch.relu(self.margin + near - far) @ possible)
-        return torch.stack(terms).sum() / self.n_nodes
+        return torch.stack(terms).sum() / len(possible)
 
     def draw_negatives(self) -> Tensor:
         """For each node another, uniformly: its successor on a random cycle through all nodes."""
@@ -118,7 +125,12 @@ class EmbeddingPropagation(pl.LightningModule):
         return cycle.roll(-1)[cycle.argsort()].to(self.device)
 
     def training_step(self, _: int) -> Tensor:
-        return self.loss(self.draw_negatives())
+        if self.batch_size is None:
+            return self.loss(self.draw_negatives())
+        if not self.batches:
+            order = torch.randperm(self.n_nodes, generator=self.generator).to(self.device)
+            self.batches = list(order.split(self.batch_size))
+        return self.loss(self.draw_negatives(), self.batches.pop())
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.parameters(), self.learning_rate, fused=True)

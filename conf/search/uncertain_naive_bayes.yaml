@@ -1,0 +1,8 @@
+defaults:
+  - /search/shared/settings@_here_
+  - _self_
+
+fixed: [model=uncertain_naive_bayes]
+space:
+  - model.lasso=false,true
+  - scaling.clip=interval(2.0,6.0)

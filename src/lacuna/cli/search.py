@@ -1,0 +1,135 @@
+"""`search=NAME`: trials that only validate, then one scoring of the best on held-out data."""
+
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from filelock import FileLock, Timeout
+
+from lacuna import api
+from lacuna.cli.job import Outcome
+from lacuna.cli.launcher import Launcher
+from lacuna.cli.sweep import Sweep, open_sweep
+from lacuna.cli.terminal import progress_bars
+from lacuna.cli.trials import Trials, propose
+from lacuna.config.build import Experiment, build_run
+from lacuna.config.compose import compose
+from lacuna.config.overrides import key_of
+from lacuna.config.search import Search
+from lacuna.core.errors import LacunaError
+from lacuna.core.files import write_json
+from lacuna.core.progress import activity
+from lacuna.evaluation.metrics import LOWER_IS_BETTER
+from lacuna.pipeline.state import fingerprint
+from lacuna.tasks.base import outcome_of
+
+_MOST_AT_ONCE = 8  # by default; trials that run together cannot learn from each other
+_BEST = -1  # the job's number
+
+
+def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> None:
+    experiment, distributions = build_run(compose(search.fixed, config_dir)), search.distributions()
+    experiment.holdout()
+    compose(_overrides(search, propose(distributions, [], None, search.seed) or {}), config_dir)
+    with progress_bars(), activity("Cohort"):
+        data = api.cohorts(experiment)
+    metric = _metric(search, experiment, data["cohort"])
+    settings = {k: v for k, v in experiment.config.items() if k not in ("tracking", "cache_dir")}
+    edges = experiment.pipeline.representation.given_edges
+    identity = [json.dumps(settings, sort_keys=True), sorted(search.space), metric, search.seed]
+    name = f"search-{fingerprint([identity, data, edges])[:12]}"
+    if not launcher.folder_is_given:
+        launcher.folder = Path("multirun", name).absolute()
+    folder = launcher.folder
+    with _claimed(folder, name):
+        storage = search.storage or f"sqlite:///{quote(str(folder), safe='/:')}/study.db"
+        trials = Trials(storage, name, distributions, metric in LOWER_IS_BETTER, search.seed)
+        title = f"search: {experiment.tracking.run_name}"
+        with open_sweep(launcher, title, experiment, search.fixed, resume=True) as sweep:
+            sweep.run.log_tags({"study": name, "space": " ".join(search.space), "metric": metric})
+            last_error = _run_trials(search, trials, sweep, metric)
+            if (best := trials.best()) is None:
+                raise LacunaError(f"all {len(trials)} trials failed; {last_error}")
+            label, job = _name(best.number, best.params), _overrides(search, best.params)
+            sweep.keep_best(label, job, _score_once(sweep, best.number, label, job), config_dir)
+
+
+def _run_trials(search: Search, trials: Trials, sweep: Sweep, metric: str) -> str:
+    folder, error = sweep.launcher.folder, f"see {sweep.launcher.folder}"
+    at_once = search.parallel or min(sweep.launcher.workers, _MOST_AT_ONCE)
+    if len(trials):
+        print(f"Resuming after {len(trials) - len(trials.running())} finished trials.")
+    while True:
+        if not trials.running():
+            for number in range(len(trials), min(len(trials) + at_once, search.trials)):
+                Outcome.path(folder, number).unlink(missing_ok=True)  # of a study since deleted
+                if not trials.add():
+                    print("Every setting in the space has been tried.")
+                    break
+        if not (running := {trial.number: trial.params for trial in trials.running()}):
+            return error
+        # A trial may have finished just before the search was killed.
+        outcomes = {n: found for n in running if (found := Outcome.read(folder, n))}
+        if jobs := {
+            n: (_name(n, p), _overrides(search, p)) for n, p in running.items() if n not in outcomes
+        }:
+            outcomes |= sweep.launch(jobs, "trial")
+        for number, outcome in sorted(outcomes.items()):
+            value = outcome.validation.get(metric, math.nan)
+            trials.finish(number, None if math.isnan(value) else value)
+            error = outcome.error or error
+            text = f"failed: {outcome.error}" if outcome.error else f"val_{metric} {value:.4f}"
+            print(f"{_name(number, running[number])}: {text}", flush=True)
+
+
+def _score_once(sweep: Sweep, number: int, label: str, job: Sequence[str]) -> Outcome:
+    record = sweep.launcher.folder / "best.json"
+    scored = json.loads(record.read_text())["trial"] if record.exists() else None
+    outcome = Outcome.read(sweep.launcher.folder, _BEST)
+    if scored != number or outcome is None or outcome.error:
+        Outcome.path(sweep.launcher.folder, _BEST).unlink(missing_ok=True)
+        write_json(record, {"trial": number})
+        outcome = sweep.launch({_BEST: (f"best, {label}", job)}, "printed", f"best-{number}")[_BEST]
+    if outcome.error:
+        raise LacunaError(f"the best trial could not be scored: {outcome.error}")
+    return outcome
+
+
+def _claimed(folder: Path, name: str) -> Any:
+    folder.mkdir(parents=True, exist_ok=True)
+    record = folder / "search.json"
+    if record.exists() and json.loads(record.read_text())["study"] != name:
+        raise LacunaError(f"{folder} holds a search of other settings or data")
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise LacunaError(f"this search is already running, in {folder}") from None
+    write_json(record, {"format_version": 1, "study": name})
+    return lock
+
+
+def _metric(search: Search, experiment: Experiment, cohort: Any) -> str:
+    task = experiment.pipeline.task
+    labels = task.labels(task.eligible(cohort))
+    offered = ["auroc", "auprc", "brier"] if labels.dtype.kind == "i" else ["mc_auroc"]
+    offered = offered if outcome_of(task, labels) == "classes" else ["mae"]
+    if search.metric not in (None, *offered):
+        raise LacunaError(f"search.metric must be {' or '.join(offered)} for this task")
+    return search.metric or offered[0]
+
+
+def _overrides(search: Search, params: dict[str, Any]) -> list[str]:
+    return [
+        *search.fixed,
+        *(f"{k}={'null' if v is None else v}" for k, v in sorted(params.items())),
+    ]
+
+
+def _name(number: int, params: dict[str, Any]) -> str:
+    settings = (
+        f"{key_of(key).rpartition('.')[2]}={value}" for key, value in sorted(params.items())
+    )
+    return f"trial {number}, {' '.join(settings)}"

@@ -1,0 +1,90 @@
+"""`experiment=NAME`: a paper's whole study, compared and set beside its claims."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from lacuna import api
+from lacuna.cli.job import Outcome
+from lacuna.cli.launcher import Launcher
+from lacuna.cli.sweep import Sweep, open_sweep
+from lacuna.cli.terminal import print_study, progress_bars
+from lacuna.config.build import build_run
+from lacuna.config.compose import compose
+from lacuna.config.study import Plan
+from lacuna.core.errors import LacunaError
+from lacuna.core.files import write_json
+from lacuna.core.progress import activity
+from lacuna.protocols.comparison import Comparison, compare
+from lacuna.protocols.result import FIGURES, REPORT_FILE, Result
+from lacuna.report.cautions import metric_name
+from lacuna.report.page import report_comparison, write_page
+
+STUDY_FILE = "study.json"
+
+
+def run_study(overrides: Sequence[str], launcher: Launcher, config_dir: str | None) -> None:
+    with progress_bars(), activity("Planning"):
+        plan = Plan.of(overrides, config_dir, lambda each: api.cohorts(each)["cohort"])
+    names: dict[tuple[str, ...], str] = {}  # parts may share a job
+    for (task, part), jobs in plan.parts.items():
+        for label, job in jobs.items():
+            names.setdefault(job, f"{label}; {part}; {task}")
+    sample = build_run(compose(next(iter(names)), config_dir))
+    print(f"{plan.title}: {len(names)} jobs.", flush=True)
+    with open_sweep(launcher, plan.title, sample, overrides) as sweep:
+        numbered = {number: (name, job) for number, (job, name) in enumerate(names.items())}
+        outcomes = dict(zip(names, sweep.launch(numbered, "quiet").values(), strict=True))
+        failed = {names[job]: outcome for job, outcome in outcomes.items() if outcome.error}
+        plan.left_out += [f"'{name}' could not run: {each.error}." for name, each in failed.items()]
+        _conclude(plan, outcomes, sweep)
+        if len(failed) == len(outcomes) or not all(each.refused for each in failed.values()):
+            raise LacunaError(f"{len(failed)} of {len(outcomes)} jobs failed")
+
+
+def _conclude(plan: Plan, outcomes: dict[tuple[str, ...], Outcome], sweep: Sweep) -> None:
+    folder, pages = sweep.launcher.folder, {}
+    metrics: dict[tuple[str, str], dict[str, dict[str, float]]] = {}
+    comparisons: dict[tuple[str, str], Comparison] = {}
+    for key, jobs in plan.parts.items():
+        done = {label: outcomes[job] for label, job in jobs.items() if not outcomes[job].error}
+        if not done:
+            continue
+        title, page = "{}, {}".format(*key), Path(next(iter(done.values())).folder, REPORT_FILE)
+        metrics[key] = {label: outcome.metrics for label, outcome in done.items()}
+        if len(done) > 1:
+            comparisons[key] = compare({k: Result.read(Path(o.folder)) for k, o in done.items()})
+            page = folder / "comparisons" / re.sub(r"\W+", "-", title) / REPORT_FILE
+            report_comparison(
+                comparisons[key], f"{plan.title}: {title}", page, page.parent / FIGURES
+            )
+        pages[title] = (
+            os.path.relpath(page, folder),
+            {k: _summary(m) for k, m in metrics[key].items()},
+        )
+    first_task, verdicts = next(iter(plan.parts))[0], []
+    for claim in plan.claims:
+        key = claim.task or first_task, claim.part
+        verdicts.append(claim.judge(comparisons.get(key), metrics.get(key, {})))
+    marks = list(dict.fromkeys(mark for outcome in outcomes.values() for mark in outcome.cautions))
+    write_page(
+        "study",
+        folder / REPORT_FILE,
+        plan.title,
+        marks,
+        claims=verdicts,
+        left_out=plan.left_out,
+        parts=pages,
+    )
+    found = {"cautions": marks, "claims": list(map(asdict, verdicts)), "left_out": plan.left_out}
+    found_metrics = {"{}, {}".format(*key): own for key, own in metrics.items()}
+    write_json(folder / STUDY_FILE, {"format_version": 1, **found, "metrics": found_metrics})
+    sweep.run.log_files(folder / name for name in (REPORT_FILE, STUDY_FILE, "comparisons"))
+    print_study(marks, verdicts, plan.left_out)
+    print(f"Report: {folder / REPORT_FILE}")
+
+
+def _summary(metrics: dict[str, float]) -> str:
+    return ", ".join(f"{metric_name(name)} {value:.3f}" for name, value in metrics.items())

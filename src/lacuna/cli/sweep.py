@@ -1,0 +1,83 @@
+"""What grids, searches and experiments share: one parent run, and the best job's command."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from lacuna.cli.compare import LAST_SWEEP
+from lacuna.cli.job import Outcome, SweepJob
+from lacuna.cli.launcher import Launcher
+from lacuna.config.build import Experiment
+from lacuna.config.compose import quoted
+from lacuna.config.overrides import key_of
+from lacuna.core.files import write_json
+from lacuna.tracking.runs import FOLDER_TAG, Run, tracked_run
+
+
+@dataclass
+class Sweep:
+    launcher: Launcher
+    run: Run
+
+    def launch(
+        self,
+        jobs: Mapping[int, tuple[str, Sequence[str]]],
+        mode: Literal["printed", "quiet", "trial"],
+        subdir: str | None = None,
+    ) -> dict[int, Outcome]:
+        """`jobs` has each one's name and overrides, by its number."""
+        named = {
+            number: [*without_name(overrides), f"tracking.run_name={quoted(name)}"]
+            for number, (name, overrides) in jobs.items()
+        }
+        return self.launcher.launch(
+            SweepJob(self.launcher.folder, self.run.id, mode), named, subdir
+        )
+
+    def keep_best(
+        self, name: str, overrides: Sequence[str], outcome: Outcome, config_dir: str | None
+    ) -> None:
+        own = ["--config-dir", str(Path(config_dir).absolute())] if config_dir else []
+        command, script = (
+            shlex.join(["lacuna", *own, *without_name(overrides)]),
+            self.launcher.folder / "best.sh",
+        )
+        script.write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")
+        script.chmod(0o755)
+        self.run.log_files([script, Path(outcome.folder, "config.yaml")], "best")
+        self.run.log_tags({"best": name, "best_run_id": outcome.run_id})
+        self.run.log_metrics(best_val=outcome.validation, best_test=outcome.metrics)
+        print(f"Best by validation: {name}\nTo rerun it: {script}")
+
+
+@contextmanager
+def open_sweep(
+    launcher: Launcher,
+    name: str,
+    sample: Experiment,
+    overrides: Sequence[str],
+    resume: bool = False,
+) -> Iterator[Sweep]:
+    """A run name among the `overrides` names the sweep. `resume` carries on its folder's run."""
+    launcher.folder.mkdir(parents=True, exist_ok=True)
+    record, settings = launcher.folder / "sweep.json", sample.tracking
+    earlier = json.loads(record.read_text())["run_id"] if resume and record.exists() else None
+    name = name if without_name(overrides) == list(overrides) else settings.run_name
+    with tracked_run(name, settings.experiment, "sweep", resume=earlier) as run:
+        run.log_tags({FOLDER_TAG: launcher.folder, "overrides": shlex.join(overrides)[:5000]})
+        LAST_SWEEP.parent.mkdir(exist_ok=True)
+        for path in (record, LAST_SWEEP):
+            write_json(path, {"format_version": 1, "run_id": run.id})
+        try:
+            yield Sweep(launcher, run)
+        finally:
+            run.store.close_abandoned_runs()
+            print(f"Sweep:  {run.id}\nFolder: {launcher.folder}")
+
+
+def without_name(overrides: Sequence[str]) -> list[str]:
+    return [override for override in overrides if key_of(override) != "tracking.run_name"]

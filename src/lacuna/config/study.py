@@ -1,0 +1,132 @@
+"""`experiment=NAME`: the jobs of a paper's study that a source can support."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from omegaconf import OmegaConf
+
+from lacuna.config.build import Experiment, build
+from lacuna.config.compose import compose, is_sweep
+from lacuna.config.overrides import applicable, group_of, key_of, split_off
+from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError, MismatchError
+from lacuna.protocols.claims import Claim
+
+_VARIED = ("task", "features", "imputer", "model", "protocol")
+# What a study's `adapt` and a part's `needs` may name.
+_CONDITIONS: dict[str, Callable[[Cohort], bool]] = {
+    "series": lambda cohort: not cohort.events.empty,
+    "no_notes": lambda cohort: cohort.notes.empty,
+    "no_admission_text": lambda cohort: "admission_text" not in cohort.episodes,
+    "no_gaps": lambda c: (
+        c.events.empty and c.descriptors.select_dtypes("number").notna().all(axis=None)
+    ),
+    "own_split": lambda cohort: "held_out" in cohort.episodes,
+}
+
+
+@dataclass
+class Plan:
+    """`parts` has, by task and part, each job's name and overrides."""
+
+    title: str
+    claims: list[Claim]
+    parts: dict[tuple[str, str], dict[str, tuple[str, ...]]] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, overrides: Sequence[str], config_dir: str | None, load: Callable[[Experiment], Cohort]
+    ) -> Self:
+        own, given = split_off("experiment", overrides)
+        for override in given:
+            if is_sweep(override) or key_of(override) in ("model", "imputer"):
+                raise LacunaError(
+                    f"an experiment chooses its own jobs, so it cannot take {override}"
+                )
+        study: Any = OmegaConf.to_container(
+            compose([o.lstrip("+") for o in own], config_dir).experiment
+        )
+        plan = cls(
+            study["title"], [Claim(**claim) for claim in study["claims"]], {}, study["departures"]
+        )
+        planner = _Planner(study, given, config_dir)
+        for task, experiment in planner.tasks(plan.left_out).items():
+            planner.add(plan, task, load(experiment))
+        used = {
+            override for jobs in plan.parts.values() for job in jobs.values() for override in job
+        }
+        if unused := [o for o in given if o not in used and group_of(o) != key_of(o)]:
+            raise LacunaError(f"no job of this experiment has the setting {key_of(unused[0])!r}")
+        plan.left_out = list(dict.fromkeys(plan.left_out))
+        return plan
+
+
+@dataclass
+class _Planner:
+    study: dict[str, Any]
+    given: list[str]
+    config_dir: str | None
+
+    def tasks(self, left_out: list[str]) -> dict[str, Experiment]:
+        """The user's task, or the paper's that the source has, or else the first other one."""
+        if chosen := [o.partition("=")[2] for o in self.given if key_of(o) == "task"]:
+            return {chosen[-1]: self._build(self._job([f"task={chosen[-1]}"], []))}
+        found: dict[str, Experiment] = {}
+        for task in self.study["tasks"] + self.study["other_tasks"]:
+            is_papers = task in self.study["tasks"]
+            try:
+                if is_papers or not found:
+                    found[task] = self._build(self._job([f"task={task}"], []))
+                    left_out += [f"task={task} stands in for the paper's."] * (not is_papers)
+            except MismatchError:
+                left_out += [
+                    f"task={task} is left out: the source has no such outcome."
+                ] * is_papers
+        if not found:
+            raise LacunaError("the source has no outcome that this experiment can predict")
+        return found
+
+    def add(self, plan: Plan, task: str, cohort: Cohort) -> None:
+        shared = [f"task={task}", *self.study["shared"]]
+        for condition, change in self.study["adapt"].items():
+            if _CONDITIONS[condition](cohort):
+                shared += change.get("use", [])
+                plan.left_out.append(change["say"])
+        for name, part in self.study["parts"].items():
+            if "needs" in part and not _CONDITIONS[part["needs"]](cohort):
+                plan.left_out.append(f"'{name}' is left out: it needs {part['needs']}.")
+                continue
+            for label, own in part["jobs"].items():
+                job = self._job(shared, [*part.get("shared", []), *own])
+                try:
+                    self._build(job)
+                    plan.parts.setdefault((task, name), {})[label] = job
+                except MismatchError as error:
+                    plan.left_out.append(f"'{name}', {label}, is left out: {error}.")
+
+    def _job(self, shared: list[str], own: list[str]) -> tuple[str, ...]:
+        """The study's choices yield to the user's, and those to the job's. The user's settings win.
+
+        A setting inside one of the groups that vary goes only to the jobs that have it.
+        """
+        everything = [*shared, *self.given, *own]
+        inner = [o for o in everything if group_of(o) in _VARIED and group_of(o) != key_of(o)]
+        outer = {key_of(o): o for o in everything if o not in inner}
+        last = {key_of(o): o for o in [*inner, *self.given] if o in inner}
+        graphs = applicable(
+            [o for o in last.values() if "/" in key_of(o)], self._compose(*outer.values())
+        )
+        settings = [o for o in last.values() if "/" not in key_of(o)]
+        return (
+            *outer.values(),
+            *graphs,
+            *applicable(settings, self._compose(*outer.values(), *graphs)),
+        )
+
+    def _compose(self, *overrides: str) -> Any:
+        return compose(overrides, self.config_dir, complete=False)
+
+    def _build(self, job: Sequence[str]) -> Experiment:
+        return build(compose(job, self.config_dir))

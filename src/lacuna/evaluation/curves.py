@@ -1,0 +1,39 @@
+"""Precision and recall, calibration, and the net benefit of acting on a risk."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binomtest, sem
+
+from lacuna.evaluation.metrics import by_threshold
+
+_BINS, _LEAST_IN_A_BIN = 10, 20
+
+
+def precision_recall(labels: np.ndarray, risks: np.ndarray) -> pd.Series:
+    """Precision by recall, at each threshold from the highest down."""
+    hits, alarms = (c[0].cumsum() for c in by_threshold(labels, risks, np.ones((1, len(labels)))))
+    return pd.Series(hits / (hits + alarms), hits / hits[-1])
+
+
+def calibration(labels: np.ndarray, predictions: np.ndarray, binary: bool) -> pd.DataFrame:
+    """The mean `predicted` and `observed`, with 95% limits, in bins of about equal size."""
+    count = int(np.clip(len(labels) // _LEAST_IN_A_BIN, 1, _BINS))
+    bins = np.searchsorted(np.quantile(predictions, np.arange(1, count) / count), predictions)
+    rows = []
+    for number in np.unique(bins):
+        own = labels[bins == number]
+        if binary:
+            limits = binomtest(int(own.sum()), len(own)).proportion_ci(method="wilson")
+        else:
+            limits = own.mean() + np.array([-1.96, 1.96]) * (sem(own) if len(own) > 1 else np.nan)
+        rows.append([predictions[bins == number].mean(), own.mean(), *limits])
+    return pd.DataFrame(rows, columns=["predicted", "observed", "low", "high"])
+
+
+def net_benefit(labels: np.ndarray, risks: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """True positives per episode, less false ones weighed by each threshold's odds."""
+    hits, alarms = (
+        len(side) - np.searchsorted(side, thresholds)
+        for side in (np.sort(risks[labels == 1]), np.sort(risks[labels == 0]))
+    )
+    return (hits - alarms * thresholds / (1 - thresholds)) / len(labels)

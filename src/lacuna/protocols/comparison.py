@@ -1,0 +1,77 @@
+"""Paired tests between runs that scored the same episodes."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from lacuna.core.errors import LacunaError
+from lacuna.evaluation.intervals import Bootstrap
+from lacuna.evaluation.metrics import LOWER_IS_BETTER
+from lacuna.protocols.result import Result
+
+MAX_RUNS, LEVEL = 30, 0.05
+ALL_LABELS, ALL_SIZES = "all", "all sizes"
+_DRAWS = 2000
+_COLUMNS = ["first", "second", "labels", "difference", "low", "high", "p"]
+
+
+@dataclass(eq=False)
+class Comparison:
+    """`tests` has a row for each pair of runs and number of `labels`.
+
+    Its `difference` is the `first` run's `metric` less the `second`'s, with 95% limits `low` and
+    `high`. `adjusted_p` is `p` after Benjamini and Hochberg's correction over all the rows, and
+    `better` names the run that wins at 0.05, if one does.
+    """
+
+    runs: dict[str, Result]
+    metric: str
+    tests: pd.DataFrame
+
+
+def compare(runs: dict[str, Result]) -> Comparison:
+    """With all labels, by a bootstrap of patients; on learning curves, by a t-test over draws."""
+    _check(runs)
+    sample = next(iter(runs.values()))
+    metric, bootstrap = (
+        sample.main_metric,
+        Bootstrap(sample.episodes["patient_id"].to_numpy(), _DRAWS),
+    )
+    scores = {n: bootstrap.metrics(run.outcome, *run.arrays())[metric] for n, run in runs.items()}
+    rows = []
+    for first, second in combinations(runs, 2):
+        gain = scores[first] - scores[second]
+        rows.append([first, second, ALL_LABELS, float(gain.value), *gain.limits, float(gain.p)])
+        gains = (runs[first].by_subsample() - runs[second].by_subsample()).dropna()
+        by_size = {str(size): own for size, own in gains.groupby(level="size")}
+        for size, own in (by_size | ({ALL_SIZES: gains} if len(by_size) > 1 else {})).items():
+            if len(own) > 1:
+                rows.append([first, second, size, own.mean(), *_t_test(own.to_numpy())])
+    tests = pd.DataFrame(rows, columns=_COLUMNS)
+    tests["adjusted_p"] = stats.false_discovery_control(tests["p"])
+    first_wins = (tests["difference"] < 0) == (metric in LOWER_IS_BETTER)
+    winner = tests["first"].where(first_wins, tests["second"])
+    return Comparison(
+        runs, metric, tests.assign(better=winner.where(tests["adjusted_p"] < LEVEL, ""))
+    )
+
+
+def _t_test(gains: np.ndarray) -> tuple[float, float, float]:
+    if np.ptp(gains) < 1e-12:  # the draws were one and the same, which is no evidence
+        return gains[0], gains[0], 1.0
+    test = stats.ttest_1samp(gains, 0)
+    return *test.confidence_interval(), test.pvalue
+
+
+def _check(runs: dict[str, Result]) -> None:
+    if not 2 <= len(runs) <= MAX_RUNS:
+        raise LacunaError(f"a comparison takes 2 to {MAX_RUNS} scored runs, not {len(runs)}")
+    (name, first), *others = runs.items()
+    for other, run in others:
+        if run.data_fingerprint != first.data_fingerprint:
+            raise LacunaError(f"'{name}' and '{other}' ran on different data")
+        if run.split_fingerprint != first.split_fingerprint:
+            raise LacunaError(f"'{name}' and '{other}' have different labels or splits")

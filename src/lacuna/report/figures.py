@@ -1,0 +1,168 @@
+"""The figures of one run, or of several on the same episodes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator, PercentFormatter
+
+from lacuna.evaluation.curves import calibration, net_benefit, precision_recall
+from lacuna.evaluation.roc import RATES, sensitivities
+from lacuna.protocols.result import Result
+from lacuna.report import tables
+from lacuna.report.cautions import metric_name
+from lacuna.report.style import legend, new_figure
+from lacuna.report.tables import Runs
+
+_VARIABLES_SHOWN = 15
+
+
+@dataclass
+class Series:
+    """One line of a figure: a run, or one class of a run against the rest."""
+
+    name: str
+    labels: np.ndarray
+    predicted: np.ndarray
+    run: Result
+
+
+def draw(runs: Runs) -> Iterator[tuple[str, Figure]]:
+    """Each figure that these runs have the data for, under its file's name."""
+    sample, series = next(iter(runs.values())), _series(runs)
+    drawers: dict[str, Callable[[Axes, list[Series]], None]] = {"calibration": _calibration}
+    if sample.outcome == "classes":
+        drawers = {"roc": _roc, "precision_recall": _precision_recall} | drawers
+    if sample.roc:
+        drawers["decision"] = _decision
+    for name, drawer in drawers.items() if series else ():
+        figure, axes = new_figure()
+        drawer(axes, series)
+        yield name, figure
+    if curves := {name: run for name, run in runs.items() if run.subsamples}:
+        yield "learning_curve", _learning_curve(curves)
+    if len(next(iter((by_count := tables.by_number_of_gaps(runs)).values()))) > 1:
+        yield "error_by_gaps", _error_by_gaps(by_count, tables.error_name(sample))
+    if len(next(iter((by_variable := tables.by_missing_variable(runs)).values()))):
+        yield "error_by_variable", _observed_and_missing(by_variable, tables.error_name(sample))
+    moves = {name: _contributions(run) for name, run in runs.items()}
+    order = pd.concat(moves.values()).max(axis="columns").groupby(level=0).mean().dropna()
+    if len(order := order.sort_values(ascending=False).index):
+        unit = {"classes": ", percentage points", "duration": ", days"}.get(sample.outcome, "")
+        moves = {name: table.reindex(order) for name, table in moves.items()}
+        yield "contributions", _observed_and_missing(moves, f"Mean change{unit}")
+
+
+def _series(runs: Runs) -> list[Series]:
+    sample = next(iter(runs.values()))
+    if not sample.classes:
+        return [Series(name, *run.arrays(), run) for name, run in runs.items()]
+    labels, chances = sample.arrays()
+    present = np.unique(labels) if len(runs) == 1 else ()
+    return [Series(sample.classes[k], (labels == k) * 1.0, chances[:, k], sample) for k in present]
+
+
+def _contributions(run: Result) -> pd.DataFrame:
+    table = pd.DataFrame(run.contributions, ["observed", "missing"], dtype=float).T
+    return table * (100 if run.outcome == "classes" else 1)
+
+
+def _roc(axes: Axes, series: list[Series]) -> None:
+    for each in series:
+        [hits] = sensitivities(each.labels, each.predicted, np.ones((1, len(each.labels))))
+        [line] = axes.plot(np.r_[0, RATES], np.r_[0, hits])
+        if roc := each.run.roc:
+            axes.fill_between(
+                RATES, roc["low"], roc["high"], color=line.get_color(), alpha=0.12, lw=0
+            )
+        for point in each.run.operating_points.values():
+            axes.scatter(1 - point["specificity"], point["sensitivity"], color=line.get_color())
+    legend(axes, axes.lines, [each.name for each in series])
+    axes.axline((0, 0), slope=1, color="grey", linestyle=":")
+    axes.set(xlabel="False-positive rate", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1.01))
+
+
+def _precision_recall(axes: Axes, series: list[Series]) -> None:
+    for each in series:
+        curve = precision_recall(each.labels, each.predicted)
+        axes.plot(curve.groupby(level=0).max(), drawstyle="steps-pre")
+    legend(axes, axes.lines, [each.name for each in series])
+    if series[0].run.roc:
+        axes.axhline(series[0].labels.mean(), color="grey", linestyle=":")
+    axes.set(xlabel="Sensitivity (recall)", ylabel="Positive predictive value (precision)")
+    axes.set(xlim=(0, 1), ylim=(0, 1.01))
+
+
+def _calibration(axes: Axes, series: list[Series]) -> None:
+    outcome = series[0].run.outcome
+    for each in series:
+        bins = calibration(each.labels, each.predicted, outcome == "classes")
+        [line] = axes.plot(bins["predicted"], bins["observed"], marker="o", markersize=3)
+        axes.vlines(bins["predicted"], bins["low"], bins["high"], line.get_color(), alpha=0.4)
+    legend(axes, axes.lines, [each.name for each in series])
+    axes.axline((bins["predicted"].mean(),) * 2, slope=1, color="grey", linestyle=":")
+    unit = {"classes": " risk", "duration": " days"}.get(outcome, "")
+    axes.set(xlabel=f"Predicted{unit}", ylabel=f"Observed{unit}, mean")
+
+
+def _decision(axes: Axes, series: list[Series]) -> None:
+    labels = series[0].labels
+    thresholds = np.linspace(0.01, min(0.95, max(0.5, 2 * labels.mean())), 60)
+    for each in series:
+        axes.plot(thresholds, net_benefit(labels, each.predicted, thresholds))
+    axes.plot(thresholds, net_benefit(labels, np.ones(len(labels)), thresholds), "--", color="grey")
+    axes.axhline(0, color="grey", linestyle=":")
+    legend(axes, axes.lines, [*(each.name for each in series), "act for all", "act for none"])
+    axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.set(xlabel="Risk at which one would act", ylabel="Net benefit")
+    axes.set_ylim(np.array([-0.15, 1.05]) * labels.mean())
+
+
+def _learning_curve(runs: Runs) -> Figure:
+    figure, axes = new_figure()
+    for run in runs.values():
+        whole = {"size": run.n["train"], "mean": run.metrics[run.main_metric], "sd": 0}
+        points = pd.DataFrame([*run.curve, whole], dtype=float).fillna(0).drop_duplicates("size")
+        size, mean, sd = points.to_numpy().T
+        [line] = axes.plot(size, mean, marker="o", markersize=3)
+        axes.fill_between(size, mean - sd, mean + sd, color=line.get_color(), alpha=0.12, lw=0)
+    legend(axes, axes.lines, list(runs))
+    axes.set(xscale="log", xlabel="Labelled training episodes", ylabel=metric_name(run.main_metric))
+    axes.set_xticks(size, [f"{count:,.0f}" for count in size], rotation=45 * (len(size) > 7))
+    axes.xaxis.set_minor_locator(NullLocator())
+    return figure
+
+
+def _error_by_gaps(by_count: dict[str, pd.DataFrame], label: str) -> Figure:
+    figure, axes = new_figure()
+    for number, table in enumerate(by_count.values()):
+        places, reach = np.arange(len(table)) + 0.05 * number, 1.96 * table["sem"]
+        [line] = axes.plot(places, table["mean"], marker="o", markersize=3)
+        axes.vlines(
+            places, table["mean"] - reach, table["mean"] + reach, line.get_color(), alpha=0.4
+        )
+    legend(axes, axes.lines, list(by_count))
+    axes.set_xticks(range(len(table)), table.index)
+    axes.set(xlabel="Variables with nothing recorded", ylabel=label)
+    return figure
+
+
+def _observed_and_missing(by_run: dict[str, pd.DataFrame], label: str) -> Figure:
+    names = next(iter(by_run.values())).index[:_VARIABLES_SHOWN]
+    figure, axes = new_figure(1.2 + len(names) * min(0.5, 0.14 + 0.07 * len(by_run)))
+    for number, table in enumerate(by_run.values()):
+        rows, shown = (
+            np.arange(len(names)) + 0.7 * ((number + 0.5) / len(by_run) - 0.5),
+            table.loc[names],
+        )
+        [dots] = axes.plot(shown["observed"], rows, linestyle="", marker="o", markersize=4)
+        axes.hlines(rows, shown["observed"], shown["missing"], dots.get_color(), alpha=0.4)
+        axes.scatter(shown["missing"], rows, 16, "white", edgecolors=dots.get_color(), zorder=3)
+    axes.plot([], [], "ko", [], [], "wo", markeredgecolor="black", markersize=4, linestyle="")
+    legend(axes, axes.lines, [*by_run, "observed", "missing"])
+    axes.set_yticks(range(len(names)), [n if len(n) <= 28 else f"{n[:27]}…" for n in names])
+    axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+    return figure

@@ -1,0 +1,84 @@
+"""A self-contained page for a run, a comparison or a study."""
+
+import base64
+import mimetypes
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lacuna.core.files import write_json
+from lacuna.evaluation.description import attrition_table
+from lacuna.evaluation.roc import at_fixed_rates
+from lacuna.protocols.comparison import Comparison
+from lacuna.protocols.imputation_result import ERRORS_FIGURE, ImputationResult
+from lacuna.protocols.result import FIGURES, REPORT_FILE, Result, figure_files
+from lacuna.report import figures, imputation, tables
+from lacuna.report.cautions import cautions, metric_name
+from lacuna.report.style import save, style
+from lacuna.report.tables import Runs
+
+_PAGES = Environment(
+    loader=PackageLoader("lacuna.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_PAGES.filters |= {
+    "metric_name": metric_name,
+    "attrition": attrition_table,
+    "at_fixed_rates": at_fixed_rates,
+}
+
+
+def report_run(result: Result, name: str, folder: Path) -> None:
+    if not isinstance(result, ImputationResult):
+        return _report({name: result}, name, folder / REPORT_FILE, folder / FIGURES, None)
+    with style():
+        imputation.draw_figures(result, folder)
+    content = {"sample": result, "figure": _inline(folder / ERRORS_FIGURE)}
+    return write_page("imputation", folder / REPORT_FILE, name, list(cautions(result)), **content)
+
+
+def report_comparison(comparison: Comparison, title: str, page: Path, folder: Path) -> None:
+    """`folder` gets the figures' files, and the tests as JSON."""
+    for older in figure_files(folder):
+        older.unlink(missing_ok=True)
+    _report(comparison.runs, title, page, folder, comparison)
+    write_json(folder / "tests.json", comparison.tests.to_dict("records"))
+
+
+def write_page(template: str, page: Path, title: str, notes: list[str], **content: Any) -> None:
+    text = _PAGES.get_template(f"{template}.html").render(title=title, cautions=notes, **content)
+    page.write_text(text, encoding="utf-8")
+
+
+def _report(
+    runs: Runs, title: str, page: Path, folder: Path, comparison: Comparison | None
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    results = list(runs.values())
+    with style():
+        files = {name: save(figure, folder / name, results) for name, figure in figures.draw(runs)}
+    owners: dict[str, list[str]] = {}
+    for name, run in runs.items():
+        for caution in cautions(run):
+            owners.setdefault(caution, []).append(name)
+    notes = [c if len(own) == len(runs) else f"{'; '.join(own)}: {c}" for c, own in owners.items()]
+    write_page(
+        "results",
+        page,
+        title,
+        notes,
+        runs=runs,
+        sample=results[0],
+        comparison=comparison,
+        subgroups=tables.by_subgroup(runs),
+        figures={name: _inline(file) for name, file in files.items()},
+    )
+
+
+def _inline(file: Path) -> str:
+    content = base64.b64encode(file.read_bytes()).decode()
+    return f"data:{mimetypes.guess_type(file)[0]};base64,{content}"

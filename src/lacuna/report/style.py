@@ -1,0 +1,62 @@
+"""One look for every figure, and its files."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+from cycler import cycler
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lacuna.protocols.result import Result
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+_STYLE: Any = {
+    "text.parse_math": False,  # a user's $ is a dollar sign
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": cycler(linestyle=["-", "--", "-.", ":"]) * cycler(color=_COLOURS),
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+}
+_WIDTH, _SHORT_NAME = 4.4, 24
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    with rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser has more fonts
+        yield
+
+
+def new_figure(height: float = 3.3) -> tuple[Figure, Axes]:
+    figure = Figure((_WIDTH, height), layout="constrained")
+    return figure, figure.subplots()
+
+
+def legend(axes: Axes, handles: Sequence[Any], names: list[str]) -> None:
+    """Below the plot, which keeps its size however many names there are."""
+    figure: Any = axes.figure
+    texts, columns = [fill(name, 56) for name in names], 1 + (max(map(len, names)) <= _SHORT_NAME)
+    figure.legend(list(handles), texts, loc="outside lower center", ncols=columns)
+    lines = sum(1 + text.count("\n") for text in texts)
+    figure.set_figheight(figure.get_figheight() + 0.19 * -(-lines // columns))
+
+
+def save(figure: Figure, stem: Path, results: Sequence[Result]) -> Path:
+    """As a PDF, and as the SVG file that is returned. The marks go wherever the figure does."""
+    marks = ["Simulated data"] * any(result.simulated for result in results)
+    marks += ["Transductive embedding"] * any(result.transductive for result in results)
+    if marks:
+        figure.suptitle("; ".join(marks), fontsize=8, color="dimgrey")
+    figure.savefig(svg := stem.with_suffix(".svg"))
+    figure.set_layout_engine("none")  # it is laid out already, which is half of the time
+    figure.savefig(stem.with_suffix(".pdf"))
+    return svg

@@ -1,0 +1,76 @@
+"""Held-out results by subgroup and by what is missing. Small groups are left out."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from lacuna.evaluation.breakdown import LEAST_EPISODES, when_observed_and_missing
+from lacuna.evaluation.intervals import Bootstrap
+from lacuna.evaluation.metrics import metrics_for
+from lacuna.protocols.result import Result
+
+Runs = dict[str, Result]
+_SUBGROUP_DRAWS, _GAP_BINS, _LEAST_EVENTS = 200, 6, 5
+
+
+def error_name(result: Result) -> str:
+    if result.outcome == "classes":
+        return "Brier score"
+    return "Mean absolute error" + ", days" * (result.outcome == "duration")
+
+
+def errors(result: Result) -> pd.Series:
+    """Each episode's squared error in probability, or its absolute error."""
+    labels, predicted = result.arrays()
+    if predicted.ndim == 2:
+        return pd.Series(np.square(predicted - np.eye(predicted.shape[1])[labels]).sum(axis=1))
+    return pd.Series(np.abs(predicted - labels) ** (2 if result.outcome == "classes" else 1))
+
+
+def by_subgroup(runs: Runs) -> list[dict]:
+    """Each level's episodes and mean outcome, and each run's main metric and mean prediction."""
+    sample, rows = next(iter(runs.values())), []
+    patients, arrays = sample.episodes["patient_id"].to_numpy(), [r.arrays() for r in runs.values()]
+    labels, is_single = arrays[0][0], arrays[0][1].ndim == 1
+    metric = metrics_for(sample.outcome, arrays[0][1])[sample.main_metric]
+    for name, levels in sample.subgroups.items():
+        for level, own in levels.groupby(levels, observed=True).indices.items():
+            if len(own) < LEAST_EPISODES:
+                continue
+            others = len(own) - pd.Series(labels[own]).value_counts().max()
+            bootstrap, scores = Bootstrap(patients[own], _SUBGROUP_DRAWS), []
+            for _, predicted in arrays:
+                score = {"predicted": predicted[own].mean() if is_single else None, "value": None}
+                if others >= _LEAST_EVENTS or sample.outcome != "classes":
+                    found = bootstrap.resample(partial(metric, labels[own], predicted[own]))
+                    score |= {"value": found.value, "limits": found.limits}
+                scores.append(score)
+            observed = labels[own].mean() if is_single else None
+            rows.append(
+                {"name": name, "level": level, "n": len(own), "observed": observed, "runs": scores}
+            )
+    return rows
+
+
+def by_number_of_gaps(runs: Runs) -> dict[str, pd.DataFrame]:
+    """Each run's `mean` error and its standard error (`sem`), by the episodes' number of gaps."""
+    counts = next(iter(runs.values())).gaps.sum(axis="columns")
+    cuts = np.unique(counts.quantile(np.arange(1, _GAP_BINS) / _GAP_BINS, "lower"))
+    bins = np.searchsorted(cuts, counts)
+    ranges = counts.groupby(bins).agg(["min", "max", "size"]).query(f"size >= {LEAST_EPISODES}")
+    names = [f"{low}" if low == high else f"{low} to {high}" for low, high, _ in ranges.to_numpy()]
+    return {
+        name: errors(run).groupby(bins).agg(["mean", "sem"]).loc[ranges.index].set_axis(names)
+        for name, run in runs.items()
+    }
+
+
+def by_missing_variable(runs: Runs) -> dict[str, pd.DataFrame]:
+    """Each run's mean error where a variable is `observed` and `missing`; most missing first."""
+    gaps = next(iter(runs.values())).gaps
+    gaps = gaps[gaps.mean().sort_values(ascending=False, kind="stable").index]
+    return {
+        name: when_observed_and_missing(gaps.mul(0).add(errors(run), axis="index"), gaps).dropna()
+        for name, run in runs.items()
+    }

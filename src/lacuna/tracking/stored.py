@@ -1,0 +1,55 @@
+"""Reads results back, by the ids of their runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mlflow.entities import Run
+
+from lacuna.core.errors import LacunaError
+from lacuna.protocols.result import RESULT_FILE, Result
+from lacuna.tracking.runs import FOLDER_TAG, KIND_TAG, PARENT_TAG
+from lacuna.tracking.store import Store
+
+_FILES = (RESULT_FILE, *Result.files_with_rows)
+
+
+def stored_results(store: Store, ids: Sequence[str]) -> dict[str, Result]:
+    """By the runs' names. A sweep stands for those of its jobs that scored held-out episodes."""
+    runs = {run.info.run_id: run for given in ids for run in _scored(store, given)}.values()
+    names = [run.info.run_name for run in runs]
+    return {
+        name if names.count(name) == 1 else f"{name} ({run.info.run_id[:6]})": _result(store, run)
+        for name, run in zip(names, runs, strict=True)
+    }
+
+
+def _scored(store: Store, run_id: str) -> list[Run]:
+    if (run := store.find(run_id)) is None:
+        raise LacunaError(f"the MLflow store has no run {run_id!r}")
+    kind = run.data.tags.get(KIND_TAG)
+    if kind == "sweep":
+        beneath = f"tags.`{PARENT_TAG}` = '{run.info.run_id}' and tags.{KIND_TAG} = 'run'"
+        query = f"{beneath} and attributes.status = 'FINISHED'"
+        jobs = store.client.search_runs([run.info.experiment_id], query)
+        return sorted(jobs, key=lambda job: (len(folder := job.data.tags[FOLDER_TAG]), folder))
+    if kind != "run" or run.info.status != "FINISHED":
+        state = f"{run.info.status.lower()} {kind or 'run of another program'}"
+        raise LacunaError(f"run {run_id} is a {state}, without held-out predictions")
+    return [run]
+
+
+def _result(store: Store, run: Run) -> Result:
+    run_id = run.info.run_id
+    if set(_FILES) <= {file.path for file in store.client.list_artifacts(run_id)}:
+        with TemporaryDirectory() as folder:
+            for name in _FILES:
+                store.client.download_artifacts(run_id, name, folder)
+            return Result.read(Path(folder))
+    own = Path(run.data.tags[FOLDER_TAG])
+    if (own / RESULT_FILE).exists() and (result := Result.read(own)).run_id == run_id:
+        return result
+    raise LacunaError(
+        f"the predictions of run {run_id} are neither in the store nor in {own}; a remote store "
+        "gets them only with tracking.upload_rows=true"
+    )
