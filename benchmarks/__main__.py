@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 
@@ -18,13 +19,14 @@ NAMES = [
     "imputer_speed",
     "csvm",
     "csvm_speed",
+    "sweeps",
     "cora",
     "gpu",
 ]
 RESULTS = Path(__file__).with_name("results.json")
 
 
-def measure(name: str) -> list[Figure]:
+def measure(name: str) -> Iterable[Figure]:
     benchmark = import_module(f"benchmarks.{name}")
     if benchmark.DATA_SET is None:
         return benchmark.run()
@@ -48,7 +50,7 @@ def main() -> None:
             verdict = {True: "met", False: "MISSED", None: ""}[row["met"]]
             print(f"{row['name']:<38}{value:>9}  target {target:<8}{verdict}", flush=True)
             rows.append(row)
-        RESULTS.write_text(json.dumps(rows, indent=2) + "\n")
+            RESULTS.write_text(json.dumps(rows, indent=2) + "\n")
 
 
 main()

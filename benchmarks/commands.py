@@ -7,7 +7,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from benchmarks.figures import Figure
@@ -35,10 +34,11 @@ def lacuna(*overrides: str) -> dict:
 
 
 def gain(name: str, tables: dict[str, pd.DataFrame], setting: str, target=None) -> Figure:
-    """The first model's AUROC less the second's. Each patient has one episode in these data."""
-    labels = next(iter(tables.values()))["label"].to_numpy()
+    """The first model's AUROC less the second's. The tables' index tells the patient."""
+    sample = next(iter(tables.values()))
+    labels = sample["label"].to_numpy()
     risks = {model: table["prediction"].to_numpy() for model, table in tables.items()}
-    bootstrap = Bootstrap(np.arange(len(labels)), 2000)
+    bootstrap = Bootstrap(sample.index.to_numpy(), 2000)
     found = {m: bootstrap.metrics("classes", labels, own)["auroc"] for m, own in risks.items()}
     difference = operator.sub(*found.values())
     method = "{}; paired 95% interval {:.4f} to {:.4f}".format(setting, *difference.limits)

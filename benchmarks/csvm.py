@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from benchmarks.commands import gain
@@ -21,6 +21,7 @@ from benchmarks.timing import timed
 from lacuna import api
 from lacuna.core.masks import at_random
 from lacuna.core.progress import Stopwatch
+from lacuna.core.splits import folds_by_patient
 from lacuna.imputers.gplvm import GPLVMImputer
 from lacuna.models.csvm import SVM, ConstrainedSVC
 from lacuna.models.csvm.machine import Method
@@ -40,6 +41,7 @@ class Split:
 
     X: np.ndarray
     y: np.ndarray
+    patients: np.ndarray
     train: np.ndarray
     test: np.ndarray
     numbers: int
@@ -63,22 +65,19 @@ def splits(*overrides: str) -> Iterator[Split]:
     cohort = task.eligible(experiment.source.load(task.window))
     labels = task.labels(cohort)
     cohort = cohort.take(labels.index)
-    assert cohort.patients.is_unique
     for held_out in experiment.protocol.held_out(cohort, cohort.patients, labels.notna().values):
         sides = (cohort.take(cohort.ids[side]) for side in (~held_out, held_out))
         blocks = pipeline.represent(*sides, Cache(), Stopwatch()).take(labels.index)
         rows = np.flatnonzero(~held_out), np.flatnonzero(held_out)
         numbers = pipeline.representation.imputer_.n_features_in_
-        yield Split(blocks.matrix(dense=True).astype(float), labels.to_numpy(), *rows, numbers)
+        X = blocks.matrix(dense=True).astype(float)
+        yield Split(X, labels.to_numpy(), cohort.patients.to_numpy(), *rows, numbers)
 
 
 def grid_searched_svc(X: np.ndarray, split: Split) -> np.ndarray:
     """Each kernel is computed once, which is far quicker than leaving it to libsvm."""
-    known, y, folds = (
-        X[split.train],
-        split.y[split.train],
-        StratifiedKFold(5, shuffle=True, random_state=0),
-    )
+    known, y = X[split.train], split.y[split.train]
+    folds = folds_by_patient(split.patients[split.train], 5, 0, y)
     svc, grid = (
         SVC(kernel="precomputed", class_weight="balanced"),
         {"C": [0.03, 0.1, 0.3, 1, 3, 10]},
@@ -108,7 +107,10 @@ class Contest:
                 seconds, risks = timed(lambda: self._risks(name, model, split, imputer))  # noqa: B023
                 self.seconds[name] += seconds
                 tables[name].append(
-                    pd.DataFrame({"label": split.y[split.test], "prediction": risks})
+                    pd.DataFrame(
+                        {"label": split.y[split.test], "prediction": risks},
+                        split.patients[split.test],
+                    )
                 )
         self.tables = {name: pd.concat(parts) for name, parts in tables.items()}
 
@@ -120,7 +122,8 @@ class Contest:
             X = split.means(imputer)
         else:
             model.set_params(imputer=Fitted(imputer))
-        self.validation[name] = roc_auc_score(y, model.fit(X[split.train], y).out_of_fold_[:, 1])
+        model.fit(X[split.train], y, split.patients[split.train])
+        self.validation[name] = roc_auc_score(y, model.out_of_fold_[:, 1])
         return model.predict_proba(X[split.test])[:, 1]
 
     def gain(self, name: str, first: str, second: str, setting: str, target=None) -> Figure:
@@ -134,10 +137,20 @@ def on_one_data_set(name: str, divisions: list[Split], has_targets: bool) -> Ite
     fixed = {"svm": SVM(**FIXED), "csvm": ConstrainedSVC(**FIXED)}
     rng = np.random.default_rng(0)
     hidden = [split.balanced_and_hidden(rng) for split in divisions]
-    contest = Contest(hidden, fixed | {"sampled": ConstrainedSVC(**FIXED, **PAPERS_PENALTY)})
+    sampled = ConstrainedSVC(**FIXED, **PAPERS_PENALTY)
+    contest = Contest(hidden, fixed | {"sampled": sampled, "tuned_svm": SVM()})
     setting = f"{FIXED}; {len(hidden[0].train):,} balanced training rows; 20% of numbers hidden"
     yield contest.gain(f"csvm_gain_hidden_{name}", "csvm", "svm", setting, target(0.03))
     yield contest.gain(f"csvm_sampled_gain_hidden_{name}", "sampled", "svm", setting)
+
+    yield contest.gain(f"tuning_gain_hidden_{name}", "tuned_svm", "svm", setting)
+    if has_targets:  # set a has only 554 deaths
+        [split] = divisions
+        every = np.r_[split.train, split.test]
+        both = replace(split, train=every).balanced_and_hidden(rng)
+        contest = Contest([replace(both, test=np.setdiff1d(every, both.train))], fixed)
+        setting = f"{FIXED}; 1,600 balanced rows of sets a and b, scored on the rest; 20% hidden"
+        yield contest.gain(f"csvm_gain_hidden_1600_{name}", "csvm", "svm", setting)
 
     tuned = {"tuned_svm": SVM(), "tuned_csvm": ConstrainedSVC(), "grid": grid_searched_svc}
     others = {"linear": Linear(), "naive_bayes": NaiveBayes()}
@@ -160,7 +173,7 @@ def on_one_data_set(name: str, divisions: list[Split], has_targets: bool) -> Ite
         yield speedup("svm_tuning_over_grid_search", *seconds, 2, "30 settings x 5 folds, 2 jobs")
 
 
-def run(data: Path) -> list[Figure]:
+def run(data: Path) -> Iterator[Figure]:
     heart_failure = data.with_name("heart-failure-icu") / "data01.csv"
     sources = {
         "physionet": f"dataset=physionet2012 dataset.path={data}",
@@ -169,8 +182,5 @@ def run(data: Path) -> list[Figure]:
         "diabetes130": f"dataset=diabetes130 dataset.path={data.with_name('diabetes130')} "
         "task=readmission protocol=cv",
     }
-    return [
-        figure
-        for name, overrides in sources.items()
-        for figure in on_one_data_set(name, list(splits(*overrides.split())), name == "physionet")
-    ]
+    for name, overrides in sources.items():
+        yield from on_one_data_set(name, list(splits(*overrides.split())), name == "physionet")

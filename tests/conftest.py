@@ -1,5 +1,7 @@
 import os
+import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -25,3 +27,21 @@ def physionet_folder():
     if not folder.is_dir():
         pytest.skip("LACUNA_DATA holds no physionet2012")
     return folder
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    from mlflow import MlflowClient
+
+    path = tmp_path_factory.mktemp("store") / "mlflow.db"
+    MlflowClient(f"sqlite:///{path}")
+    return path
+
+
+@pytest.fixture
+def quick_store(empty_database):
+    """MLflow takes seconds to create its tables, and Matplotlib to draw a run's figures."""
+    Path("mlruns").mkdir()
+    shutil.copy(empty_database, "mlruns")
+    with mock.patch("lacuna.report.figures.draw", return_value=[]):
+        yield

@@ -5,11 +5,14 @@ import time
 import urllib.request
 from contextlib import contextmanager, suppress
 
+import numpy as np
+import pandas as pd
 import psutil
 
 from lacuna import api
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
+from lacuna.tracking.store import Store
 
 LACUNA = [sys.executable, "-m", "lacuna"]
 SMALL_GPLVM = [
@@ -64,3 +67,19 @@ def serving(command):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         server.wait()
+
+
+def stored_runs(kind=None):
+    store = Store()
+    runs = store.client.search_runs([store.experiment_id("lacuna")], order_by=["start_time"])
+    return [run for run in runs if kind in (None, run.data.tags["kind"])]
+
+
+def write_table(path="table.csv", rows=160, **columns):
+    """A small table with gaps, and the overrides that read it."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(rows, 3)).round(3), columns=["age", "lactate", "noise"])
+    table["died"] = (table["lactate"] + rng.logistic(size=rows) / 2 > 0.3).astype(int)
+    table["lactate"] = table["lactate"].mask(rng.random(rows) < 0.3)
+    table.assign(sex=rng.choice(["f", "m"], rows), **columns).to_csv(path, index=False)
+    return ["dataset=table", f"dataset.path={path}", "dataset.label=died"]

@@ -8,8 +8,9 @@ import pytest
 from scipy import stats
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_moons
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -167,8 +168,38 @@ def test_uncertain_naive_bayes_averages_its_densities_over_the_gaps():
     assert decisions(model, row)[0] == pytest.approx(np.diff(np.log(densities))[0], abs=0.03)
 
 
-def test_a_rare_category_does_not_swamp_naive_bayes():
-    assert auroc(NaiveBayes(), np.c_[X, np.eye(1200)[:, ::6]]) > auroc(NaiveBayes()) - 0.01
+@pytest.mark.parametrize("values", [[1], [1, 2, 3]], ids=["flags", "counts"])
+def test_rare_values_in_standardised_columns_do_not_swamp_naive_bayes(values):
+    rng = np.random.default_rng(0)
+    rare = rng.choice(values, (1200, 10)) * (rng.random((1200, 10)) < 0.015)
+    briers = [
+        brier_score_loss(Y[600:], NaiveBayes().fit(data[:600], Y[:600]).predict_proba(data[600:]))
+        for data in (X, np.c_[X, scale(rare)])
+    ]
+    assert briers[1] < briers[0] + 0.015 < Y.var() - 0.03
+
+
+def test_the_calibration_serves_a_final_model_of_another_scale():
+    class Rescaled(NaiveBayes):
+        def _fit_parts(self, *data):
+            *folds, last = super()._fit_parts(*data)
+            return [*folds, SimpleNamespace(scores=lambda *a: 9 * last.scores(*a) + 4, chosen={})]
+
+    np.testing.assert_allclose(*(m.fit(X, Y).predict_proba(X) for m in (Rescaled(), NaiveBayes())))
+
+
+def test_the_lasso_takes_any_scale_a_class_of_two_and_constant_columns():
+    model = NaiveBayes(lasso=True, balance="downsample")
+    assert auroc(model, X * np.geomspace(0.01, 1000, 8)) == pytest.approx(auroc(model))
+    for data, labels in [(X, np.arange(1200) < 2), (0 * X + 0.1, Y)]:
+        risks = model.fit(data, labels).predict_proba(data)[:, 1]
+        assert risks.mean() == pytest.approx(labels.mean(), abs=0.01)
+
+
+def test_asking_for_draws_or_a_weight_is_asking_for_the_papers_penalty():
+    model = ConstrainedSVC(C=1, gamma=np.full(8, 0.1))
+    assert model.fit(X[TRAIN], Y[TRAIN]).chosen_["penalty"] == "expected_kernel"
+    assert model.set_params(lam=2).fit(X[TRAIN], Y[TRAIN]).chosen_["penalty"] == "deviation"
 
 
 @pytest.mark.parametrize(
@@ -187,7 +218,7 @@ def test_a_wrong_setting_is_refused(model, message):
 @pytest.mark.parametrize(
     "overrides",
     [
-        ["model=csvm_paper", "model.draws=3", "model.gamma=0.02"],
+        ["model=csvm_paper", "model.draws=3", "model.gamma=0.02", "model.C=1"],
         ["model=uncertain_naive_bayes", "task=discharge"],
     ],
 )

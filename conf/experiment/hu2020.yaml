@@ -12,7 +12,7 @@ departures:
 adapt:
   series:
     use: [task.discharge_location=true]
-    say: For readmission, discharge location is a predictor as in the paper, though it is known only later.
+    say: Discharge location is a predictor as in the paper, though it is known only later.
   own_split:
     use: [protocol=holdout]
     say: The source's own split stands in for the five folds.
@@ -76,7 +76,7 @@ claims:
     part: classifiers
     job: csvm
     beats: [linear, naive_bayes, uncertain_naive_bayes]
-  - says: The gain over the SVM comes from uncertainty, so it outlasts tuning both.
+  - says: Its gain over the SVM is due to uncertainty (tested by tuning both).
     part: tuned classifiers
     job: csvm
     beats: [svm]

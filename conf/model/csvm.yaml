@@ -5,7 +5,8 @@ defaults:
 
 model:
   _target_: lacuna.models.csvm.ConstrainedSVC
-  penalty: expected_kernel # or deviation, squared_similarity, linear_similarity, which use:
-  draws: 30
+  # expected_kernel, or deviation, squared_similarity or linear_similarity, which use the next three.
+  penalty: null # null is expected_kernel, or deviation if draws or lam is given
+  draws: null # null is 30
   lam: null # null learns it
   pooling: mean # lam weighs the penalty's mean over the draws, or its sum

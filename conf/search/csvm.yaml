@@ -9,4 +9,3 @@ space:
   - model.loss=hinge,squared_hinge
   - model.balance=weights,none
   - model.penalty=expected_kernel,deviation
-  - model.lam=tag(log,interval(0.1,100.0))

@@ -35,6 +35,10 @@ class Plan:
     parts: dict[tuple[str, str], dict[str, tuple[str, ...]]] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
 
+    @property
+    def overrides(self) -> set[str]:
+        return {each for jobs in self.parts.values() for job in jobs.values() for each in job}
+
     @classmethod
     def of(
         cls, overrides: Sequence[str], config_dir: str | None, load: Callable[[Experiment], Cohort]
@@ -54,10 +58,7 @@ class Plan:
         planner = _Planner(study, given, config_dir)
         for task, experiment in planner.tasks(plan.left_out).items():
             planner.add(plan, task, load(experiment))
-        used = {
-            override for jobs in plan.parts.values() for job in jobs.values() for override in job
-        }
-        if unused := [o for o in given if o not in used and group_of(o) != key_of(o)]:
+        if unused := [o for o in given if o not in plan.overrides and group_of(o) != key_of(o)]:
             raise LacunaError(f"no job of this experiment has the setting {key_of(unused[0])!r}")
         plan.left_out = list(dict.fromkeys(plan.left_out))
         return plan
@@ -68,6 +69,7 @@ class _Planner:
     study: dict[str, Any]
     given: list[str]
     config_dir: str | None
+    configs: dict[tuple[str, ...], Any] = field(default_factory=dict)
 
     def tasks(self, left_out: list[str]) -> dict[str, Experiment]:
         """The user's task, or the paper's that the source has, or else the first other one."""
@@ -90,10 +92,8 @@ class _Planner:
 
     def add(self, plan: Plan, task: str, cohort: Cohort) -> None:
         shared = [f"task={task}", *self.study["shared"]]
-        for condition, change in self.study["adapt"].items():
-            if _CONDITIONS[condition](cohort):
-                shared += change.get("use", [])
-                plan.left_out.append(change["say"])
+        changes = [own for when, own in self.study["adapt"].items() if _CONDITIONS[when](cohort)]
+        shared += [override for change in changes for override in change.get("use", [])]
         for name, part in self.study["parts"].items():
             if "needs" in part and not _CONDITIONS[part["needs"]](cohort):
                 plan.left_out.append(f"'{name}' is left out: it needs {part['needs']}.")
@@ -105,6 +105,7 @@ class _Planner:
                     plan.parts.setdefault((task, name), {})[label] = job
                 except MismatchError as error:
                     plan.left_out.append(f"'{name}', {label}, is left out: {error}.")
+        plan.left_out += [c["say"] for c in changes if set(c.get("use", [])) <= plan.overrides]
 
     def _job(self, shared: list[str], own: list[str]) -> tuple[str, ...]:
         """The study's choices yield to the user's, and those to the job's. The user's settings win.
@@ -126,7 +127,9 @@ class _Planner:
         )
 
     def _compose(self, *overrides: str) -> Any:
-        return compose(overrides, self.config_dir, complete=False)
+        if overrides not in self.configs:
+            self.configs[overrides] = compose(overrides, self.config_dir, complete=False)
+        return self.configs[overrides]
 
     def _build(self, job: Sequence[str]) -> Experiment:
         return build(compose(job, self.config_dir))

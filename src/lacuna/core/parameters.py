@@ -66,7 +66,10 @@ def _rule(hint: Any) -> Rule | None:
     if origin in (list, Sequence) and (item := _rule(arguments[0])):
         return Rule(
             f"a [list] with each item {item.description}",
-            lambda x: isinstance(x, list | tuple) and all(map(item.holds, x)),
+            lambda x: (
+                (isinstance(x, list | tuple) or getattr(x, "ndim", 0) == 1)
+                and all(map(item.holds, x))
+            ),
         )
     if origin in (Union, UnionType):
         rules = [rule for rule in map(_rule, arguments) if rule]

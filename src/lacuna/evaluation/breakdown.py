@@ -23,7 +23,8 @@ def gaps(observed: Cohort) -> pd.DataFrame:
     records = {str(name): holders[name] for name in reach.index}
     records |= {f"{kind} notes": ids for kind, ids in writers.items()}
     absent = pd.DataFrame({n: ~observed.ids.isin(ids) for n, ids in records.items()}, observed.ids)
-    return observed.descriptors.isna().join(absent, lsuffix=" (descriptor)")
+    unknown = observed.descriptors.isna().drop(columns=list(absent), errors="ignore")
+    return pd.concat([unknown, absent], axis="columns")
 
 
 def subgroups(descriptors: pd.DataFrame, names: Sequence[str] | None) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -16,10 +17,11 @@ from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.core.splits import Split
 from lacuna.imputers.base import filled
 from lacuna.models.calibration import platt
-from lacuna.models.head import Head, in_row_order
+from lacuna.models.head import Head
 from lacuna.models.lasso import lasso_columns
 
 MAX_CELLS = 100_000_000
+_ROWS_TO_SCALE = 600
 
 
 @dataclass(eq=False)
@@ -43,7 +45,10 @@ class Cells:
 
 @dataclass(frozen=True)
 class Part:
-    """The `rows` and `columns` that one model learns from, and `splits` of them to tune on."""
+    """The `rows` and `columns` that one model learns from, and `splits` of them to tune on.
+
+    Both sides of each split have both classes.
+    """
 
     rows: np.ndarray
     columns: np.ndarray
@@ -103,19 +108,28 @@ class ImputingHead(Head):
         for own in range(count == 2, count):
             labels = target == own
             parts = self._parts(cells, labels, splits)
-            fitted = iter(self._fit_parts(cells, labels, list(filter(None, parts))))
-            # A fold that holds all of a rare class has nothing to learn from.
-            folds = [
-                next(fitted).scores(cells, held_out) if part else np.zeros(len(held_out))
-                for part, (_, held_out) in zip(parts, splits, strict=False)
-            ]
-            self.selected_ |= next(filter(None, reversed(parts))).columns
-            self.models_.append(model := next(fitted))
-            out_of_fold.append(in_row_order(folds, splits)[:, 0])
-            self.lines_.append(platt(out_of_fold[-1], labels))
+            *models, final = self._fit_parts(cells, labels, usable := list(filter(None, parts)))
+            # A fold that holds all of a rare class has nothing to learn from, and scores zero.
+            scores = np.zeros(len(labels))
+            for model, (fit, held_out) in zip(models, compress(splits, parts), strict=True):
+                centre, spread = self._scale(model, cells, fit)
+                scores[held_out] = (model.scores(cells, held_out) - centre) / spread
+            slope, intercept = platt(scores, labels)
+            out_of_fold.append(slope * scores + intercept)
+            centre, spread = self._scale(final, cells, np.arange(len(labels)))
+            self.lines_.append((slope / spread, intercept - slope * centre / spread))
+            self.models_.append(final)
+            self.selected_ |= usable[-1].columns
             prefix = "" if count == 2 else f"class{own}/"
-            self.chosen_ |= {prefix + name: value for name, value in model.chosen.items()}
-        return self._calibrated(out_of_fold)
+            self.chosen_ |= {prefix + name: value for name, value in final.chosen.items()}
+        return _as_scores(np.column_stack(out_of_fold))
+
+    def _scale(self, model: Any, cells: Cells, rows: np.ndarray) -> tuple[float, float]:
+        """Each model's scores have their own scale, and one calibration must serve them all."""
+        order = np.random.default_rng(self.random_state).permutation(len(cells.mean))
+        scores = model.scores(cells, order[np.isin(order, rows)][:_ROWS_TO_SCALE])
+        centre, spread = scores.mean(), scores.std()
+        return centre, spread if spread > 1e-9 * (1 + abs(centre)) else np.inf
 
     def _parts(self, cells: Cells, labels: np.ndarray, splits: list[Split]) -> list[Part | None]:
         fold = np.empty(len(labels), int)
@@ -131,6 +145,7 @@ class ImputingHead(Head):
                 rows = np.sort(np.hstack([rng.choice(side, fewest, False) for side in sides]))
             masks = [fold[rows] == number for number in np.unique(fold[rows])]
             inner = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
+            inner = [split for split in inner if all(len(set(labels[rows[r]])) == 2 for r in split)]
             columns = np.ones(cells.mean.shape[1], bool)
             if self.lasso:
                 columns = lasso_columns(cells.mean[rows], labels[rows], inner, self.random_state)
@@ -139,12 +154,9 @@ class ImputingHead(Head):
 
     def _scores(self, X: Matrix) -> np.ndarray:
         cells, every = self.cells(_dense(X)), np.arange(X.shape[0])
-        return self._calibrated([model.scores(cells, every) for model in self.models_])
-
-    def _calibrated(self, scores: list[np.ndarray]) -> np.ndarray:
         slopes, intercepts = np.transpose(self.lines_)
-        odds = np.column_stack(scores) * slopes + intercepts
-        return odds if len(scores) == 1 else log_expit(odds)
+        scores = np.column_stack([model.scores(cells, every) for model in self.models_])
+        return _as_scores(scores * slopes + intercepts)
 
     def cells(self, X: np.ndarray) -> Cells:
         mean, variance, rows = X.copy(), None, np.isnan(X).any(axis=1)
@@ -164,6 +176,11 @@ class ImputingHead(Head):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.imputer is not None
         return tags
+
+
+def _as_scores(odds: np.ndarray) -> np.ndarray:
+    """Several classes' chances, each against the rest, are to be scaled to a sum of one."""
+    return odds if odds.shape[1] == 1 else log_expit(odds)
 
 
 def _dense(X: Matrix) -> np.ndarray:

@@ -11,11 +11,11 @@ _STEPS = np.geomspace(1.5, 100, 8)  # times the C at which the first column ente
 
 def lasso_columns(X: np.ndarray, labels: np.ndarray, splits: list[Split], seed: int) -> np.ndarray:
     """Which columns the penalty with the least validation loss keeps, or all if none."""
-    splits = [
-        (fit, held_out) for fit, held_out in splits if labels[fit].std() and labels[held_out].std()
-    ]
-    X = X - X.mean(axis=0)
-    if not (splits and (labels @ X).any()):
+    varies = np.ptp(X, axis=0) > 0
+    # A column of zeros and ones keeps its scale, so that a rare level does not get in cheaply.
+    spread = np.where(varies & ~np.isin(X, [0, 1]).all(axis=0), X.std(axis=0), 1)
+    X = (X - X.mean(axis=0)) / spread * varies
+    if not splits or np.abs(labels @ X).max() < 1e-9:
         return np.ones(X.shape[1], bool)
     model = LogisticRegressionCV(
         Cs=l1_min_c(X, labels, loss="log", fit_intercept=False) * _STEPS,

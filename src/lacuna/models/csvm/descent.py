@@ -37,8 +37,7 @@ class Descent:
 
     def learn(self, parts: list[Part]) -> tuple[list[Settings], list[float]]:
         """Each part's settings, and the mean loss at each step."""
-        labels = self.training.labels
-        usable = [[s for s in p.splits if all(labels[rows].std() for rows in s)] for p in parts]
+        usable = [part.splits for part in parts]
         if not any(usable):
             return [self.start] * len(parts), []
         layer = SVMLayer(min(_ROWS_TO_TRAIN, *(len(fit) for own in usable for fit, _ in own)))

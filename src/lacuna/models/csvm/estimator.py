@@ -17,7 +17,7 @@ from lacuna.models.csvm.training import Settings, Training
 from lacuna.models.imputing import Cells, ImputingHead, Part
 
 _FIRST_C, _FIRST_GAMMA, _FIRST_LAM = 0.25, 0.7, 1.0  # gamma is divided by the total variance
-_DRAWS_IN_A_FOLD = 8
+_DRAWS, _DRAWS_IN_A_FOLD = 30, 8
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class SVM(ImputingHead):
         )
         points = expansion.points.to(torch.float64)
         variance = None if points.variance is None else points.variance.numpy()
-        chosen = self._described(training, settings, part.columns)
+        chosen = self._described(training, settings, used)
         weights = expansion.weights.numpy()
         return Decision(points.mean.numpy(), variance, weights, float(bias), gamma, chosen)
 
@@ -150,35 +150,41 @@ class ConstrainedSVC(SVM):
     Args:
         penalty: How w is tied to the weight vectors w_i of SVMs on sampled data sets:
             `deviation`, `squared_similarity` or `linear_similarity`. `expected_kernel` needs no
-            samples, and ignores the next three.
-        draws: The number of sampled data sets, p.
+            samples, and ignores the next three. None is that, or `deviation` if `draws` or `lam`
+            is given.
+        draws: The number of sampled data sets, p; None is 30.
         lam: The penalty's weight; None learns it.
         pooling: Whether `lam` weighs the penalty's mean over the w_i, or its sum.
     """
 
-    penalty: Method = "expected_kernel"
-    draws: Count = 30
+    penalty: Method | None = None
+    draws: Count | None = None
     lam: NotNegative | None = None
     pooling: Literal["mean", "sum"] = "mean"
 
     uses_variance: ClassVar[bool] = True
 
     def _penalty(self, cells: Cells) -> tuple[Method, Draws | None, float | None]:
-        if self.penalty == "expected_kernel":
+        asks_for_samples = self.draws is not None or self.lam is not None
+        method = self.penalty or ("deviation" if asks_for_samples else "expected_kernel")
+        if method == "expected_kernel":
             return super()._penalty(cells)
-        count = 1 if cells.variance is None else self.draws  # without gaps, all are the same
+        count = (
+            1 if cells.variance is None else self.draws or _DRAWS
+        )  # without gaps, all are the same
         if count * min(len(cells.mean), self.max_exact_rows) * cells.mean.shape[1] > MAX_VALUES:
             raise LacunaError(
                 f"{count:,} sampled SVMs could hold over {MAX_VALUES:,} values; lower draws"
             )
         draws = Draws(self.imputer_, cells.given, count + 1, self.random_state)
-        return self.penalty, draws, self.lam and self.lam * self._pooled()
+        return method, draws, self.lam and self.lam * self._pooled()
 
     def _pooled(self) -> int:
-        return self.draws if self.pooling == "sum" else 1
+        return (self.draws or _DRAWS) if self.pooling == "sum" else 1
 
     def _described(
         self, training: Training, settings: Settings, columns: np.ndarray
     ) -> dict[str, Any]:
-        lam = {"lam": float(settings.lam / self._pooled())} if training.draws else {}
-        return super()._described(training, settings, columns) | lam
+        lam = float(settings.lam / self._pooled()) if self.lam is None else self.lam
+        own = {"penalty": training.method} | ({"lam": lam} if training.draws else {})
+        return super()._described(training, settings, columns) | own

@@ -103,5 +103,7 @@ def _terms_needed(ratio: Tensor) -> Tensor:
     """For each column's series to reach the square root of the floating-point precision."""
     terms = (math.log(torch.finfo(ratio.dtype).eps) / 2 / ratio.log()).abs().ceil().clamp(min=1)
     if terms.max() > _MOST_TERMS:
-        raise LacunaError("gamma is too large for the gaps' variance; standardise the columns")
+        raise LacunaError(
+            "gamma is too large for the gaps' variance; lower it, or scale the columns"
+        )
     return terms
