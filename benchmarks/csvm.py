@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from benchmarks.commands import gain
-from benchmarks.figures import Figure, speedup
+from benchmarks.figures import Figure
 from benchmarks.timing import timed
 from lacuna import api
 from lacuna.core.masks import at_random
@@ -168,9 +168,6 @@ def on_one_data_set(name: str, divisions: list[Split], has_targets: bool) -> Ite
         if len(divisions) == 1 and model in contest.validation:
             figures["validation_auroc"] = contest.validation[model]
         yield Figure(f"auroc_{model}_{name}", auroc, "On the GPLVM's posterior", peer=figures)
-    if has_targets:
-        seconds = contest.seconds["tuned_svm"], contest.seconds["grid"]
-        yield speedup("svm_tuning_over_grid_search", *seconds, 2, "30 settings x 5 folds, 2 jobs")
 
 
 def run(data: Path) -> Iterator[Figure]:

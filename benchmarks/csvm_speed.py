@@ -8,10 +8,10 @@ import torch
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks.csvm import FIXED, PAPERS_PENALTY, splits
+from benchmarks.csvm import FIXED, PAPERS_PENALTY, Contest, grid_searched_svc, splits
 from benchmarks.figures import Figure, speedup
 from benchmarks.timing import in_own_process, timed
-from lacuna.models.csvm import ConstrainedSVC, Rows
+from lacuna.models.csvm import SVM, ConstrainedSVC, Rows
 from lacuna.models.csvm.kernel import own_kernel
 from lacuna.models.csvm.machine import Machine
 from lacuna.models.imputing import Fitted
@@ -54,6 +54,7 @@ pathlib.Path(sys.argv[1]).write_text(str(time.perf_counter() - start))
 
 def run(data: Path) -> list[Figure]:
     [split] = splits("dataset=physionet2012", f"dataset.path={data}")
+    tuning = Contest([split], {"svm": SVM(), "grid": grid_searched_svc}).seconds
     split.train = np.r_[split.train, split.test]  # set a alone has too few deaths
     split = split.balanced_and_hidden(np.random.default_rng(0))
     imputer, X, y = split.imputer(), split.X[split.train], split.y[split.train]
@@ -91,5 +92,8 @@ def run(data: Path) -> list[Figure]:
         ),
         speedup("csvm_200_draws_over_svc_loop", ours, theirs, 2, sampled),
         speedup("csvm_whole_fit_over_svc_loop", whole, theirs + sampling, None, fitted),
+        speedup(
+            "svm_tuning_over_grid", *tuning.values(), 2, "Set a; 30 settings x 5 folds, 2 jobs"
+        ),
         Figure("csvm_peak_gb_50k", large_peak, large, below=4),
     ]
