@@ -16,6 +16,7 @@ defaults:
 
 seed: 0 # the model's; the split has protocol.seed
 cache_dir: .lacuna_cache # null turns the cache off
+report: true # false saves the 2 s that report.html and its figures take
 allowed_targets: [lacuna.*, sklearn.*] # what a _target_ may name
 
 out: null # for lacuna impute: the CSV file to write

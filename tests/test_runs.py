@@ -17,7 +17,7 @@ from lacuna.models.linear import Linear
 from lacuna.tracking.store import Store
 from tests.helpers import LACUNA, QUICK, serving, wait_until
 
-SMALL = ["dataset.episodes=200", "features=summary"]
+SMALL = ["dataset.episodes=200", "features=summary", "report=false"]
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,7 @@ def artifacts(run_id):
 
 
 def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow():
-    done = lacuna(*SMALL, *QUICK["epmd"], "hydra.run.dir=my results")
+    done = lacuna(*SMALL, *QUICK["epmd"], "report=true", "hydra.run.dir=my results")
     assert (done.returncode, done.stderr) == (0, "")
     result = json.loads(Path("my results/result.json").read_text())
     scored = pd.read_parquet("my results/predictions.parquet")
@@ -181,7 +181,7 @@ def test_a_moved_project_keeps_its_runs_and_writes_nothing_to_its_old_home(tmp_p
     monkeypatch.chdir(shutil.copytree(old, tmp_path / "new"))
     shutil.rmtree(old)
     after = api.run(experiment, "out")
-    assert len(artifacts(before.run_id)) == len(artifacts(after.run_id)) == 7
+    assert len(artifacts(before.run_id)) == len(artifacts(after.run_id)) == 5
     assert not old.exists()
 
 

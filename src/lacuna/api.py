@@ -58,16 +58,17 @@ def impute(experiment: Experiment) -> list[str]:
 
 def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -> Result:
     """Run an experiment, write its files into `folder`, and log it to MLflow, under `parent`."""
-    from lacuna.report.page import report_run  # Matplotlib is slow to import
-
     folder, cache, clock = Path(folder), _cache(experiment), Stopwatch()
     with _started(experiment, folder, "run", parent, cache, clock) as (tracked, data, marks):
         result = experiment.protocol.run(experiment.pipeline, cache=cache, clock=clock, **data)
         result.run_id, result.data_fingerprint = tracked.id, marks["data_fingerprint"]
         sources = filter(None, (experiment.source, experiment.external))
         result.source = " and ".join(type(source).__name__ for source in sources)
-        with clock.stage("report"):
-            report_run(result, experiment.tracking.run_name, folder)
+        if experiment.report:
+            from lacuna.report.page import report_run  # Matplotlib is slow to import
+
+            with clock.stage("report"):
+                report_run(result, experiment.tracking.run_name, folder)
         result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
         result.write(folder)
         tracked.log_subsamples(result.subsamples, marks)

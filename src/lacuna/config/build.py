@@ -40,6 +40,7 @@ class Experiment:
     tracking: Tracking
     cache_dir: Text | None
     seed: Seed
+    report: bool
     config: dict[str, Any]
 
     def check_settings(self) -> None:
@@ -134,6 +135,7 @@ def build(config: DictConfig) -> Experiment:
         tracking,
         config.cache_dir,
         config.seed,
+        config.report,
         plain,
     )
     check_parameters(experiment)
