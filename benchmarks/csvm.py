@@ -137,14 +137,15 @@ def on_one_data_set(name: str, divisions: list[Split], has_targets: bool) -> Ite
     fixed = {"svm": SVM(**FIXED), "csvm": ConstrainedSVC(**FIXED)}
     rng = np.random.default_rng(0)
     hidden = [split.balanced_and_hidden(rng) for split in divisions]
-    sampled = ConstrainedSVC(**FIXED, **PAPERS_PENALTY)
-    contest = Contest(hidden, fixed | {"sampled": sampled, "tuned_svm": SVM()})
+    sampled = {"sampled": ConstrainedSVC(**FIXED, **PAPERS_PENALTY)} if has_targets else {}
+    contest = Contest(hidden, fixed | sampled | {"tuned_svm": SVM()})
     setting = f"{FIXED}; {len(hidden[0].train):,} balanced training rows; 20% of numbers hidden"
     yield contest.gain(f"csvm_gain_hidden_{name}", "csvm", "svm", setting, target(0.03))
-    yield contest.gain(f"csvm_sampled_gain_hidden_{name}", "sampled", "svm", setting)
 
     yield contest.gain(f"tuning_gain_hidden_{name}", "tuned_svm", "svm", setting)
-    if has_targets:  # set a has only 554 deaths
+    if has_targets:
+        yield contest.gain(f"csvm_sampled_gain_hidden_{name}", "sampled", "svm", setting)
+        # Set a has only 554 deaths.
         [split] = divisions
         every = np.r_[split.train, split.test]
         both = replace(split, train=every).balanced_and_hidden(rng)

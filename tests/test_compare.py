@@ -27,6 +27,7 @@ from lacuna.config.study import Plan
 from lacuna.core.errors import LacunaError
 from lacuna.core.progress import Stopwatch
 from lacuna.evaluation import curves
+from lacuna.evaluation.breakdown import subgroups
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.contributions import contributions
 from lacuna.protocols.claims import Claim
@@ -158,7 +159,7 @@ def test_the_curves_equal_scikit_learns():
     precision, recall, _ = precision_recall_curve(labels, risks)
     found = curves.precision_recall(labels, risks)
     np.testing.assert_allclose([found, found.index], [precision[-2::-1], recall[-2::-1]])
-    bins = curves.calibration(labels, risks, binary=True)
+    bins = curves.calibration(labels, risks, np.arange(400), binary=True)
     expected = calibration_curve(labels, risks, n_bins=10, strategy="quantile")
     np.testing.assert_allclose([bins["observed"], bins["predicted"]], expected)
     (_, alarms), (_, hits) = confusion_matrix(labels, risks >= 0.2)
@@ -244,3 +245,40 @@ def test_other_outcomes_get_their_own_figures_with_the_simulated_mark(cohort, ta
     assert ["Simulated data" in file.read_text() for file in Path("figures").glob("*.svg")] == [
         True
     ] * count
+
+
+def test_nothing_that_may_leave_the_machine_points_to_one_patient(cohort):
+    secret = pd.DataFrame(
+        {"episode_id": cohort.ids[:12], "hour": 1, "variable": "dx=secret", "value": 1}
+    )
+    one = cohort.ids.isin(secret["episode_id"])
+    cohort = replace(
+        cohort,
+        events=pd.concat([cohort.events, secret]),
+        episodes=cohort.episodes.assign(
+            patient_id=cohort.patients.mask(one, -1), observed_hours=99
+        ),
+        descriptors=cohort.descriptors.assign(sex=np.where(one, "secret", "usual")),
+    )
+    _, result = evaluate(
+        cohort,
+        "model=naive_bayes",
+        "model.lasso=true",
+        "imputer=mean",
+        "features=summary",
+        "protocol=cv",
+    )
+    result.write(Path())
+    assert "rare variables" in result.contributions
+    assert "secret" not in Path("result.json").read_text() + str(tables.by_subgroup({"": result}))
+    labels = np.arange(200.0)
+    assert len(curves.calibration(labels, 1.0 * (labels > 197), labels, binary=False)) == 1
+
+
+def test_numbers_far_from_zero_keep_their_tertiles_and_codes():
+    table = pd.DataFrame(
+        {"year": np.resize(range(2008, 2020), 120), "code": np.resize([1000001, 1000002], 120)}
+    )
+    levels = subgroups(table, ["year", "code"])
+    assert levels["year"].value_counts().tolist()[:3] == [40, 40, 40]
+    assert set(levels["code"]) == {"1000001", "1000002"}

@@ -74,20 +74,22 @@ def test_a_grid_goes_on_past_a_failed_job_and_saves_the_best_by_validation(monke
 
 
 @pytest.mark.usefixtures("quick_store")
-@pytest.mark.parametrize("moment", ["in a trial", "before its score is stored"])
+@pytest.mark.parametrize("moment", ["in a trial", "before its score is stored", "by a full disk"])
 def test_an_interrupted_search_resumes_as_if_it_never_was(moment, monkeypatch, tmp_path):
     command, calls = [*write_table(), *SEARCH, "search.trials=5"], []
-    owner, name = (api, "validate") if moment == "in a trial" else (Trials, "finish")
+    owner, name = (
+        (Trials, "finish") if moment == "before its score is stored" else (api, "validate")
+    )
     original = getattr(owner, name)
 
     def third_call_is_interrupted(*arguments):
         calls.append(1)
         if len(calls) == 3:
-            raise KeyboardInterrupt
+            raise OSError("no space") if "disk" in moment else KeyboardInterrupt
         return original(*arguments)
 
     monkeypatch.setattr(owner, name, third_call_is_interrupted)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(LacunaError if "disk" in moment else KeyboardInterrupt):
         lacuna(command)
     assert [trial.state.name for trial in trials()] == ["COMPLETE", "COMPLETE", "RUNNING"]
     for _ in range(2):  # the second finds nothing to do
@@ -132,6 +134,24 @@ def test_a_failed_trial_does_not_end_a_search_and_none_is_tried_twice(capsys):
     assert "C must be a number above 0" in capsys.readouterr().out
 
 
+@pytest.mark.usefixtures("quick_store")
+def test_an_edited_config_file_in_the_space_is_another_search():
+    Path("conf/imputer").mkdir(parents=True)
+    command = [
+        *write_table(),
+        *SEARCH,
+        "search.trials=1",
+        "imputer=mean,own",
+        "--config-dir",
+        "conf",
+    ]
+    Path("conf/imputer/own.yaml").write_text("_target_: sklearn.impute.SimpleImputer")
+    lacuna([*command, "hydra.run.dir=my search"])
+    Path("conf/imputer/own.yaml").write_text("_target_: sklearn.impute.KNNImputer")
+    with pytest.raises(LacunaError, match="my search holds a search of other settings"):
+        lacuna([*command, "hydra.run.dir=my search"])
+
+
 @pytest.mark.parametrize("name", choices("search"))
 def test_every_model_has_a_space_whose_points_are_valid(name):
     assert set(choices("search")) == set(choices("model")) - {"csvm_paper"}
@@ -150,6 +170,8 @@ def test_every_model_has_a_space_whose_points_are_valid(name):
         ("search=epmd model=linear", "that model has no model."),
         ("search=linear model.D=1,2", "no setting 'model.D'"),
         ("search=linear search.trials=0", "trials must be a whole number"),
+        ("-m search=linear,svm", "one search"),
+        ("-m --config-name other", "--config-dir only"),
         ("search=lineer", "did you mean linear"),
         ("search=linear experiment=hu2020", "cannot take a search"),
         ("-m hydra/sweeper=optuna", "search=NAME"),

@@ -1,6 +1,7 @@
 """`lacuna [-m] [overrides]`: a single run, a grid, a search or a paper's study."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -11,7 +12,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from lacuna.config.compose import CONFIG_MODULE, CONFIG_NAME, compose, hydra_context, quote_path
-from lacuna.config.overrides import group_of, split_off
+from lacuna.config.overrides import group_of, key_of, split_off
 from lacuna.core.errors import LacunaError
 
 
@@ -23,11 +24,16 @@ def refuse(error: Exception) -> NoReturn:
 def run_experiments(arguments: list[str]) -> None:
     options = get_args_parser().parse_intermixed_args(arguments)
     multirun = options.multirun or "hydra.mode=MULTIRUN" in options.overrides
-    quoted = {typed: quote_path(typed, multirun) for typed in options.overrides}
+    quoted = {
+        typed: quote_path(typed, multirun and group_of(typed) != "hydra")
+        for typed in options.overrides
+    }
     only_shows = options.help or options.hydra_help or options.cfg or options.info
     if not (only_shows or options.shell_completion):
         overrides = [quoted[typed] for typed in options.overrides]
         if multirun or {"search", "experiment"} & set(map(group_of, overrides)):
+            if options.config_name or options.config_path:
+                raise LacunaError("a sweep takes its own config files from --config-dir only")
             return _sweep(overrides, options.config_dir)
         config = compose(overrides, options.config_dir)
 
@@ -45,6 +51,8 @@ def _sweep(overrides: list[str], config_dir: str | None) -> None:
     from lacuna.cli.launcher import Launcher
 
     own, overrides = split_off("hydra", overrides)
+    own = sorted(own, key=lambda override: key_of(override) != "hydra.run.dir")  # the weaker
+    own = [re.sub(r"^hydra\.run\.dir=", "hydra.sweep.dir=", override) for override in own]
     groups = set(map(group_of, overrides))
     if {"search", "experiment"} <= groups:
         raise LacunaError("an experiment uses its paper's settings, so it cannot take a search")

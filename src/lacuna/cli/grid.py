@@ -1,6 +1,7 @@
 """`lacuna -m`: every combination of the listed values."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lacuna.cli.launcher import Launcher
 from lacuna.config.compose import compose, grid, is_sweep
@@ -19,6 +20,7 @@ def run_grid(overrides: Sequence[str], launcher: Launcher, config_dir: str | Non
     from lacuna.cli.sweep import open_sweep
     from lacuna.cli.terminal import print_jobs
     from lacuna.evaluation.metrics import LOWER_IS_BETTER, main_metric
+    from lacuna.protocols.cross_validation import CrossValidation
 
     names = [
         n or e.tracking.run_name for n, e in zip(distinct_names(jobs), experiments, strict=True)
@@ -32,7 +34,11 @@ def run_grid(overrides: Sequence[str], launcher: Launcher, config_dir: str | Non
             metric = main_metric(next(iter(done.values())).validation)
             choose = min if metric in LOWER_IS_BETTER else max
             best = choose(done, key=lambda number: done[number].validation[metric])
-            sweep.keep_best(names[best], jobs[best], done[best], config_dir)
+            outcome = done[best]
+            if isinstance(experiments[best].protocol, CrossValidation):
+                print("Under cv, every label helps to pick the best, which flatters its score.")
+                outcome = replace(outcome, metrics={})
+            sweep.keep_best(names[best], jobs[best], outcome, config_dir)
         if failed := [number for number, outcome in outcomes.items() if outcome.error]:
             first = f"{names[failed[0]]}: {outcomes[failed[0]].error}"
             raise LacunaError(f"{len(failed)} of {len(jobs)} jobs failed. The first was {first}")

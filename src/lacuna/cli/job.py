@@ -17,7 +17,11 @@ from lacuna.core.files import write_json
 
 @dataclass
 class Outcome:
-    """How a job ended. `refused` means that its data could not support it."""
+    """How a job ended.
+
+    Attributes:
+        cause: Of an error: its `input` could not support it, the `system` failed, or a `fault`.
+    """
 
     folder: str = ""
     run_id: str = ""
@@ -26,7 +30,7 @@ class Outcome:
     split: str = ""
     cautions: list[str] = field(default_factory=list)
     error: str = ""
-    refused: bool = False
+    cause: Literal["input", "system", "fault"] = "fault"
 
     @staticmethod
     def path(sweep: Path, number: int) -> Path:
@@ -53,7 +57,9 @@ class SweepJob:
         try:
             outcome = self._work(config, folder)
         except (LacunaError, OSError) as error:
-            outcome = Outcome(error=str(error), refused=isinstance(error, LacunaError))
+            outcome = Outcome(
+                error=str(error), cause="system" if isinstance(error, OSError) else "input"
+            )
         except Exception as error:
             (folder / "error.txt").write_text(traceback.format_exc(), encoding="utf-8")
             outcome = Outcome(error=f"{type(error).__name__}; see {folder / 'error.txt'}")

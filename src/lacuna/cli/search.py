@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from filelock import FileLock, Timeout
+from omegaconf import OmegaConf
 
 from lacuna import api
 from lacuna.cli.job import Outcome
@@ -17,16 +18,19 @@ from lacuna.cli.terminal import progress_bars
 from lacuna.cli.trials import Trials, propose
 from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import compose
-from lacuna.config.overrides import key_of
+from lacuna.config.overrides import group_of, key_of
 from lacuna.config.search import Search
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json
+from lacuna.core.nested import leaves
 from lacuna.core.progress import activity
 from lacuna.evaluation.metrics import LOWER_IS_BETTER
 from lacuna.pipeline.state import fingerprint
+from lacuna.pipeline.version import code_version
 from lacuna.tasks.base import outcome_of
 
 _MOST_AT_ONCE = 8  # by default; trials that run together cannot learn from each other
+_NEUTRAL = ("tracking", "cache_dir", "report")
 _BEST = -1  # the job's number
 
 
@@ -37,9 +41,16 @@ def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> No
     with progress_bars(), activity("Cohort"):
         data = api.cohorts(experiment)
     metric = _metric(search, experiment, data["cohort"])
-    settings = {k: v for k, v in experiment.config.items() if k not in ("tracking", "cache_dir")}
+    # A choice within a group stands for a file, which may have been edited.
+    choices = [
+        f"{key}={choice}"
+        for key, each in distributions.items()
+        if "." not in key
+        for choice in each.choices
+    ]
+    settings = [_settings([*search.fixed, *own], config_dir) for own in [[], *zip(choices)]]
     edges = experiment.pipeline.representation.given_edges
-    identity = [json.dumps(settings, sort_keys=True), sorted(search.space), metric, search.seed]
+    identity = [settings, sorted(search.space), metric, search.seed]
     name = f"search-{fingerprint([identity, data, edges])[:12]}"
     if not launcher.folder_is_given:
         launcher.folder = Path("multirun", name).absolute()
@@ -57,6 +68,14 @@ def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> No
             sweep.keep_best(label, job, _score_once(sweep, best.number, label, job), config_dir)
 
 
+def _settings(overrides: list[str], config_dir: str | None) -> str:
+    """All that can move a trial's score."""
+    config = dict(leaves(OmegaConf.to_container(compose(overrides, config_dir))))
+    return json.dumps(
+        {k: v for k, v in config.items() if group_of(k) not in _NEUTRAL}, sort_keys=True
+    )
+
+
 def _run_trials(search: Search, trials: Trials, sweep: Sweep, metric: str) -> str:
     folder, error = sweep.launcher.folder, f"see {sweep.launcher.folder}"
     at_once = search.parallel or min(sweep.launcher.workers, _MOST_AT_ONCE)
@@ -72,12 +91,18 @@ def _run_trials(search: Search, trials: Trials, sweep: Sweep, metric: str) -> st
         if not (running := {trial.number: trial.params for trial in trials.running()}):
             return error
         # A trial may have finished just before the search was killed.
-        outcomes = {n: found for n in running if (found := Outcome.read(folder, n))}
+        outcomes = {
+            n: found
+            for n in running
+            if (found := Outcome.read(folder, n)) and found.cause != "system"
+        }
         if jobs := {
             n: (_name(n, p), _overrides(search, p)) for n, p in running.items() if n not in outcomes
         }:
             outcomes |= sweep.launch(jobs, "trial")
         for number, outcome in sorted(outcomes.items()):
+            if outcome.cause == "system":  # a full disk must not use up the remaining trials
+                raise LacunaError(f"{outcome.error}; repeat the command to resume the search")
             value = outcome.validation.get(metric, math.nan)
             trials.finish(number, None if math.isnan(value) else value)
             error = outcome.error or error
@@ -101,13 +126,17 @@ def _score_once(sweep: Sweep, number: int, label: str, job: Sequence[str]) -> Ou
 def _claimed(folder: Path, name: str) -> Any:
     folder.mkdir(parents=True, exist_ok=True)
     record = folder / "search.json"
-    if record.exists() and json.loads(record.read_text())["study"] != name:
+    own = {"format_version": 1, "study": name, "code": code_version()}
+    first = json.loads(record.read_text()) if record.exists() else own
+    if first["study"] != name:
         raise LacunaError(f"{folder} holds a search of other settings or data")
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout:
         raise LacunaError(f"this search is already running, in {folder}") from None
-    write_json(record, {"format_version": 1, "study": name})
+    if first["code"] != own["code"]:
+        print(f"Other versions of the code began this search; to start afresh, delete {folder}.")
+    write_json(record, first)
     return lock
 
 

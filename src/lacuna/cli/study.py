@@ -40,7 +40,9 @@ def run_study(overrides: Sequence[str], launcher: Launcher, config_dir: str | No
         failed = {names[job]: outcome for job, outcome in outcomes.items() if outcome.error}
         plan.left_out += [f"'{name}' could not run: {each.error}." for name, each in failed.items()]
         _conclude(plan, outcomes, sweep)
-        if len(failed) == len(outcomes) or not all(each.refused for each in failed.values()):
+        if len(failed) == len(outcomes) or not all(
+            each.cause == "input" for each in failed.values()
+        ):
             raise LacunaError(f"{len(failed)} of {len(outcomes)} jobs failed")
 
 

@@ -31,6 +31,10 @@ class Search:
     def of(cls, overrides: Sequence[str], config_dir: str | None) -> Self:
         """A range on the command line joins the space, and a single value leaves it."""
         own, others = split_off("search", overrides)
+        if any(map(is_sweep, own)):
+            raise LacunaError(
+                "one command runs one search; give search and its keys a single value"
+            )
         ranges = [override for override in others if is_sweep(override)]
         settings: Any = OmegaConf.to_container(
             compose([o.lstrip("+") for o in own], config_dir).search

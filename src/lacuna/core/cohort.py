@@ -7,6 +7,7 @@ import pandas as pd
 
 from lacuna.core.errors import LacunaError
 
+LEAST_PATIENTS = 10  # behind any figure or name in a result; fewer could point to one of them
 Hours: TypeAlias = float | pd.Series  # one for all, or one for each episode
 
 

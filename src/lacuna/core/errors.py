@@ -11,3 +11,7 @@ class MismatchError(LacunaError):
     def __init__(self, message: str, group: str = "") -> None:
         super().__init__(message)
         self.group = group
+
+
+class StoreError(LacunaError, OSError):
+    """MLflow's store cannot be used just now, which says nothing about a job's settings."""

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from lacuna.core.cohort import Cohort
+from lacuna.core.cohort import LEAST_PATIENTS, Cohort
 from lacuna.core.errors import LacunaError
 
-LEAST_EPISODES = 10  # fewer say little, and could point to a patient
 _USUAL_SUBGROUPS = ("sex", "gender", "age", "ethnicity", "race", "insurance", "icu_type")
 _MOST_SUBGROUPS, _MOST_LEVELS, _MOST_VARIABLES = 6, 8, 200
 
@@ -17,8 +16,8 @@ def gaps(observed: Cohort) -> pd.DataFrame:
     """For each episode and predictor, whether nothing is known of it at the prediction time."""
     values = observed.events.groupby("variable", observed=True)["value"]
     varies = values.min() < values.max()  # a tick that is absent is no gap
-    reach = values.size()[varies].nlargest(_MOST_VARIABLES)
     holders = observed.events.groupby("variable", observed=True)["episode_id"].unique()
+    reach = values.size()[varies].nlargest(_MOST_VARIABLES)
     writers = observed.notes.groupby("type", observed=True)["episode_id"].unique()
     records = {str(name): holders[name] for name in reach.index}
     records |= {f"{kind} notes": ids for kind, ids in writers.items()}
@@ -47,20 +46,24 @@ def _levels(values: pd.Series) -> pd.Series:
         common = values.value_counts().index[:_MOST_LEVELS]
         levels = values.astype("str").where(values.isin(common) | values.isna(), "(others)")
     elif values.nunique() <= _MOST_LEVELS:
-        levels = values.astype(float).map("{:g}".format, na_action="ignore").astype("str")
+        levels = values.astype(float).map("{:.15g}".format, na_action="ignore").astype("str")
     else:
-        cuts = np.unique([float(f"{cut:.3g}") for cut in values.quantile([1 / 3, 2 / 3])])
-        names = [f"under {cuts[0]:g}", f"{cuts[0]:g} to under {cuts[-1]:g}"][: len(cuts)]
-        bands = [*names, f"{cuts[-1]:g} and over"]
+        low, first, second, high = values.astype(float).quantile([0.1, 1 / 3, 2 / 3, 0.9])
+        cuts = np.unique(np.round([first, second], 1 - int(np.floor(np.log10(high - low or 1)))))
+        least, most = (f"{cut:.15g}" for cut in cuts[[0, -1]])
+        bands = [*[f"under {least}", f"{least} to under {most}"][: len(cuts)], f"{most} and over"]
         levels = pd.cut(values.astype(float), [-np.inf, *cuts, np.inf], right=False, labels=bands)
     levels = levels.astype("category")
     return levels.cat.add_categories({"(unknown)"} - set(levels.cat.categories)).fillna("(unknown)")
 
 
-def when_observed_and_missing(values: pd.DataFrame, missing: pd.DataFrame) -> pd.DataFrame:
+def when_observed_and_missing(
+    values: pd.DataFrame, missing: pd.DataFrame, patients: pd.Series
+) -> pd.DataFrame:
     """Each column's mean in the rows where that variable is `observed`, and where `missing`."""
     missing = missing.reindex(index=values.index, columns=values.columns, fill_value=False)
-    sides = {"observed": values.mask(missing), "missing": values.where(missing)}
-    return pd.DataFrame(
-        {name: side.mean().where(side.count() >= LEAST_EPISODES) for name, side in sides.items()}
-    )
+    means = {}
+    for name, side in {"observed": values.mask(missing), "missing": values.where(missing)}.items():
+        count = side.notna().groupby(patients.loc[values.index].to_numpy()).any().sum()
+        means[name] = side.mean().where(count >= LEAST_PATIENTS)
+    return pd.DataFrame(means)

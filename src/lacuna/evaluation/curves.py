@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest, sem
 
+from lacuna.core.cohort import LEAST_PATIENTS
 from lacuna.evaluation.metrics import by_threshold
 
 _BINS, _LEAST_IN_A_BIN = 10, 20
@@ -15,19 +16,23 @@ def precision_recall(labels: np.ndarray, risks: np.ndarray) -> pd.Series:
     return pd.Series(hits / (hits + alarms), hits / hits[-1])
 
 
-def calibration(labels: np.ndarray, predictions: np.ndarray, binary: bool) -> pd.DataFrame:
+def calibration(
+    labels: np.ndarray, predictions: np.ndarray, patients: np.ndarray, binary: bool
+) -> pd.DataFrame:
     """The mean `predicted` and `observed`, with 95% limits, in bins of about equal size."""
     count = int(np.clip(len(labels) // _LEAST_IN_A_BIN, 1, _BINS))
     bins = np.searchsorted(np.quantile(predictions, np.arange(1, count) / count), predictions)
     rows = []
     for number in np.unique(bins):
         own = labels[bins == number]
+        if len(set(patients[bins == number])) < LEAST_PATIENTS:
+            continue
         if binary:
             limits = binomtest(int(own.sum()), len(own)).proportion_ci(method="wilson")
         else:
-            limits = own.mean() + np.array([-1.96, 1.96]) * (sem(own) if len(own) > 1 else np.nan)
+            limits = own.mean() + np.array([-1.96, 1.96]) * sem(own)
         rows.append([predictions[bins == number].mean(), own.mean(), *limits])
-    return pd.DataFrame(rows, columns=["predicted", "observed", "low", "high"])
+    return pd.DataFrame(rows, columns=["predicted", "observed", "low", "high"], dtype=float)
 
 
 def net_benefit(labels: np.ndarray, risks: np.ndarray, thresholds: np.ndarray) -> np.ndarray:

@@ -103,7 +103,9 @@ class Representation:
                 ]
             else:
                 names += columns if name == NUMBERS else [name] * len(columns)
-        return names
+        # The text of an event becomes a variable's name, and a rare one could identify a patient.
+        rare = set(self.featuriser_.rare_)
+        return ["rare variables" if name in rare else name for name in names]
 
     def _columns(self, blocks: Blocks, embedded: np.ndarray | None) -> Blocks:
         if self.leave_gaps:

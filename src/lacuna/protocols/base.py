@@ -60,7 +60,8 @@ class SplitProtocol(ABC):
         self._check(design)
         divisions, ids = design.divisions, design.held_out.index
         names = None if self.subgroups is None else list(map(str, self.subgroups))
-        groups = subgroups(design.cohort.descriptors.loc[ids], names)
+        sides = {} if self.by in (None, TIME) else {str(self.by): design.key}
+        groups = subgroups(design.cohort.descriptors.assign(**sides).loc[ids], names)
         folds = [
             self._fit(
                 pipeline, design, each, _represent(pipeline, design, each, cache, clock), clock

@@ -38,7 +38,7 @@ def compare(runs: dict[str, Result]) -> Comparison:
     sample = next(iter(runs.values()))
     metric, bootstrap = (
         sample.main_metric,
-        Bootstrap(sample.episodes["patient_id"].to_numpy(), _DRAWS),
+        Bootstrap(sample.patients.to_numpy(), _DRAWS),
     )
     scores = {n: bootstrap.metrics(run.outcome, *run.arrays())[metric] for n, run in runs.items()}
     rows = []

@@ -51,7 +51,8 @@ def pool(
     constants = pd.concat(fold.constants for fold in folds).sort_index()
     arrays, missing = as_arrays(truth, predicted), gaps(observed).loc[truth.index]
     points = _operating_points(folds, truth, bootstrap)
-    moves = when_observed_and_missing(pd.concat(fold.contributions for fold in folds), missing)
+    changes = pd.concat(fold.contributions for fold in folds)
+    moves = when_observed_and_missing(changes, missing, cohort.patients)
     parts = [
         cohort.patients.loc[truth.index],
         subgroups.add_prefix(SUBGROUP),

@@ -97,6 +97,10 @@ class Result:
         return list(_beginning(self.predictions, PROBABILITY))
 
     @property
+    def patients(self) -> pd.Series:
+        return self.episodes["patient_id"]
+
+    @property
     def subgroups(self) -> pd.DataFrame:
         return _beginning(self.episodes, SUBGROUP)
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
+from lacuna.core.cohort import LEAST_PATIENTS
 from lacuna.evaluation.curves import calibration, net_benefit, precision_recall
 from lacuna.evaluation.roc import RATES, sensitivities
 from lacuna.protocols.result import Result
@@ -61,7 +62,8 @@ def _series(runs: Runs) -> list[Series]:
     if not sample.classes:
         return [Series(name, *run.arrays(), run) for name, run in runs.items()]
     labels, chances = sample.arrays()
-    present = np.unique(labels) if len(runs) == 1 else ()
+    sizes = sample.patients.groupby(labels).nunique()
+    present = sizes.index[sizes >= LEAST_PATIENTS] if len(runs) == 1 else ()
     return [Series(sample.classes[k], (labels == k) * 1.0, chances[:, k], sample) for k in present]
 
 
@@ -99,11 +101,13 @@ def _precision_recall(axes: Axes, series: list[Series]) -> None:
 def _calibration(axes: Axes, series: list[Series]) -> None:
     outcome = series[0].run.outcome
     for each in series:
-        bins = calibration(each.labels, each.predicted, outcome == "classes")
+        bins = calibration(
+            each.labels, each.predicted, each.run.patients.to_numpy(), outcome == "classes"
+        )
         [line] = axes.plot(bins["predicted"], bins["observed"], marker="o", markersize=3)
         axes.vlines(bins["predicted"], bins["low"], bins["high"], line.get_color(), alpha=0.4)
     legend(axes, axes.lines, [each.name for each in series])
-    axes.axline((bins["predicted"].mean(),) * 2, slope=1, color="grey", linestyle=":")
+    axes.axline((each.predicted.mean(),) * 2, slope=1, color="grey", linestyle=":")
     unit = {"classes": " risk", "duration": " days"}.get(outcome, "")
     axes.set(xlabel=f"Predicted{unit}", ylabel=f"Observed{unit}, mean")
 

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from lacuna.evaluation.breakdown import LEAST_EPISODES, when_observed_and_missing
+from lacuna.core.cohort import LEAST_PATIENTS
+from lacuna.evaluation.breakdown import when_observed_and_missing
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import metrics_for
 from lacuna.protocols.result import Result
@@ -31,12 +32,12 @@ def errors(result: Result) -> pd.Series:
 def by_subgroup(runs: Runs) -> list[dict]:
     """Each level's episodes and mean outcome, and each run's main metric and mean prediction."""
     sample, rows = next(iter(runs.values())), []
-    patients, arrays = sample.episodes["patient_id"].to_numpy(), [r.arrays() for r in runs.values()]
+    patients, arrays = sample.patients.to_numpy(), [r.arrays() for r in runs.values()]
     labels, is_single = arrays[0][0], arrays[0][1].ndim == 1
     metric = metrics_for(sample.outcome, arrays[0][1])[sample.main_metric]
     for name, levels in sample.subgroups.items():
         for level, own in levels.groupby(levels, observed=True).indices.items():
-            if len(own) < LEAST_EPISODES:
+            if len(set(patients[own])) < LEAST_PATIENTS:
                 continue
             others = len(own) - pd.Series(labels[own]).value_counts().max()
             bootstrap, scores = Bootstrap(patients[own], _SUBGROUP_DRAWS), []
@@ -55,11 +56,13 @@ def by_subgroup(runs: Runs) -> list[dict]:
 
 def by_number_of_gaps(runs: Runs) -> dict[str, pd.DataFrame]:
     """Each run's `mean` error and its standard error (`sem`), by the episodes' number of gaps."""
-    counts = next(iter(runs.values())).gaps.sum(axis="columns")
+    sample = next(iter(runs.values()))
+    counts = sample.gaps.sum(axis="columns")
     cuts = np.unique(counts.quantile(np.arange(1, _GAP_BINS) / _GAP_BINS, "lower"))
     bins = np.searchsorted(cuts, counts)
-    ranges = counts.groupby(bins).agg(["min", "max", "size"]).query(f"size >= {LEAST_EPISODES}")
-    names = [f"{low}" if low == high else f"{low} to {high}" for low, high, _ in ranges.to_numpy()]
+    enough = sample.patients.groupby(bins).nunique() >= LEAST_PATIENTS
+    ranges = counts.groupby(bins).agg(["min", "max"])[enough]
+    names = [f"{low}" if low == high else f"{low} to {high}" for low, high in ranges.to_numpy()]
     return {
         name: errors(run).groupby(bins).agg(["mean", "sem"]).loc[ranges.index].set_axis(names)
         for name, run in runs.items()
@@ -68,9 +71,11 @@ def by_number_of_gaps(runs: Runs) -> dict[str, pd.DataFrame]:
 
 def by_missing_variable(runs: Runs) -> dict[str, pd.DataFrame]:
     """Each run's mean error where a variable is `observed` and `missing`; most missing first."""
-    gaps = next(iter(runs.values())).gaps
-    gaps = gaps[gaps.mean().sort_values(ascending=False, kind="stable").index]
+    sample = next(iter(runs.values()))
+    gaps = sample.gaps[sample.gaps.mean().sort_values(ascending=False, kind="stable").index]
     return {
-        name: when_observed_and_missing(gaps.mul(0).add(errors(run), axis="index"), gaps).dropna()
+        name: when_observed_and_missing(
+            gaps.mul(0).add(errors(run), axis="index"), gaps, sample.patients
+        ).dropna()
         for name, run in runs.items()
     }

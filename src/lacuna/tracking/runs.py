@@ -11,7 +11,9 @@ from typing import Any
 from urllib.parse import urlparse
 
 from mlflow.entities import Metric, Param, RunInfo, RunTag
+from mlflow.exceptions import MlflowException
 
+from lacuna.core.errors import StoreError
 from lacuna.core.nested import leaves
 from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.protocols.result import Result
@@ -107,12 +109,13 @@ def tracked_run(
     `resume` is a run to carry on with, if the store still has it.
     """
     store, tags = Store(), _owner() | {KIND_TAG: kind} | ({PARENT_TAG: parent} if parent else {})
-    if resume and (found := store.find(resume)):
+    place = store.experiment_id(experiment)
+    if resume and (found := store.find(resume)) and found.info.experiment_id == place:
         run = Run(store, found.info, upload_rows)
         run.log_tags(tags)
-        store.client.update_run(run.id, "RUNNING")
+        store.client.update_run(run.id, "RUNNING", name)
     else:
-        created = store.client.create_run(store.experiment_id(experiment), tags=tags, run_name=name)
+        created = store.client.create_run(place, tags=tags, run_name=name)
         run = Run(store, created.info, upload_rows)
     status = "KILLED"
     try:
@@ -122,7 +125,10 @@ def tracked_run(
         status = "FAILED"
         raise
     finally:
-        store.client.set_terminated(run.id, status)
+        try:
+            store.client.set_terminated(run.id, status)
+        except MlflowException as error:
+            raise StoreError(f"lost the MLflow store: {str(error).splitlines()[0]}") from error
 
 
 def _owner() -> dict[str, str]:

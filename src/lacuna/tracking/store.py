@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
-from lacuna.core.errors import LacunaError
+from lacuna.core.errors import LacunaError, StoreError
 
 HOST_TAG, PROCESS_TAG = "lacuna.host", "lacuna.pid"
 
@@ -32,7 +32,7 @@ class Store:
             self.close_abandoned_runs()
         except (MlflowException, ImportError) as error:
             cause = str(error).splitlines()[0]
-            raise LacunaError(f"cannot open the MLflow store: {cause}") from error
+            raise StoreError(f"cannot open the MLflow store: {cause}") from error
 
     @property
     def is_local(self) -> bool:

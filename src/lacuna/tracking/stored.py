@@ -31,7 +31,8 @@ def _scored(store: Store, run_id: str) -> list[Run]:
     if kind == "sweep":
         beneath = f"tags.`{PARENT_TAG}` = '{run.info.run_id}' and tags.{KIND_TAG} = 'run'"
         query = f"{beneath} and attributes.status = 'FINISHED'"
-        jobs = store.client.search_runs([run.info.experiment_id], query)
+        everywhere = [each.experiment_id for each in store.client.search_experiments()]
+        jobs = store.client.search_runs(everywhere, query)
         return sorted(jobs, key=lambda job: (len(folder := job.data.tags[FOLDER_TAG]), folder))
     if kind != "run" or run.info.status != "FINISHED":
         state = f"{run.info.status.lower()} {kind or 'run of another program'}"
