@@ -64,6 +64,8 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         result.run_id, result.data_fingerprint = tracked.id, marks["data_fingerprint"]
         sources = filter(None, (experiment.source, experiment.external))
         result.source = " and ".join(type(source).__name__ for source in sources)
+        if result.predicts == "label":
+            result.predicts = str(getattr(experiment.source, "label", None) or "label")
         if experiment.report:
             from lacuna.report.page import report_run  # Matplotlib is slow to import
 

@@ -51,7 +51,8 @@ class Sweep:
         self.run.log_files([script, Path(outcome.folder, "config.yaml")], "best")
         self.run.log_tags({"best": name, "best_run_id": outcome.run_id})
         self.run.log_metrics(best_val=outcome.validation, best_test=outcome.metrics)
-        found = "".join(f"; held-out {key} {value:.3f}" for key, value in outcome.metrics.items())
+        main = [*outcome.metrics.items()][:1]
+        found = "".join(f"; held-out {metric} {value:.3f}" for metric, value in main)
         print(f"Best by validation: {name}{found}\nTo rerun it: {script}")
 
 

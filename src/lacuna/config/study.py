@@ -104,7 +104,8 @@ class _Planner:
                     self._build(job)
                     plan.parts.setdefault((task, name), {})[label] = job
                 except MismatchError as error:
-                    plan.left_out.append(f"'{name}', {label}, is left out: {error}.")
+                    cause = str(error).partition("; use ")[0]
+                    plan.left_out.append(f"'{name}', {label}, is left out: {cause}.")
         plan.left_out += [c["say"] for c in changes if set(c.get("use", [])) <= plan.overrides]
 
     def _job(self, shared: list[str], own: list[str]) -> tuple[str, ...]:

@@ -84,7 +84,7 @@ class Run:
         """Each as a run beneath this one."""
         client, tags = self.store.client, _texts({**marks, **_owner(), PARENT_TAG: self.id})
         for each in subsamples:
-            name = f"{each['size']} labels, draw {each['repeat'] + 1}: {self.info.run_name}"
+            name = f"n={each['size']} #{each['repeat']} {self.info.run_name}"
             child = client.create_run(
                 self.info.experiment_id, tags=tags | {KIND_TAG: "subsample"}, run_name=name
             ).info.run_id

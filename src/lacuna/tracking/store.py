@@ -17,6 +17,7 @@ from mlflow.exceptions import MlflowException
 from lacuna.core.errors import LacunaError, StoreError
 
 HOST_TAG, PROCESS_TAG = "lacuna.host", "lacuna.pid"
+_OPENS_ON_ITS_RUNS = {"mlflow.experimentKind": "custom_model_development"}  # in MLflow's UI
 
 
 class Store:
@@ -43,7 +44,7 @@ class Store:
             found = self.client.get_experiment_by_name(name)
             if found is None:
                 artifacts = (self.folder / "artifacts").as_uri() if self.folder else None
-                return self.client.create_experiment(name, artifacts)
+                return self.client.create_experiment(name, artifacts, _OPENS_ON_ITS_RUNS)
         if found.lifecycle_stage != "active":
             raise LacunaError(
                 f"the MLflow experiment {name!r} was deleted; "
