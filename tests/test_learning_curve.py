@@ -1,3 +1,5 @@
+from dataclasses import replace
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -8,6 +10,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.splits import stratified_sample
 from lacuna.features.featuriser import Featuriser
 from lacuna.models.linear import Linear
+from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.pipeline import Pipeline
 from tests.helpers import QUICK, evaluate, predictions
 
@@ -80,3 +83,18 @@ def test_strata_get_their_shares_on_average_and_a_rare_outcome_enough_to_validat
     for rare in (strata == 2, strata != 2):
         rows = stratified_sample(rare, 50, rng)
         assert (len(set(rows)), (strata[rows] == 2).sum()) == (50, 3)
+
+
+def test_tasks_share_a_transductive_embedding_though_one_lacks_some_labels(cohort):
+    episodes = cohort.episodes.assign(held_out=cohort.patients % 4 == 0)
+    days = cohort.outcomes["days_to_discharge"].mask(cohort.ids % 7 == 0)
+    cohort = replace(
+        cohort, episodes=episodes, outcomes=cohort.outcomes.assign(days_to_discharge=days)
+    )
+    cache, model = (
+        Cache(Path("cache")),
+        [*QUICK["epmd"], "model.transductive=true", "features=summary"],
+    )
+    for task in ("mortality", "length_of_stay"):
+        evaluate(cohort, *model, f"task={task}", cache=cache)
+    assert cache.reused.count("embedding") == 1

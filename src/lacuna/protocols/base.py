@@ -152,7 +152,11 @@ class SplitProtocol(ABC):
                 sizes = f"{(train & labelled).sum()} training and {test.sum()} held-out episodes"
                 raise LacunaError(f"the split leaves {sizes}")
             ids, count = cohort.ids, int(straddling.sum())
-            divisions.append(Division(ids[train], ids[train & labelled], ids[test], count))
+            divisions.append(
+                Division(
+                    ids[train], ids[train & labelled], ids[held_out & ~straddling], ids[test], count
+                )
+            )
         return divisions
 
 
@@ -164,5 +168,5 @@ def _represent(
     pipeline: Pipeline, design: Design, division: Division, cache: Cache, clock: Stopwatch
 ) -> Blocks:
     pipeline.aim_at(design.outcome)
-    train, test = map(design.cohort.take, (division.train, division.test))
+    train, test = map(design.cohort.take, (division.train, division.held_out))
     return pipeline.represent(train, test, cache, clock)

@@ -16,10 +16,15 @@ from lacuna.tasks.base import outcome_of
 
 @dataclass
 class Division:
-    """All of `train` serves the label-free stages, and its `labelled` part the head too."""
+    """All of `train` serves the label-free stages, and its `labelled` part the head too.
+
+    Likewise all of `held_out` is represented, so that tasks can share that work, and its labelled
+    part, `test`, is scored.
+    """
 
     train: pd.Index
     labelled: pd.Index
+    held_out: pd.Index
     test: pd.Index
     straddling: int  # episodes left out, so that no patient is on both sides
 
