@@ -16,6 +16,7 @@ from lacuna.features.carry_forward import carried_forward
 from lacuna.imputers.gplvm import GPLVMImputer
 from lacuna.imputers.tables import TableImputer
 from lacuna.pipeline.cache import Cache
+from lacuna.protocols.imputation import ImputationStudy
 from tests.helpers import evaluate, predictions
 
 TABLE = ["dataset=table", "dataset.path=t.csv", "dataset.label=died", "dataset.id=id"]
@@ -162,6 +163,14 @@ def test_a_repeat_that_hides_nothing_is_passed_over(truth):
     assert api.run(api.configure(study), "out").metrics["mae"] > 0
     with pytest.raises(LacunaError, match="the mask hid no cell"):
         api.run(api.configure([*study, "protocol.mask=other_columns"]), "out")
+
+
+def test_a_study_can_leave_the_categories_out():
+    table = pd.DataFrame({"urea": [1.0], "sex": ["f"]})
+    assert [list(ImputationStudy(categories=own)._chosen(table)) for own in (True, False)] == [
+        ["urea", "sex"],
+        ["urea"],
+    ]
 
 
 def test_the_label_informs_only_on_request(truth):

@@ -22,10 +22,10 @@ adapt:
 parts:
   imputation under the paper's mask:
     jobs:
-      gplvm: [protocol=imputation, protocol.mask=paper]
+      gplvm: [protocol=imputation, protocol.mask=paper, protocol.categories=false]
   imputation under a random mask:
     jobs:
-      gplvm: [protocol=imputation, protocol.mask=random]
+      gplvm: [protocol=imputation, protocol.mask=random, protocol.categories=false]
   classifiers:
     shared: &papers [model.lasso=true, model.balance=downsample]
     jobs:

@@ -9,6 +9,7 @@ protocol:
   shares: null # [0.2] of the cells; for the paper's mask, [0.2,0.3] of the rows
   repeats: null # 10; for the paper's mask, 50
   columns: null # null is all
+  categories: true # false imputes from the numeric columns alone
   folds: 5 # where the source has no split of its own
   seed: 0
 

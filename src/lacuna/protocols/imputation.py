@@ -31,12 +31,14 @@ class ImputationStudy:
     Args:
         shares, repeats: By default 20% and 10 repeats, and for the paper's mask its own.
         columns: The only columns to use; by default all.
+        categories: Whether the categorical ones inform the imputer.
     """
 
     mask: MaskName = "random"
     shares: list[Fraction] | None = None
     repeats: Count | None = None
     columns: list[Name] | None = None
+    categories: bool = True
     folds: TwoOrMore = 5
     seed: Seed = 0
 
@@ -106,7 +108,7 @@ class ImputationStudy:
         names = list(table if self.columns is None else dict.fromkeys(map(str, self.columns)))
         if unknown := [name for name in names if name not in table]:
             raise LacunaError(f"protocol.columns: {unknown[0]!r} is not one of {', '.join(table)}")
-        return table[names]
+        return table[names] if self.categories else table[names].select_dtypes("number")
 
     def _splits(self, cohort: Cohort) -> list[Split]:
         if "held_out" not in cohort.episodes:
