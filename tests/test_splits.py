@@ -54,7 +54,7 @@ def run(frame, monkeypatch):
 def test_by_time_the_latest_episodes_of_new_patients_are_held_out(run):
     result, [(train, test, _)] = run("protocol.by=time")
     assert train["admitted"].max() < test["admitted"].min()
-    assert (len(test), result.straddling) == (37, 1)
+    assert (len(test), result.n["test"], result.straddling) == (38, 37, 1)
     assert 0 in train.index
 
 
@@ -67,7 +67,7 @@ def test_by_a_column_whole_levels_are_held_out_and_it_is_no_predictor(run):
 def test_the_users_own_split_also_from_a_dropped_column(run):
     result, [(train, test, _)] = run("protocol.by=part", "protocol.test=test")
     assert (set(train["part"]), set(test["part"])) == ({"Train"}, {"Test"})
-    assert (len(train), len(test), result.straddling) == (149, 48, 1)
+    assert (len(train), len(test), result.n["test"], result.straddling) == (149, 50, 48, 1)
 
 
 def test_folds_by_a_column_score_every_labelled_episode(run, frame):

@@ -152,11 +152,8 @@ class SplitProtocol(ABC):
                 sizes = f"{(train & labelled).sum()} training and {test.sum()} held-out episodes"
                 raise LacunaError(f"the split leaves {sizes}")
             ids, count = cohort.ids, int(straddling.sum())
-            divisions.append(
-                Division(
-                    ids[train], ids[train & labelled], ids[held_out & ~straddling], ids[test], count
-                )
-            )
+            new = ids[held_out & ~patients.isin(patients[train]).to_numpy()]
+            divisions.append(Division(ids[train], ids[train & labelled], new, ids[test], count))
         return divisions
 
 
