@@ -58,6 +58,13 @@ def seconds(*command: str, **environment: str) -> float:
     return with_peak_memory([sys.executable, *command], env=os.environ | environment)[0]
 
 
+def two_jobs_over_one(curve: list[str], count: int) -> Figure:
+    grid = [*curve, "--multirun", f"protocol.seed=range({count})"]
+    two, one = seconds(*grid, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"), seconds(*grid)
+    method = f"A grid of {count} such curves, whole processes"
+    return speedup(f"two_jobs_over_one_{count}_curves", two, one, 1.6, method)
+
+
 def run(data: Path) -> Iterator[Figure]:
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     linear = ["dataset=physionet2012", f"dataset.path={data}", "model=linear"]
@@ -86,6 +93,5 @@ def run(data: Path) -> Iterator[Figure]:
         each = 1000 * logging / len(result["subsamples"])
         yield Figure("tracking_ms_a_subsample", each, "140 child runs, in SQLite", below=25)
 
-        grid = [*curve, "--multirun", "protocol.seed=0,1"]
-        two, one = seconds(*grid, "hydra/launcher=joblib"), seconds(*grid)
-        yield speedup("two_jobs_over_one", two, one, 1.6, "Two such curves, whole processes")
+        for count in (2, 6):
+            yield two_jobs_over_one(curve, count)
