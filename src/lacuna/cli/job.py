@@ -1,4 +1,4 @@
-"""What Hydra calls for a single run, and for each job of a sweep, in whatever process."""
+"""What Hydra calls for each job of a sweep, in whatever process."""
 
 import json
 import os

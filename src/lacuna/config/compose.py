@@ -71,7 +71,7 @@ def compose(
                 hydra.compose(CONFIG_NAME, list(overrides), return_hydra_config=True)
             )
         except (HydraException, OmegaConfBaseException) as error:
-            raise LacunaError(explain(error, overrides)) from error
+            raise LacunaError(_explain(error, overrides)) from error
     if not complete:
         return config
     if unset := sorted(OmegaConf.missing_keys(config)):
@@ -95,7 +95,7 @@ def grid(overrides: Sequence[str]) -> list[list[str]]:
             parser = OverridesParser.create(GlobalHydra.instance().config_loader())
             return BasicSweeper.split_arguments(parser.parse_overrides(list(overrides)), None)[0]
         except HydraException as error:
-            raise LacunaError(explain(error, overrides)) from error
+            raise LacunaError(_explain(error, overrides)) from error
 
 
 def is_sweep(override: str) -> bool:
@@ -126,7 +126,7 @@ def _resolved(config: DictConfig) -> DictConfig:
         context.cfg = outer
 
 
-def explain(error: Exception, overrides: Sequence[str]) -> str:
+def _explain(error: Exception, overrides: Sequence[str]) -> str:
     message = str(error).strip()
     if isinstance(error, MissingConfigException) and error.options:
         group, _, typed = str(error.missing_cfg_file).rpartition("/")
@@ -141,7 +141,7 @@ def explain(error: Exception, overrides: Sequence[str]) -> str:
             try:
                 return f"there is no setting {key!r}{_where_instead(key, others)}"
             except HydraException as another:
-                return explain(another, others)
+                return _explain(another, others)
     if match := re.match(r"Ambiguous value for argument '(.+)'", message):
         return f"{match[1]} gives several values; add -m to run each, or write a list as [a,b]"
     if typed_override := getattr(error, "override", None):

@@ -54,7 +54,7 @@ class Featuriser(BaseEstimator):
 
     def fit_transform(self, cohort: Cohort) -> Blocks:
         check_parameters(self)
-        cohort = self._in_use(cohort)
+        cohort = self.in_use(cohort)
         self.descriptors_ = Schema.of(cohort.descriptors)
         by_variable = cohort.events.groupby("variable", observed=True)
         reach = by_variable["episode_id"].nunique()
@@ -81,10 +81,11 @@ class Featuriser(BaseEstimator):
         return blocks.conform(self.layout_)
 
     def transform(self, cohort: Cohort) -> Blocks:
-        cohort = self._in_use(cohort)
+        cohort = self.in_use(cohort)
         return self._blocks(cohort, count_words(cohort.notes["text"])).conform(self.layout_)
 
-    def _in_use(self, cohort: Cohort) -> Cohort:
+    def in_use(self, cohort: Cohort) -> Cohort:
+        """With only the kinds of record that `use` lists."""
         return replace(
             cohort,
             events=cohort.events if "series" in self.use else cohort.events[:0],

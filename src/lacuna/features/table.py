@@ -9,11 +9,9 @@ from lacuna.features.featuriser import Featuriser
 
 def feature_table(featuriser: Featuriser, observed: Cohort) -> pd.DataFrame:
     """The descriptors, then each variable's statistics as `variable_statistic`. No notes."""
-    descriptors = (
-        observed.descriptors if "descriptors" in featuriser.use else observed.descriptors[[]]
-    )
-    if observed.events.empty or "series" not in featuriser.use:
-        return descriptors
+    observed = featuriser.in_use(observed)
+    if observed.events.empty:
+        return observed.descriptors
     series = Cohort(observed.episodes, observed.descriptors[[]], observed.outcomes, observed.events)
     tables = [
         pd.DataFrame(block.values, observed.ids, block.columns, float).rename(
@@ -21,4 +19,4 @@ def feature_table(featuriser: Featuriser, observed: Cohort) -> pd.DataFrame:
         )
         for name, block in clone(featuriser).fit_transform(series).by_name.items()
     ]
-    return pd.concat([descriptors, *tables], axis="columns")
+    return pd.concat([observed.descriptors, *tables], axis="columns")

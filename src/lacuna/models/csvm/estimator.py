@@ -169,9 +169,8 @@ class ConstrainedSVC(SVM):
         method = self.penalty or ("deviation" if asks_for_samples else "expected_kernel")
         if method == "expected_kernel":
             return super()._penalty(cells)
-        count = (
-            1 if cells.variance is None else self.draws or _DRAWS
-        )  # without gaps, all are the same
+        # Without gaps, all draws are the same.
+        count = 1 if cells.variance is None else self.draws or _DRAWS
         if count * min(len(cells.mean), self.max_exact_rows) * cells.mean.shape[1] > MAX_VALUES:
             raise LacunaError(
                 f"{count:,} sampled SVMs could hold over {MAX_VALUES:,} values; lower draws"
