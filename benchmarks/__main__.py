@@ -19,6 +19,8 @@ NAMES = [
     "imputer_speed",
     "csvm",
     "csvm_speed",
+    "ranges",
+    "prediction",
     "sweeps",
     "cora",
     "gpu",

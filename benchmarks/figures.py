@@ -16,16 +16,24 @@ class Figure:
         target = self.below if self.at_least is None else self.at_least
         met = None
         if self.value is not None and target is not None:
-            met = bool(self.value < target if self.at_least is None else self.value >= target)
+            met = bool(
+                (self.at_least is None or self.value >= self.at_least)
+                and (self.below is None or self.value < self.below)
+            )
         return {
             "name": self.name,
             "value": self.value,
             "target": target,
             "met": met,
-            "better": "lower" if self.at_least is None else "higher",
+            "better": self._better(),
             "peer": self.peer,
             "method": self.method,
         }
+
+    def _better(self) -> str:
+        if self.at_least is None:
+            return "lower"
+        return "higher" if self.below is None else f"from the target to {self.below}"
 
 
 def speedup(name: str, ours: float, theirs: float, target: float | None, method: str) -> Figure:

@@ -17,6 +17,7 @@ defaults:
 seed: 0 # the model's; the split has protocol.seed
 cache_dir: .lacuna_cache # null turns the cache off
 report: true # false saves the 2 s that report.html and its figures take
+save_model: true # for lacuna predict; under cv, it costs one more fit
 allowed_targets: [lacuna.*, sklearn.*] # what a _target_ may name
 
 out: null # for lacuna impute: the CSV file to write
@@ -39,7 +40,7 @@ tracking:
   _target_: lacuna.config.build.Tracking
   experiment: lacuna
   run_name: ${hydra:runtime.choices.model} on ${hydra:runtime.choices.dataset}, ${hydra:runtime.choices.task}
-  upload_rows: false # true also sends predictions.parquet to a remote MLflow server
+  upload_rows: false # true also sends the predictions and the model to a remote MLflow server
 
 hydra:
   job:
@@ -59,6 +60,7 @@ hydra:
         lacuna compare [runs=[ID,...]]   test runs against each other
         lacuna describe [key=value ...]  show the cohort, its attrition and its gaps
         lacuna impute ... out=FILE.csv   fill a table's gaps, with intervals
+        lacuna predict run=ID dataset=... out=FILE.csv   score new patients
         lacuna ui [--port 5000]          browse the runs in MLflow's UI
 
       Choose from each group with group=choice:

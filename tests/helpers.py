@@ -10,8 +10,11 @@ import pandas as pd
 import psutil
 
 from lacuna import api
+from lacuna.config.compose import as_override, dataset_named
+from lacuna.core.parameters import changed_settings
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
+from lacuna.scoring.intake import reader_name
 from lacuna.tracking.store import Store
 
 LACUNA = [sys.executable, "-m", "lacuna"]
@@ -36,6 +39,17 @@ def evaluate(cohort, *overrides, cache=None, external=None):
     experiment = api.configure([*source, "protocol.bootstrap_draws=20", *overrides])
     pipeline, cache = experiment.pipeline, cache or Cache()
     return pipeline, experiment.protocol.run(pipeline, cohort, cache, Stopwatch(), external)
+
+
+def trained(source, *overrides):
+    """The result of a run on a source object, with its model, without MLflow."""
+    own = [as_override(f"dataset.{n}", getattr(source, n)) for n in changed_settings(source)]
+    name = dataset_named(reader_name(source))
+    experiment = api.configure([f"dataset={name}", *own, "protocol.bootstrap_draws=5", *overrides])
+    cohort, pipeline = experiment.source.load(experiment.pipeline.task.window), experiment.pipeline
+    result = experiment.protocol.run(pipeline, cohort, Cache(), Stopwatch(), keep_model=True)
+    result.model.intake.learn_from(experiment.source)
+    return result
 
 
 def predictions(result):

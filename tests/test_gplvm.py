@@ -6,10 +6,15 @@ import pyro
 import pytest
 import torch
 from scipy import stats
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+from sklearn.linear_model import BayesianRidge
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lacuna.core.errors import LacunaError
 from lacuna.imputers.baselines import KNN, MICE, MissForest
+from lacuna.imputers.chains import Chain, Forest, Line
 from lacuna.imputers.gplvm import GPLVMImputer
 from lacuna.pipeline.state import fingerprint, write_state
 
@@ -215,3 +220,17 @@ imputer, rows = read_state(pathlib.Path("imputer.npz"))
 print(imputer.transform(rows).sum(), "torch" in sys.modules)"""
     total, has_torch = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert (float(total), has_torch) == (pytest.approx(posterior.estimate[:20].sum()), "False")
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("kind", "regression"),
+    [(Line, BayesianRidge()), (Forest, ExtraTreesRegressor(5, random_state=0))],
+)
+def test_a_chain_of_arrays_fills_as_scikit_learn_does(kind, regression):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 4)) + rng.normal(size=(200, 4))
+    X[rng.random(X.shape) < 0.3] = np.nan
+    fitted = IterativeImputer(regression, max_iter=2).fit(X[:100])
+    found = Chain.of(fitted, kind).transform(X[100:])
+    np.testing.assert_allclose(found, fitted.transform(X[100:]), atol=1e-6)

@@ -246,5 +246,5 @@ def test_an_imputer_changes_a_prediction_run_and_survives_the_cache(cohort, impu
     overrides = [*common, f"imputer={imputer}", *SMALL * (imputer == "gplvm")]
     first, again = (predictions(evaluate(cohort, *overrides, cache=cache)[1]) for _ in range(2))
     pd.testing.assert_series_equal(first, again)
-    assert ("imputer" in cache.reused) == (imputer != "knn")
+    assert "imputer" in cache.reused
     assert (first - predictions(evaluate(cohort, *common)[1])).abs().max() > 1e-3

@@ -70,6 +70,7 @@ def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow():
         "attrition.csv",
         "report.html",
         "figures",
+        "model",
         "episodes.parquet",
         "predictions.parquet",
     }
@@ -156,8 +157,9 @@ def test_the_ui_serves_the_store_and_a_server_gets_rows_only_on_request(monkeypa
         for upload in (False, True):
             overrides = ["tracking.experiment=remote", f"tracking.upload_rows={upload}"]
             result = api.run(api.configure([*SMALL, "model=linear", *overrides]), "out")
-            with_rows = {"predictions.parquet", "episodes.parquet"}
+            with_rows = {"predictions.parquet", "episodes.parquet", "model"}
             assert with_rows & artifacts(result.run_id) == (with_rows if upload else set())
+            assert api.load_model(result.run_id).run_id == result.run_id
 
 
 def test_a_deleted_experiment_is_named():
@@ -181,7 +183,7 @@ def test_a_moved_project_keeps_its_runs_and_writes_nothing_to_its_old_home(tmp_p
     monkeypatch.chdir(shutil.copytree(old, tmp_path / "new"))
     shutil.rmtree(old)
     after = api.run(experiment, "out")
-    assert len(artifacts(before.run_id)) == len(artifacts(after.run_id)) == 5
+    assert len(artifacts(before.run_id)) == len(artifacts(after.run_id)) == 6
     assert not old.exists()
 
 

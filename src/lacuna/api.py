@@ -1,24 +1,30 @@
 """What notebooks and the command line call."""
 
-from collections.abc import Iterator, Sequence
+import re
+import shutil
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lacuna.config.build import Experiment, build
 from lacuna.config.compose import compose, quote_path
+from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
+from lacuna.core.files import last_sweep
 from lacuna.core.progress import Stopwatch, activity
 from lacuna.evaluation import description
 from lacuna.features.table import feature_table
 from lacuna.pipeline.cache import Cache
-from lacuna.pipeline.state import fingerprint
+from lacuna.pipeline.state import UnstorableError, fingerprint
 from lacuna.pipeline.version import code_version, git_commit
 from lacuna.protocols import comparison
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.external import check_other_patients
 from lacuna.protocols.imputation_result import ImputationResult
 from lacuna.protocols.result import FIGURES, Result, figure_files
+from lacuna.scoring import storage
+from lacuna.scoring.model import Model
 from lacuna.sources.tables.table import Table
 
 if TYPE_CHECKING:
@@ -30,11 +36,30 @@ def configure(overrides: Sequence[str] = ()) -> Experiment:
     return build(compose([quote_path(override) for override in overrides]))
 
 
-def describe(experiment: Experiment) -> description.Description:
-    """The cohort that the experiment would study. Nothing is fitted or logged."""
+def eligible_cohort(experiment: Experiment) -> Cohort:
+    """The episodes that the experiment would study, with their outcomes."""
     task = experiment.pipeline.task
     with activity("Cohort"):
-        cohort = task.eligible(_cache(experiment).cohort(experiment.source, task.window))
+        return task.eligible(_cache(experiment).cohort(experiment.source, task.window))
+
+
+def load_model(run: Path | str, trusted: Collection[str] = ()) -> Model:
+    """By its folder or its run's, by the id of its run or sweep, or the last sweep's "best"."""
+    if run != "best" and not re.fullmatch("[0-9a-f]{32}", str(run)):
+        if not (folder := Path(run).expanduser()).exists():
+            raise LacunaError(f"{run} is neither a run's whole id nor a folder")
+        return storage.load_model(folder, trusted)
+    run_id = last_sweep("run=ID") if run == "best" else str(run)
+
+    from lacuna.tracking.store import Store
+    from lacuna.tracking.stored import stored_model
+
+    return stored_model(Store(), run_id, trusted)
+
+
+def describe(experiment: Experiment) -> description.Description:
+    """The cohort that the experiment would study. Nothing is fitted or logged."""
+    task, cohort = experiment.pipeline.task, eligible_cohort(experiment)
     labels = task.labels(cohort) if len(cohort.outcomes.columns) else None
     return description.describe(cohort, task.observed(cohort), labels)
 
@@ -47,8 +72,8 @@ def impute(experiment: Experiment) -> list[str]:
     source, task, completion = experiment.source, experiment.pipeline.task, experiment.completion
     imputer = experiment.table_imputer()
     completion.check(imputer, source.files())
-    with activity("Cohort"):
-        cohort = task.eligible(_cache(experiment).cohort(source, task.window))
+    cohort = eligible_cohort(experiment)
+    with activity("Features"):
         table = feature_table(experiment.pipeline.representation.featuriser, task.observed(cohort))
         cells = source.cells(cohort.ids) if isinstance(source, Table) else cohort.ids.to_frame()
     labels = cohort.outcomes.get(task.column)
@@ -60,12 +85,16 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
     """Run an experiment, write its files into `folder`, and log it to MLflow, under `parent`."""
     folder, cache, clock = Path(folder), _cache(experiment), Stopwatch()
     with _started(experiment, folder, "run", parent, cache, clock) as (tracked, data, marks):
-        result = experiment.protocol.run(experiment.pipeline, cache=cache, clock=clock, **data)
+        result = experiment.protocol.run(
+            experiment.pipeline, cache=cache, clock=clock, keep_model=experiment.save_model, **data
+        )
         result.run_id, result.data_fingerprint = tracked.id, marks["data_fingerprint"]
         sources = filter(None, (experiment.source, experiment.external))
         result.source = " and ".join(type(source).__name__ for source in sources)
         if result.predicts == "label":
             result.predicts = str(getattr(experiment.source, "label", None) or "label")
+        with clock.stage("saving"):
+            _save_model(experiment, result, folder / storage.MODEL_FOLDER)
         if experiment.report:
             from lacuna.report.page import report_run  # Matplotlib is slow to import
 
@@ -76,6 +105,22 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         tracked.log_subsamples(result.subsamples, marks)
         tracked.log_result(result, folder)
     return result
+
+
+def _save_model(experiment: Experiment, result: Result, folder: Path) -> None:
+    from lacuna.tracking.flavor import describe_to_mlflow
+
+    if (model := result.model) is None:
+        return
+    model.run_id = result.run_id
+    for source in filter(None, (experiment.source, experiment.external)):
+        model.intake.learn_from(source)
+    try:
+        storage.save_model(model, folder)
+    except UnstorableError as error:  # which is no reason to lose the result
+        result.notices.append(f"The model is not saved: {error}.")
+    else:
+        describe_to_mlflow(model, folder)
 
 
 def validate(
@@ -147,6 +192,10 @@ def _started(
     ]
     for file in filter(Path.is_file, [*older, *figure_files(folder / FIGURES)]):
         file.unlink()
+    if (model := folder / storage.MODEL_FOLDER).exists():
+        if not (model / storage.STATE).exists():
+            raise LacunaError(f"{model} is in the way of the run's model; move it")
+        shutil.rmtree(model)
     config_file, settings = folder / "config.yaml", experiment.tracking
     config_file.write_text(experiment.config_as_yaml(), encoding="utf-8")
     names = settings.run_name, settings.experiment, kind

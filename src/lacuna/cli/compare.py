@@ -1,15 +1,14 @@
 """`lacuna compare [runs=[ID,...]] [out=FILE.html]`."""
 
 import argparse
-import json
 import re
 from datetime import datetime
 from pathlib import Path
 
 from lacuna.config.compose import suggestion
 from lacuna.core.errors import LacunaError
+from lacuna.core.files import last_sweep
 
-LAST_SWEEP = Path("multirun", "last.json")
 _KEYS = ("runs", "out")
 
 
@@ -25,7 +24,9 @@ def compare(arguments: list[str]) -> None:
         raise LacunaError(
             f"compare takes runs=[ID,...] and out=FILE.html, not {key!r}{suggestion(key, _KEYS)}"
         )
-    runs = re.findall(r"[\w-]+", given["runs"]) if "runs" in given else _last_sweep()
+    runs = (
+        re.findall(r"[\w-]+", given["runs"]) if "runs" in given else [last_sweep("runs=[ID,...]")]
+    )
     out = given.get("out") or f"outputs/{datetime.now():%Y-%m-%d/%H-%M-%S-%f}/report.html"
     page = Path(out.strip("'\"")).expanduser()
 
@@ -34,9 +35,3 @@ def compare(arguments: list[str]) -> None:
 
     print_comparison(api.compare(runs, page))
     print(f"Report: {page}")
-
-
-def _last_sweep() -> list[str]:
-    if not LAST_SWEEP.exists():
-        raise LacunaError("no sweep has run in this folder; name the runs with runs=[ID,...]")
-    return [json.loads(LAST_SWEEP.read_text())["run_id"]]

@@ -10,6 +10,7 @@ from types import FrameType
 from lacuna.cli.compare import compare
 from lacuna.cli.experiment import refuse, run_experiments
 from lacuna.cli.overrides import describe, impute
+from lacuna.cli.predict import predict
 from lacuna.config.compose import suggestion
 from lacuna.core.errors import LacunaError
 
@@ -30,6 +31,7 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "compare": compare,
     "describe": describe,
     "impute": impute,
+    "predict": predict,
     "ui": ui,
 }
 

@@ -30,7 +30,7 @@ from lacuna.pipeline.version import code_version
 from lacuna.tasks.base import outcome_of
 
 _MOST_AT_ONCE = 8  # by default; trials that run together cannot learn from each other
-_NEUTRAL = ("tracking", "cache_dir", "report")
+_NEUTRAL = ("tracking", "cache_dir", "report", "save_model")
 _BEST = -1  # the job's number
 
 

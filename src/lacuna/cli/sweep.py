@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from lacuna.cli.compare import LAST_SWEEP
 from lacuna.cli.job import Outcome, SweepJob
 from lacuna.cli.launcher import Launcher
 from lacuna.config.build import Experiment
 from lacuna.config.compose import quoted
 from lacuna.config.overrides import key_of
-from lacuna.core.files import write_json
+from lacuna.core.files import LAST_SWEEP, write_json
 from lacuna.tracking.runs import FOLDER_TAG, Run, tracked_run
 
 

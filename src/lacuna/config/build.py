@@ -41,6 +41,7 @@ class Experiment:
     cache_dir: Text | None
     seed: Seed
     report: bool
+    save_model: bool
     config: dict[str, Any]
 
     def check_settings(self) -> None:
@@ -94,13 +95,13 @@ def _fitting_choices(group: str, parts: dict[str, Any]) -> str:
     for name in choices(group):
         config = compose([f"{group}={name}"])
         with suppress(MismatchError):
-            Pipeline.assemble(**parts | {g: _build_group(config, g) for g in {group, "imputer"}})
+            Pipeline.assemble(**parts | {g: build_group(config, g) for g in {group, "imputer"}})
             fitting.append(f"{group}={name}")
     return " or ".join(fitting)
 
 
 def _column_of(task: str) -> str:
-    return _build_group(compose([f"task={task}"]), "task").column
+    return build_group(compose([f"task={task}"]), "task").column
 
 
 def edges_from_file(path: str) -> GivenEdges:
@@ -118,9 +119,9 @@ def build_run(config: DictConfig) -> Experiment:
 def build(config: DictConfig) -> Experiment:
     if "search" in config or "experiment" in config:
         raise LacunaError("search and experiment run many jobs, so only plain lacuna takes them")
-    source = _build_group(config, "dataset")
-    parts = {group: _build_group(config, group) for group in _PIPELINE_GROUPS}
-    protocol, tracking = _build_group(config, "protocol"), _build_group(config, "tracking")
+    source = build_group(config, "dataset")
+    parts = {group: build_group(config, group) for group in _PIPELINE_GROUPS}
+    protocol, tracking = build_group(config, "protocol"), build_group(config, "tracking")
     try:
         pipeline = Pipeline.assemble(**parts)
     except MismatchError as error:
@@ -128,7 +129,7 @@ def build(config: DictConfig) -> Experiment:
     plain: Any = OmegaConf.to_container(config, resolve=True)
     experiment = Experiment(
         source,
-        _build_group(config, "external"),
+        build_group(config, "external"),
         pipeline,
         protocol,
         Completion(out=config.out, draws=config.draws, use_label=config.use_label),
@@ -136,13 +137,14 @@ def build(config: DictConfig) -> Experiment:
         config.cache_dir,
         config.seed,
         config.report,
+        config.save_model,
         plain,
     )
     check_parameters(experiment)
     return experiment
 
 
-def _build_group(config: DictConfig, group: str) -> Any:
+def build_group(config: DictConfig, group: str) -> Any:
     node = config.get(group)
     if node is None and group in ("imputer", "external"):
         return None

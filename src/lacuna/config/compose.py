@@ -42,6 +42,26 @@ def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
+def as_override(key: str, value: Any) -> str:
+    def written(value: Any) -> str:
+        if isinstance(value, str | Path):
+            return quoted(str(value))
+        if isinstance(value, list | tuple):
+            return f"[{','.join(map(written, value))}]"
+        return "null" if value is None else str(value)
+
+    return f"{key}={written(value)}"
+
+
+def dataset_named(target: str | None) -> str | None:
+    """The choice of `dataset` that builds this class."""
+    folder = files(CONFIG_MODULE) / "dataset"
+    configs = {
+        name: OmegaConf.create((folder / f"{name}.yaml").read_text()) for name in choices("dataset")
+    }
+    return next((name for name, own in configs.items() if own._target_ == target), None)
+
+
 def choices(group: str) -> list[str]:
     names = (file.name for file in (files(CONFIG_MODULE) / group).iterdir())
     return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))

@@ -123,10 +123,13 @@ class Blocks:
     def take(self, ids: pd.Index) -> "Blocks":
         if ids.equals(self.ids):
             return self
-        rows = pd.Series(range(len(self)), self.ids).loc[ids].to_numpy()
+        return self.rows(pd.Series(range(len(self)), self.ids).loc[ids].to_numpy())
+
+    def rows(self, rows: np.ndarray) -> "Blocks":
+        """By position, so a row may come more than once."""
         by_name = {name: replace(b, values=b.values[rows]) for name, b in self.by_name.items()}
         texts = self.admission_texts
-        return Blocks(ids, by_name, None if texts is None else texts[rows])
+        return Blocks(self.ids[rows], by_name, None if texts is None else texts[rows])
 
     def masked(self) -> "Blocks":
         return replace(self, by_name={name: block.masked() for name, block in self.by_name.items()})
@@ -138,6 +141,15 @@ class Blocks:
         """With new values in the named blocks."""
         changed = {name: replace(self.by_name[name], values=new) for name, new in values.items()}
         return replace(self, by_name=self.by_name | changed)
+
+    def numbers(self) -> np.ndarray:
+        """The numeric columns side by side, as an imputer takes them."""
+        return Blocks(self.ids, self.of_kind("numeric")).matrix()
+
+    def with_numbers(self, numbers: np.ndarray) -> "Blocks":
+        numeric = self.of_kind("numeric")
+        ends = np.cumsum([len(block.columns) for block in numeric.values()])
+        return self.with_values(dict(zip(numeric, np.hsplit(numbers, ends[:-1]), strict=True)))
 
     def matrix(self, dense: bool = False) -> Matrix:
         """All columns side by side: sparse if most of them are, unless `dense`."""

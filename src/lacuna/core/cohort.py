@@ -1,10 +1,13 @@
 """What every source returns: episodes and their records, in canonical names and units."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
+import numpy as np
 import pandas as pd
 
+from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 
 LEAST_PATIENTS = 10  # behind any figure or name in a result; fewer could point to one of them
@@ -39,6 +42,7 @@ class Cohort:
         implausible: How many values of each variable were dropped as unreadable or out of range.
         notices: What the reader decided that the user should know. They name columns and
             variables, but hold no value or id.
+        conventions: How the files were read.
         named_patients: False where `patient_id` is only a row's number.
     """
 
@@ -53,12 +57,12 @@ class Cohort:
     attrition: dict[str, int] = field(default_factory=dict)
     implausible: dict[str, int] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    conventions: Conventions = field(default_factory=Conventions)
     named_patients: bool = True
     simulated: bool = False
 
     def __post_init__(self) -> None:
-        if self.ids.has_duplicates:
-            raise LacunaError(f"episode {self.ids[self.ids.duplicated()][0]} appears twice")
+        refuse_repeats(self.ids)
         tables = (self.descriptors, self.outcomes, self.groups)
         if not all(table is None or table.index.equals(self.ids) for table in tables):
             raise LacunaError("episodes, descriptors, outcomes and groups must share one index")
@@ -81,14 +85,30 @@ class Cohort:
 
     def take(self, ids: pd.Index) -> Self:
         """These episodes, in this order."""
+        events, notes = (r[r["episode_id"].isin(ids)] for r in (self.events, self.notes))
+        return self._part(ids, events, notes)
+
+    def batches(self, size: int) -> Iterator[Self]:
+        """Consecutive parts, found in one pass over the records."""
+        if len(self) <= size:
+            yield self
+            return
+        tables, none = (self.events, self.notes), np.empty(0, int)
+        owners = (self.ids.get_indexer(table["episode_id"].array) // size for table in tables)
+        rows = [table.groupby(own).indices for table, own in zip(tables, owners, strict=True)]
+        for number, start in enumerate(range(0, len(self), size)):
+            parts = (t.take(own.get(number, none)) for t, own in zip(tables, rows, strict=True))
+            yield self._part(self.ids[start : start + size], *parts)
+
+    def _part(self, ids: pd.Index, events: pd.DataFrame, notes: pd.DataFrame) -> Self:
         return replace(
             self,
             episodes=self.episodes.loc[ids],
             descriptors=self.descriptors.loc[ids],
             outcomes=self.outcomes.loc[ids],
             groups=None if self.groups is None else self.groups.loc[ids],
-            events=self.events[self.events["episode_id"].isin(ids)],
-            notes=self.notes[self.notes["episode_id"].isin(ids)],
+            events=events,
+            notes=notes,
         )
 
     def keep(self, rule: str, passes: pd.Series) -> Self:
@@ -112,6 +132,11 @@ class Cohort:
             events=_between(self.events, start, end),
             notes=_between(self.notes, start, end),
         )
+
+
+def refuse_repeats(ids: pd.Index) -> None:
+    if ids.has_duplicates:
+        raise LacunaError(f"episode {ids[ids.duplicated()][0]} appears twice")
 
 
 def _between(records: pd.DataFrame, start: Hours, end: Hours) -> pd.DataFrame:

@@ -10,11 +10,10 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from lacuna.core.parameters import Count, Seed
 from lacuna.imputers.base import Imputer
+from lacuna.imputers.chains import Chain, Forest, Line
 from lacuna.imputers.support import Support
 
 
@@ -22,23 +21,34 @@ class Baseline(Imputer):
     max_columns: ClassVar[int] = 400
 
     @abstractmethod
-    def _imputer(self) -> Any: ...
+    def _fitted(self, scores: np.ndarray) -> Any:
+        """Plain arrays that can `transform` other standardised rows."""
 
     def _fit(self, X: np.ndarray, column_groups: np.ndarray) -> None:
         self.supports_ = [Support.of(column) for column in X.T]
         self.varying_ = np.flatnonzero([support.varies for support in self.supports_])
         self._refuse_wider_than(self.max_columns, len(self.varying_))
         if len(self.varying_):
+            X = X[:, self.varying_].astype(float)
+            self.means_, self.sds_ = np.nanmean(X, axis=0), np.nanstd(X, axis=0)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                steps = make_pipeline(StandardScaler(), self._imputer())
-                self.steps_ = steps.fit(X[:, self.varying_].astype(float))
+                self.filler_ = self._fitted((X - self.means_) / self.sds_)
 
     def _estimates(self, X: np.ndarray) -> np.ndarray:
         estimates = np.zeros(X.shape)
         if len(self.varying_):
-            scores = self.steps_.transform(X[:, self.varying_].astype(float))
-            estimates[:, self.varying_] = self.steps_[0].inverse_transform(scores)
+            scores = self.filler_.transform((X[:, self.varying_] - self.means_) / self.sds_)
+            estimates[:, self.varying_] = scores * self.sds_ + self.means_
         return np.column_stack(list(map(Support.nearest, self.supports_, estimates.T)))
+
+
+@dataclass(frozen=True)
+class Donors:
+    rows: np.ndarray
+    count: int
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return KNNImputer(n_neighbors=self.count).fit(self.rows).transform(X)
 
 
 @dataclass(repr=False, eq=False)
@@ -49,8 +59,8 @@ class KNN(Baseline):
 
     neighbours: Count = 15
 
-    def _imputer(self) -> Any:
-        return KNNImputer(n_neighbors=self.neighbours)
+    def _fitted(self, scores: np.ndarray) -> Any:
+        return Donors(scores, self.neighbours)
 
 
 @dataclass(repr=False, eq=False)
@@ -59,8 +69,8 @@ class MICE(Baseline):
 
     rounds: Count = 10
 
-    def _imputer(self) -> Any:
-        return IterativeImputer(max_iter=self.rounds)
+    def _fitted(self, scores: np.ndarray) -> Any:
+        return Chain.of(IterativeImputer(max_iter=self.rounds).fit(scores), Line)
 
 
 @dataclass(repr=False, eq=False)
@@ -71,7 +81,7 @@ class MissForest(Baseline):
     rounds: Count = 5
     random_state: Seed = 0
 
-    def _imputer(self) -> Any:
+    def _fitted(self, scores: np.ndarray) -> Any:
         forest = ExtraTreesRegressor(
             self.trees,
             min_samples_leaf=3,
@@ -79,4 +89,4 @@ class MissForest(Baseline):
             n_jobs=-1,
             random_state=self.random_state,
         )
-        return IterativeImputer(forest, max_iter=self.rounds)
+        return Chain.of(IterativeImputer(forest, max_iter=self.rounds).fit(scores), Forest)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import lightgbm
@@ -100,13 +101,18 @@ class LightGBM(Head):
         }
 
     def _scores(self, X: Matrix) -> np.ndarray:
-        scores = lightgbm.Booster(model_str=self.trees_).predict(_readable(X), raw_score=True)
+        scores = _booster(self.trees_).predict(_readable(X), raw_score=True)
         return np.reshape(np.asarray(scores), (X.shape[0], -1))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+@lru_cache(maxsize=8)
+def _booster(trees: str) -> lightgbm.Booster:
+    return lightgbm.Booster(model_str=trees)
 
 
 def _readable(X: Matrix) -> Matrix:

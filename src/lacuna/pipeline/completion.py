@@ -1,6 +1,5 @@
 """`lacuna impute`: the user's table, written back with its gaps filled."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,9 @@ import pandas as pd
 
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, Text
+from lacuna.core.spreadsheet import check_writable, csv_path, write_csv
 from lacuna.imputers.tables import FEW_VALUES, TableImputer
 
-_FORMULA = re.compile(r"^(?=[=@]|[-+].*[(=|!])", re.DOTALL)
 _DIGITS = 8
 
 
@@ -26,17 +25,12 @@ class Completion:
 
     def paths(self) -> list[Path]:
         """Of the filled table, and then of each draw."""
-        if self.out is None or not self.out.lower().endswith(".csv"):
-            raise LacunaError("lacuna impute needs out=FILE.csv")
-        out = Path(self.out).expanduser()
+        out = csv_path(self.out, "impute")
         return [out, *(out.with_stem(f"{out.stem}_{n + 1}") for n in range(self.draws or 0))]
 
     def check(self, imputer: Any, inputs: list[Path]) -> None:
         for path in self.paths():
-            if not path.parent.is_dir():
-                raise LacunaError(f"out: the folder {path.parent} does not exist")
-            if path.exists() and any(map(path.samefile, inputs)):
-                raise LacunaError(f"out: {path} is the input, which must not be overwritten")
+            check_writable(path, inputs)
         if self.draws and not hasattr(imputer, "posterior"):
             raise LacunaError("draws need an imputer with a posterior; use imputer=gplvm")
 
@@ -86,12 +80,12 @@ class Completion:
             for limit in limits
         ]
         first, *others = self.paths()
-        _save(
+        write_csv(
             pd.concat([shown, *map(pd.Series.rename, bounds, limit_names)], axis="columns"), first
         )
         if others:
             for path, values in zip(others, fitted.draws(inputs, len(others), seed), strict=True):
-                _save(completed(values), path)
+                write_csv(completed(values), path)
         return [
             *[f"Too few values for an interval, or a sound fill: {', '.join(scarce)}."]
             * bool(scarce),
@@ -126,16 +120,3 @@ def _numerals(values: pd.Series) -> pd.Series:
         return np.format_float_positional(value, digits, fractional=False, trim="-")
 
     return values.astype(float).map(numeral, na_action="ignore").astype("str")
-
-
-def _save(table: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-
-    def as_text(column: pd.Series) -> pd.Series:
-        risky = column.str.match("[-+=@]")
-        return column.mask(risky, column[risky].str.replace(_FORMULA, "'", regex=True))
-
-    header = as_text(table.columns.to_series()).tolist()
-    partial = path.with_name(f"{path.name}.partial")
-    table.apply(as_text).to_csv(partial, index=False, header=header)
-    partial.replace(path)

@@ -23,11 +23,13 @@ from lacuna.models.embedded import EmbeddedModel
 from lacuna.models.head import Head
 from lacuna.models.imputing import Fitted, ImputingHead
 from lacuna.pipeline.cache import Cache
+from lacuna.pipeline.conformal import Errors
 from lacuna.pipeline.representation import Representation
 from lacuna.tasks.base import Task
 
 # The probability of the event, or a number; among named classes, a column of probability each.
 Predictions: TypeAlias = pd.Series | pd.DataFrame
+PROBABILITY = "probability_"  # how the name of a class's column begins
 
 
 @dataclass(eq=False)
@@ -70,13 +72,15 @@ class Pipeline:
             needed = "a classifier with predict_proba" if classifies else "a regressor"
             raise LacunaError(f"this task needs {needed}, which {type(head).__name__} is not")
 
-    def represent(self, train: Cohort, held_out: Cohort, cache: Cache, clock: Stopwatch) -> Blocks:
-        observed = self.task.observed
-        return self.representation.fit_transform(observed(train), observed(held_out), cache, clock)
+    def represent(
+        self, train: Cohort, held_out: Cohort | None, cache: Cache, clock: Stopwatch
+    ) -> Blocks:
+        new = None if held_out is None else self.task.observed(held_out)
+        return self.representation.fit_transform(self.task.observed(train), new, cache, clock)
 
     def fit_head(self, blocks: Blocks, labels: pd.Series, patients: pd.Series) -> Predictions:
         """Fit on the labelled rows, and return their cross-validated predictions."""
-        X, y = self._matrix(blocks.take(labels.index)), labels.to_numpy()
+        X, y = self.matrix(blocks.take(labels.index)), labels.to_numpy()
         groups = patients.loc[labels.index].to_numpy()
         if isinstance(self.head, Head):
             self.head_ = clone(self.head)
@@ -89,13 +93,21 @@ class Pipeline:
             splits = folds_by_patient(groups, 5, 0, y if is_classifier(self.head) else None)
             out_of_fold = cross_val_predict(self.head, X, y, cv=splits, method=self._method())
             self.head_ = clone(self.head).fit(X, y)
+        self.errors_ = None
+        if not is_classifier(self.head):
+            self.errors_ = Errors.of(y, out_of_fold, self.task.outcome == "duration")
         return self._predictions(out_of_fold, labels.index)
+
+    @property
+    def classes(self) -> list[str]:
+        """Where there are more than two."""
+        return [name for name in getattr(self.head_, "classes_", []) if isinstance(name, str)]
 
     def predict(self, cohort: Cohort) -> Predictions:
         return self.predict_rows(self.representation.transform(self.task.observed(cohort)))
 
     def predict_rows(self, blocks: Blocks) -> Predictions:
-        return self._predictions(self.output(self._matrix(blocks)), blocks.ids)
+        return self._predictions(self.output(self.matrix(blocks)), blocks.ids)
 
     def output(self, X: Matrix) -> np.ndarray:
         """The head's probabilities or numbers, for rows of its own columns."""
@@ -134,12 +146,21 @@ class Pipeline:
     def _method(self) -> str:
         return "predict_proba" if is_classifier(self.head) else "predict"
 
-    def _matrix(self, blocks: Blocks) -> Matrix:
+    def matrix(self, blocks: Blocks) -> Matrix:
         # Other packages' estimators take gaps or sparse input, but seldom both at once.
         mixes = isinstance(self.head, Head) or self.representation.imputer is not None
         return blocks.matrix(dense=not (mixes and get_tags(self.head).input_tags.sparse))
 
     def _predictions(self, output: np.ndarray, ids: pd.Index) -> Predictions:
-        if output.ndim == 2 and isinstance(self.head_.classes_[0], str):
-            return pd.DataFrame(output, ids, self.head_.classes_)
+        if classes := self.classes:
+            return pd.DataFrame(output, ids, classes)
         return pd.Series(output[:, 1] if output.ndim == 2 else output, ids, name="prediction")
+
+
+def prediction_table(predicted: Predictions) -> pd.DataFrame:
+    """`prediction`; among several classes that is the likeliest, before each one's probability."""
+    if isinstance(predicted, pd.Series):
+        return predicted.to_frame("prediction")
+    table = predicted.add_prefix(PROBABILITY)
+    table.insert(0, "prediction", predicted.idxmax(axis="columns"))
+    return table

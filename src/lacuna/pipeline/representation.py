@@ -16,7 +16,7 @@ from lacuna.features.scaling import Standardiser, TfIdf
 from lacuna.features.topics import Topics
 from lacuna.imputers.base import filled
 from lacuna.models.embedded import AttributeScaler
-from lacuna.models.epmd import GivenEdges
+from lacuna.models.epmd import AdmissionText, GivenEdges
 from lacuna.pipeline.cache import Cache
 
 _EMBEDDING = "embedding"
@@ -49,28 +49,43 @@ class Representation:
         graph = getattr(self.embedding, "graph", None)
         return graph if isinstance(graph, GivenEdges) else None
 
+    @property
+    def needs_admission_text(self) -> bool:
+        return isinstance(getattr(self.embedding, "graph", None), AdmissionText)
+
     def fit_transform(
-        self, train: Cohort, held_out: Cohort, cache: Cache, clock: Stopwatch
+        self, train: Cohort, held_out: Cohort | None, cache: Cache, clock: Stopwatch
     ) -> Blocks:
         """Learn from `train`, and return the rows of both.
 
         `held_out` is only transformed, unless the embedding is transductive. `unlinked_` then has
         the shares of both that the graph leaves without a neighbour, if it can leave any.
         """
+        blocks = self._fit(train, held_out, cache, clock)
+        self.width_ = sum(map(len, blocks.layout.values()))
+        return blocks
+
+    def _fit(
+        self, train: Cohort, held_out: Cohort | None, cache: Cache, clock: Stopwatch
+    ) -> Blocks:
         self.unlinked_: dict[str, float] = {}
         with clock.stage("features"):
             self.featuriser_, known = cache.fit_transform("features", self.featuriser, train)
-            new = cache.transform("features", self.featuriser_, held_out)
             self.standardiser_ = clone(self.standardiser).fit(known)
-            known, new = map(self.standardiser_.transform, (known, new))
-            both = Blocks.stack([known, new])
+            both = known = self.standardiser_.transform(known)
+            new = None
+            if held_out is not None:
+                new = cache.transform("features", self.featuriser_, held_out)
+                both = Blocks.stack([known, new := self.standardiser_.transform(new)])
+            levels = known.by_name.get(CATEGORIES)
+            self.level_shares_ = levels.values.mean(axis=0, dtype=float) if levels else np.empty(0)
             self.tfidf_ = TfIdf().fit(known)
             if self.leave_gaps:
                 self.topics_ = Topics().fit(self.tfidf_.transform(known))
         self.imputer_ = None
         if self.imputer is not None and self.keep_raw and known.of_kind("numeric"):
             with clock.stage("imputer"):
-                fresh, numbers = clone(self.imputer), _numbers(known)
+                fresh, numbers = clone(self.imputer), known.numbers()
                 self.imputer_ = cache.fetch("imputer", [fresh, numbers], lambda: fresh.fit(numbers))
         if self.embedding is None:
             return self._columns(both, None)
@@ -78,14 +93,20 @@ class Representation:
             nodes = both if self.transductive else known
             self.embedding_, embedded = cache.fit_transform("embedding", self.embedding, nodes)
             self.scaler_ = AttributeScaler(self.embedding_.dim).fit(embedded[: len(known)])
-            if not self.transductive:
+            if new and not self.transductive:
                 embedded = np.vstack([embedded, cache.transform("embedding", self.embedding_, new)])
-            if share := getattr(self.embedding_.graph_, "unlinked_share", None):
+            if new and (share := getattr(self.embedding_.graph_, "unlinked_share", None)):
                 self.unlinked_ = {"train": share(known), "test": share(new)}
             return self._columns(both, embedded)
 
     def transform(self, cohort: Cohort) -> Blocks:
-        blocks = self.standardiser_.transform(self.featuriser_.transform(cohort))
+        return self.columns(self.standardised(cohort))
+
+    def standardised(self, cohort: Cohort) -> Blocks:
+        return self.standardiser_.transform(self.featuriser_.transform(cohort))
+
+    def columns(self, blocks: Blocks) -> Blocks:
+        """What the head sees of these standardised features."""
         embedded = None if self.embedding is None else self.embedding_.transform(blocks)
         return self._columns(blocks, embedded)
 
@@ -125,11 +146,4 @@ class Representation:
     def _imputed(self, blocks: Blocks) -> Blocks:
         if self.imputer_ is None:
             return blocks
-        numeric = blocks.of_kind("numeric")
-        ends = np.cumsum([len(block.columns) for block in numeric.values()])
-        parts = np.hsplit(filled(self.imputer_, _numbers(blocks)), ends[:-1])
-        return blocks.with_values(dict(zip(numeric, parts, strict=True)))
-
-
-def _numbers(blocks: Blocks) -> np.ndarray:
-    return Blocks(blocks.ids, blocks.of_kind("numeric")).matrix()
+        return blocks.with_numbers(filled(self.imputer_, blocks.numbers()))

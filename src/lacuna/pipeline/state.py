@@ -3,7 +3,9 @@
 import hashlib
 import importlib
 import json
-from dataclasses import is_dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, is_dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,14 +22,35 @@ class UnstorableError(LacunaError):
     """A value, such as another package's estimator, that has no form as arrays and JSON."""
 
 
-def to_state(value: Any) -> tuple[str, list[np.ndarray]]:
+# How another package's object becomes bytes, and comes back.
+Dump = Callable[[Any], bytes]
+Load = Callable[[bytes], Any]
+
+
+@dataclass
+class _Arrays:
+    """With `dump`, an array that is held in two places is kept once. A fingerprint has no `dump`,
+    as it must not depend on what is shared."""
+
+    dump: Dump | None
+    kept: list[np.ndarray] = field(default_factory=list)
+    positions: dict[int, int] = field(default_factory=dict)
+
+    def position(self, array: np.ndarray) -> int:
+        if self.dump is None or id(array) not in self.positions:
+            self.positions[id(array)] = len(self.kept)
+            self.kept.append(array)
+        return self.positions[id(array)]
+
+
+def to_state(value: Any, dump: Dump | None = None) -> tuple[str, list[np.ndarray]]:
     """A JSON document, and the arrays that it refers to by position."""
-    arrays: list[np.ndarray] = []
-    return json.dumps(_encode(value, arrays)), arrays
+    arrays = _Arrays(dump)
+    return json.dumps(_encode(value, arrays)), arrays.kept
 
 
-def from_state(document: str, arrays: list[np.ndarray]) -> Any:
-    return _decode(json.loads(document), arrays)
+def from_state(document: str, arrays: list[np.ndarray], load: Load | None = None) -> Any:
+    return _decode(json.loads(document), arrays, load)
 
 
 def fingerprint(value: Any) -> str:
@@ -40,18 +63,18 @@ def fingerprint(value: Any) -> str:
     return digest.hexdigest()
 
 
-def write_state(value: Any, file: IO[bytes]) -> None:
-    document, arrays = to_state(value)
+def write_state(value: Any, file: IO[bytes], dump: Dump | None = None) -> None:
+    document, arrays = to_state(value, dump)
     np.savez(file, np.frombuffer(document.encode(), np.uint8), *arrays, allow_pickle=False)
 
 
-def read_state(path: Path) -> Any:
+def read_state(path: Path, load: Load | None = None) -> Any:
     with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         document, *arrays = (stored[f"arr_{position}"] for position in range(len(stored)))
-    return from_state(document.tobytes().decode(), arrays)
+    return from_state(document.tobytes().decode(), arrays, load)
 
 
-def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+def _encode(value: Any, arrays: _Arrays) -> Any:
     """JSON's own scalars and lists stand for themselves; all else is `{kind: content}`."""
 
     def each(*items: Any) -> list[Any]:
@@ -71,8 +94,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
         case np.ndarray() if value.dtype.hasobject:
             return {"objects": each(value.tolist(), value.shape)}
         case np.ndarray():
-            arrays.append(value)
-            return {"array": [len(arrays) - 1]}
+            return {"array": [arrays.position(value)]}
         case sparse.csr_array():
             return {"sparse": each(value.data, value.indices, value.indptr, value.shape)}
         case pd.Categorical():
@@ -86,8 +108,15 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
             columns = [[name, _values(column), str(column.dtype)] for name, column in value.items()]
             return {"frame": each(columns, value.index)}
     name = f"{type(value).__module__}:{type(value).__qualname__}"
-    _lacuna_class(name)
-    return {"object": each(name, dict(sorted(vars(value).items())))}
+    if arrays.dump and not name.startswith("lacuna."):
+        return {"other": each(np.frombuffer(arrays.dump(value), np.uint8))}
+    owner = _lacuna_class(name)
+    attributes = {
+        key: item
+        for key, item in sorted(vars(value).items())
+        if not isinstance(getattr(owner, key, None), cached_property)
+    }
+    return {"object": each(name, attributes)}
 
 
 def _values(column: pd.Series | pd.Index) -> Any:
@@ -107,13 +136,13 @@ def _text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return gaps, starts - starts[0], np.frombuffer(content, np.uint8)[starts[0] : starts[-1]]
 
 
-def _decode(node: Any, arrays: list[np.ndarray]) -> Any:
+def _decode(node: Any, arrays: list[np.ndarray], load: Load | None) -> Any:
     if isinstance(node, list):
-        return [_decode(item, arrays) for item in node]
+        return [_decode(item, arrays, load) for item in node]
     if not isinstance(node, dict):
         return node
     [(kind, content)] = node.items()
-    match kind, _decode(content, arrays):
+    match kind, _decode(content, arrays, load):
         case "tuple", items:
             return tuple(items)
         case "dict", pairs:
@@ -137,6 +166,8 @@ def _decode(node: Any, arrays: list[np.ndarray]) -> Any:
         case "frame", [columns, index]:
             series = {name: pd.Series(values, index, dtype) for name, values, dtype in columns}
             return pd.DataFrame(series, index)
+        case "other", [content] if load:
+            return load(content.tobytes())
         case "object", [name, attributes]:
             instance: Any = object.__new__(_lacuna_class(name))
             vars(instance).update(attributes)
@@ -147,7 +178,7 @@ def _decode(node: Any, arrays: list[np.ndarray]) -> Any:
 def _lacuna_class(name: str) -> type:
     """Only Lacuna's own dataclasses and estimators are stored, so loading runs no other code."""
     module, _, class_name = name.partition(":")
-    if module.startswith("lacuna."):
+    if module.startswith("lacuna.") and "__" not in module:  # importing __main__ would run it
         found: Any = getattr(importlib.import_module(module), class_name, None)
         is_own = isinstance(found, type) and found.__module__ == module
         if is_own and (is_dataclass(found) or issubclass(found, BaseEstimator)):

@@ -12,7 +12,7 @@ from lacuna import IMPORTED_AT
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = (
     "numpy scipy pandas pyarrow scikit-learn lightgbm torch torch-geometric pytorch-lightning "
-    "pyro-ppl duckdb gensim charset-normalizer python-calamine"
+    "pyro-ppl duckdb gensim charset-normalizer python-calamine skops"
 )
 
 

@@ -23,6 +23,7 @@ from lacuna.protocols.fold import Division, Fold, as_arrays, fit_fold
 from lacuna.protocols.pooling import Design, pool
 from lacuna.protocols.result import Result
 from lacuna.protocols.sides import TIME, with_split_key
+from lacuna.scoring.model import Model
 from lacuna.tasks.base import Task, outcome_of
 
 _ROWS_TO_EXPLAIN = 400
@@ -55,23 +56,26 @@ class SplitProtocol(ABC):
         cache: Cache,
         clock: Stopwatch,
         external: Cohort | None = None,
+        keep_model: bool = False,
     ) -> Result:
+        """With `keep_model`, the result has the fitted model; after folds, one of all episodes."""
         design = self._design(pipeline, cohort, external)
         self._check(design)
         divisions, ids = design.divisions, design.held_out.index
         names = None if self.subgroups is None else list(map(str, self.subgroups))
         sides = {} if self.by in (None, TIME) else {str(self.by): design.key}
         groups = subgroups(design.cohort.descriptors.assign(**sides).loc[ids], names)
-        folds = [
-            self._fit(
-                pipeline, design, each, _represent(pipeline, design, each, cache, clock), clock
-            )
-            for each in (track(divisions, "Folds") if len(divisions) > 1 else divisions)
-        ]
+        folds = []
+        for each in track(divisions, "Folds") if len(divisions) > 1 else divisions:
+            blocks = _represent(pipeline, design, each, cache, clock)
+            folds.append(self._fit(pipeline, design, each, blocks, clock))
         with clock.stage("evaluation"):
             patients = design.cohort.patients.loc[ids].to_numpy()
             bootstrap = Bootstrap(patients, self.bootstrap_draws, self.seed)
-            return pool(design, pipeline, folds, groups, bootstrap)
+            result = pool(design, pipeline, folds, groups, bootstrap)
+        if keep_model:
+            result.model = _model(pipeline, design, blocks, cache, clock)
+        return result
 
     def validate(
         self,
@@ -159,6 +163,19 @@ class SplitProtocol(ABC):
 
 def _attrition(task: Task, cohort: Cohort) -> dict[str, int]:
     return cohort.attrition | {KNOWN_OUTCOME: len(task.labels(cohort))}
+
+
+def _model(
+    pipeline: Pipeline, design: Design, blocks: Blocks, cache: Cache, clock: Stopwatch
+) -> Model:
+    """`blocks` are those of the last division, to which the pipeline is fitted."""
+    [last, *others], cohort = design.divisions[::-1], design.cohort
+    if not others:
+        return Model.of(pipeline, cohort.take(last.train), blocks.take(last.labelled))
+    blocks = pipeline.represent(cohort, None, cache, clock)
+    with clock.stage("head"):
+        pipeline.fit_head(blocks, design.labels, cohort.patients)
+    return Model.of(pipeline, cohort, blocks.take(design.labels.index))
 
 
 def _represent(

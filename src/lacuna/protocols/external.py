@@ -7,7 +7,8 @@ import pandas as pd
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
-from lacuna.sources.variables import packaged_table
+from lacuna.pipeline.typical import Typical
+from lacuna.sources.variables import in_terms_of
 
 
 def check_other_patients(train: Cohort, test: Cohort) -> None:
@@ -33,7 +34,7 @@ def joined(train: Cohort, test: Cohort) -> Cohort:
     Which predictors are shared follows from what each source can record, not from its values.
     """
     test = _spelt_as(train, test)
-    train, test = _in_terms_of(train, test), _in_terms_of(test, train)
+    train, test = in_terms_of(train, test.variables), in_terms_of(test, train.variables)
     names = [_predictors(cohort) for cohort in (train, test)]
     if not names[0] & names[1]:
         raise LacunaError("the two data sets have no predictor in common")
@@ -58,7 +59,8 @@ def joined(train: Cohort, test: Cohort) -> Cohort:
         return rows.astype({column: "category"}).reset_index(drop=True)
 
     notices = [*train.notices, *(f"External: {notice}" for notice in test.notices)]
-    if unlike := _unlike(train, test, descriptors):
+    variables = sorted(name for kind, name in shared if kind == "events")
+    if unlike := Typical.of(train, descriptors, variables).tally(test).shifted():
         notices.append(
             f"Far from the training values; check units and wording: {', '.join(unlike)}."
         )
@@ -98,38 +100,6 @@ def _spelt_as(train: Cohort, test: Cohort) -> Cohort:
         outcomes = outcomes.assign(label=labels[1].map(classes, na_action="ignore"))
     descriptors = test.descriptors.rename(columns=spelling(train.descriptors))
     return replace(test, descriptors=descriptors, outcomes=outcomes)
-
-
-def _unlike(train: Cohort, test: Cohort, descriptors: list[str]) -> list[str]:
-    """The predictors whose typical external value hardly occurs in training."""
-    ours, theirs = (
-        dict(cohort.descriptors[descriptors].items())
-        | dict(list(cohort.events.groupby("variable")["value"]))
-        for cohort in (train, test)
-    )
-    found = []
-    for name in sorted(ours.keys() & theirs.keys()):
-        known, new = ours[name].dropna(), theirs[name].dropna()
-        if pd.api.types.is_numeric_dtype(known):
-            usual = new.between(*known.quantile([0.01, 0.99]))
-        else:
-            usual = new.isin(known)
-        if usual.mean() < 0.5:
-            found.append(name)
-    return found
-
-
-def _in_terms_of(cohort: Cohort, other: Cohort) -> Cohort:
-    """Arterial and cuff pressures become one, where the other source does not tell them apart."""
-    general, theirs = packaged_table("variables.csv")["kind_of"], other.variables
-    names = {
-        name: general[name] if name not in theirs and general.get(name) in theirs else name
-        for name in cohort.variables
-    }
-    variable = (
-        cohort.events["variable"].map(names).astype(pd.CategoricalDtype(sorted({*names.values()})))
-    )
-    return replace(cohort, events=cohort.events.assign(variable=variable))
 
 
 def _check_types(train: pd.DataFrame, test: pd.DataFrame) -> None:

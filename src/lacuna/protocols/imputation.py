@@ -43,8 +43,14 @@ class ImputationStudy:
     seed: Seed = 0
 
     def run(
-        self, pipeline: Pipeline, cohort: Cohort, cache: Cache, clock: Stopwatch
+        self,
+        pipeline: Pipeline,
+        cohort: Cohort,
+        cache: Cache,
+        clock: Stopwatch,
+        keep_model: bool = False,
     ) -> ImputationResult:
+        """It predicts no outcome, so there is no model to keep."""
         cohort = pipeline.task.eligible(cohort)
         with clock.stage("features"):
             table = feature_table(

@@ -23,7 +23,7 @@ class ImputationResult(Result):
 
     public_files: ClassVar = (*Result.public_files, REPEATS_FILE, ERRORS_FIGURE)
     files_with_rows: ClassVar = (*Result.files_with_rows, PATIENT_FIGURE, LATENT_FIGURE)
-    tables: ClassVar = (*Result.tables, "repeats", "example", "latent")
+    large: ClassVar = (*Result.large, "repeats", "example", "latent")
 
     by_share: dict[str, dict[str, float]]
     by_column: dict[str, dict[str, float]]

@@ -14,10 +14,10 @@ from lacuna.evaluation.giveaways import giveaways
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import score
 from lacuna.evaluation.roc import operating_point, roc_curve
-from lacuna.pipeline.pipeline import Pipeline, Predictions
+from lacuna.pipeline.pipeline import Pipeline, Predictions, prediction_table
 from lacuna.pipeline.state import fingerprint
 from lacuna.protocols.fold import Division, Fold, as_arrays
-from lacuna.protocols.result import GAP, PROBABILITY, SUBGROUP, Result
+from lacuna.protocols.result import GAP, SUBGROUP, Result
 
 
 @dataclass
@@ -105,11 +105,7 @@ def _operating_points(
 def _prediction_table(
     labels: pd.Series, predicted: Predictions, key: pd.Series | None
 ) -> pd.DataFrame:
-    if isinstance(predicted, pd.DataFrame):
-        table = predicted.add_prefix(PROBABILITY)
-        table.insert(0, "prediction", predicted.idxmax(axis="columns"))
-    else:
-        table = predicted.to_frame("prediction")
+    table = prediction_table(predicted)
     table.insert(0, "label", labels)
     if key is not None:
         table["split_by"] = key

@@ -13,7 +13,9 @@ from lacuna.core.files import write_json
 from lacuna.core.splits import Outcome
 from lacuna.evaluation.description import attrition_table
 from lacuna.evaluation.metrics import main_metric
+from lacuna.pipeline.pipeline import PROBABILITY
 from lacuna.protocols.fold import as_arrays
+from lacuna.scoring.model import Model
 
 FORMAT_VERSION = 1
 RESULT_FILE, REPORT_FILE, FIGURES = "result.json", "report.html", "figures"
@@ -23,19 +25,20 @@ _FIGURES = (
     "roc", "precision_recall", "calibration", "decision", "learning_curve",
     "error_by_gaps", "error_by_variable", "contributions",
 )  # fmt: skip
-PROBABILITY, SUBGROUP, GAP = "probability_", "subgroup:", "gap:"  # how columns' names begin
+SUBGROUP, GAP = "subgroup:", "gap:"  # how columns' names begin
 
 
 @dataclass(eq=False, kw_only=True)
 class Result:
-    """All but the `tables` goes to `result.json`; docs/runs.md describes each field."""
+    """All but the `large` fields goes to `result.json`; docs/runs.md describes each field."""
 
     public_files: ClassVar[tuple[str, ...]] = (RESULT_FILE, ATTRITION_FILE, REPORT_FILE, FIGURES)
     files_with_rows: ClassVar[tuple[str, ...]] = (PREDICTIONS_FILE, EPISODES_FILE)
-    tables: ClassVar[tuple[str, ...]] = ("predictions", "episodes")
+    large: ClassVar[tuple[str, ...]] = ("predictions", "episodes", "model")
 
     predictions: pd.DataFrame
     episodes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    model: Model | None = None
     outcome: Outcome = "number"
     source: str = ""
     predicts: str = ""
@@ -115,7 +118,7 @@ class Result:
         sources = {"dataset": self.attrition, "external": self.external_attrition}
         tables = {name: attrition_table(rules) for name, rules in sources.items() if rules}
         pd.concat(tables, names=["source"]).to_csv(folder / ATTRITION_FILE)
-        summary = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in self.tables}
+        summary = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in self.large}
         curve = {"curve": self.curve} if self.subsamples else {}
         # Written last, so that it exists only for a whole result.
         write_json(folder / RESULT_FILE, {"format_version": FORMAT_VERSION, **summary, **curve})

@@ -1,10 +1,10 @@
 """Collections of small text files, as a folder, a tar archive or a zip archive."""
 
 import gzip
-import io
 import tarfile
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from lacuna.core.errors import LacunaError
@@ -17,29 +17,36 @@ def files_on_disk(collection: Path) -> list[Path]:
 
 
 def read_text_files(collection: Path) -> dict[str, bytes]:
+    return dict(sorted(text_files(collection)))
+
+
+def text_files(collection: Path) -> Iterator[tuple[str, bytes]]:
     """The content of each `.txt` file, by a name that tells the user where it is."""
-    if collection.is_dir():
-        return {str(path): path.read_bytes() for path in files_on_disk(collection)}
+    if not is_archive(collection):
+        yield from ((str(path), path.read_bytes()) for path in files_on_disk(collection))
+        return
+    unpack = _unzip if collection.suffix.lower() == ".zip" else _untar
     try:
-        members = _unzip(collection) if collection.suffix == ".zip" else _untar(collection)
+        yield from ((f"{collection}/{name}", content) for name, content in unpack(collection))
     except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise LacunaError(f"{collection} is damaged or incomplete ({error})") from None
-    return {f"{collection}/{name}": content for name, content in sorted(members.items())}
 
 
-def _unzip(path: Path) -> dict[str, bytes]:
+def is_archive(path: Path) -> bool:
+    return path.name.lower().endswith((".zip", ".tar.gz", ".tgz")) and not path.is_dir()
+
+
+def _unzip(path: Path) -> Iterator[tuple[str, bytes]]:
     with zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist() if _is_text(name)}
+        yield from ((name, archive.read(name)) for name in archive.namelist() if _is_text(name))
 
 
-def _untar(path: Path) -> dict[str, bytes]:
-    # Decompressing to the end verifies the checksum, which tarfile alone never reaches.
-    with tarfile.open(fileobj=io.BytesIO(gzip.decompress(path.read_bytes())), mode="r:") as archive:
-        return {
-            member.name: file.read()
-            for member in archive
-            if _is_text(member.name) and (file := archive.extractfile(member))
-        }
+def _untar(path: Path) -> Iterator[tuple[str, bytes]]:
+    with gzip.open(path) as content, tarfile.open(fileobj=content, mode="r:") as archive:
+        for member in archive:
+            if _is_text(member.name) and (file := archive.extractfile(member)):
+                yield member.name, file.read()
+        content.read()  # the checksum is at the end, which tarfile alone never reaches
 
 
 def _is_text(name: str) -> bool:

@@ -1,10 +1,11 @@
 """What a source must offer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import Conventions
 from lacuna.core.window import Window
 
 
@@ -20,6 +21,15 @@ class Source(Protocol):
 
     def load(self, window: Window) -> Cohort:
         """A source may leave out records outside the window, and episodes that never reach it."""
+
+
+def new_episodes(source: Source, window: Window, known: Conventions) -> Iterator[Cohort]:
+    """Every episode in the source's files, in one part or many.
+
+    A source whose `load` needs outcomes, or applies rules, has a `new_episodes` that does neither.
+    """
+    own = getattr(source, "new_episodes", None)
+    return own(window, known) if own else iter([source.load(window)])
 
 
 def given_paths(*paths: str | None) -> list[Path]:

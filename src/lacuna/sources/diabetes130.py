@@ -1,8 +1,8 @@
 """Admissions with diabetes to 130 US hospitals, 1999-2008 (Strack et al. 2014; CC BY 4.0)."""
 
 import zipfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ import pandas as pd
 from platformdirs import user_cache_path
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Name, Text, check_parameters
 from lacuna.core.window import Window
@@ -59,16 +60,14 @@ class Diabetes130:
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)
         sheet = _read(*self.files())
-        ids, outcome = read_ids(sheet, _ID), sheet.text(_OUTCOME).str.upper()
-        sheet.require(~ids.duplicated(), _ID, "is repeated")
+        cohort, outcome = _cohort(sheet), sheet.text(_OUTCOME).str.upper()
         sheet.require(outcome.isin(["<30", ">30", "NO"]), _OUTCOME, "is not <30, >30 or NO")
-        index = pd.Index(ids, name="episode_id")
-        cohort = Cohort(
-            pd.DataFrame({"patient_id": read_ids(sheet, _PATIENT)}).set_axis(index),
-            _descriptors(sheet).set_axis(index),
-            pd.DataFrame({"readmitted": outcome == "<30"}, dtype=float).set_axis(index),
-            attrition={"in the file": len(index)},
-        )
+        index = cohort.ids
+        cohort.episodes["patient_id"] = read_ids(sheet, _PATIENT).set_axis(index)
+        outcomes = pd.DataFrame({"readmitted": outcome == "<30"}, dtype=float).set_axis(index)
+        cohort = replace(cohort, outcomes=outcomes, attrition={"in the file": len(index)})
+        if "discharge_disposition_id" not in cohort.descriptors:
+            raise LacunaError(f"{sheet.name} has no column 'discharge_disposition_id'")
         lived = ~cohort.descriptors["discharge_disposition_id"].isin(DIED_OR_HOSPICE)
         cohort = cohort.keep("discharged alive and not to a hospice", lived)
         if self.diagnoses:
@@ -79,10 +78,21 @@ class Diabetes130:
             cohort = cohort.keep(rule, Groupings().has_diagnosis(codes, self.diagnoses))
         return cohort
 
+    def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
+        yield _cohort(_read(*self.files()))
+
+
+def _cohort(sheet: Sheet) -> Cohort:
+    ids = read_ids(sheet, _ID)
+    sheet.require(~ids.duplicated(), _ID, "is repeated")
+    index = pd.Index(ids, name="episode_id")
+    episodes = pd.DataFrame({"patient_id": index}, index)
+    return Cohort(episodes, _descriptors(sheet).set_axis(index), episodes[[]])
+
 
 def _descriptors(sheet: Sheet) -> pd.DataFrame:
     """All but the counts and age are categories, however much their codes look like numbers."""
-    skipped = {*map(sheet.column, [_ID, _PATIENT, _OUTCOME, "age", *COUNTS])}
+    skipped = {*map(sheet.column, filter(sheet.has, [_ID, _PATIENT, _OUTCOME, "age", *COUNTS]))}
     columns = {name: read_numbers(sheet, name) for name in COUNTS}
     decade = sheet.distinct("age").str.extract(r"^\[([0-9]+)-", expand=False).astype(float)
     sheet.refuse_any(decade.isna(), "age", "is not a band such as [60-70)")
@@ -90,8 +100,6 @@ def _descriptors(sheet: Sheet) -> pd.DataFrame:
     for name in sheet.cells:
         if name not in skipped:
             columns[name.lower()] = read_values(sheet, name, "categories")
-    if "discharge_disposition_id" not in columns:
-        raise LacunaError(f"{sheet.name} has no column 'discharge_disposition_id'")
     return pd.DataFrame(columns)
 
 

@@ -1,5 +1,6 @@
 """The Medical Event Data Standard (MEDS), versions 0.3 and 0.4. An episode is a row of labels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -7,12 +8,14 @@ from typing import ClassVar
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Positive, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources import sql
 
 _LABEL_COLUMNS = ["boolean_value", "integer_value", "float_value", "categorical_value"]
+_KEYS = ["subject_id", "prediction_time"]
 _HOURS_A_YEAR = 365.25 * 24
 
 # Hours count from the prediction time, so they are never positive. Static rows have none.
@@ -55,6 +58,7 @@ class Meds:
     """docs/tables.md describes each setting."""
 
     outcomes: ClassVar = ("label",)
+    reading: ClassVar = ("lookback_days",)
 
     path: Text
     labels_path: Text
@@ -68,17 +72,28 @@ class Meds:
         check_parameters(self)
         with sql.database() as database:
             samples = self._samples(database)
-            cohort = self._with_splits(database, _cohort(samples))
-            wanted = samples.loc[cohort.ids, ["subject_id", "prediction_time"]]
-            database.register("samples", wanted.reset_index())
-            hours = "'inf'::DOUBLE" if self.lookback_days is None else self.lookback_days * 24
-            with sql.reading(f"{self.path}: the folder data"):
-                files = sql.file_list(*self._data_files())
-                database.execute(_HISTORY.format(files=files, hours=hours))
-                events, static, notes = (
-                    database.sql(query).to_arrow_table().to_pandas()
-                    for query in (_EVENTS, _STATIC, _NOTES)
-                )
+            cohort = replace(_cohort(samples), outcomes=self._labels(samples))
+            return self._with_history(database, self._with_splits(database, cohort))
+
+    def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
+        """One for each subject and prediction time in `labels_path`, which needs no label."""
+        check_parameters(self)
+        with sql.database() as database:
+            cohort = self._with_history(database, _cohort(self._samples(database)))
+        # A static code that none of these subjects has is a gap.
+        yield replace(cohort, descriptors=cohort.descriptors.reindex(columns=[*known.descriptors]))
+
+    def _with_history(self, database: sql.Database, cohort: Cohort) -> Cohort:
+        wanted = cohort.episodes[["patient_id", "time"]].set_axis(_KEYS, axis="columns")
+        database.register("samples", wanted.reset_index())
+        hours = "'inf'::DOUBLE" if self.lookback_days is None else self.lookback_days * 24
+        with sql.reading(f"{self.path}: the folder data"):
+            files = sql.file_list(*self._data_files())
+            database.execute(_HISTORY.format(files=files, hours=hours))
+            events, static, notes = (
+                database.sql(query).to_arrow_table().to_pandas()
+                for query in (_EVENTS, _STATIC, _NOTES)
+            )
         if events.empty and static.empty and notes.empty:
             raise LacunaError(f"{self.path} has no data of these subjects by their prediction time")
         descriptors = static.pivot(index="episode_id", columns="name", values="value")
@@ -103,14 +118,9 @@ class Meds:
                 FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)
                 ORDER BY subject_id, prediction_time"""
             samples = database.sql(query).to_arrow_table().to_pandas()
-        labels = samples.filter(_LABEL_COLUMNS).dropna(axis="columns", how="all")
-        if labels.shape[1] != 1:
-            raise LacunaError(f"{self.labels_path} must fill one of {', '.join(_LABEL_COLUMNS)}")
-        kind = "str" if "categorical_value" in labels else float
-        samples = samples[["subject_id", "prediction_time"]]
-        if samples.isna().any(axis=None):
+        if samples[_KEYS].isna().any(axis=None):
             raise LacunaError(f"{self.labels_path} has a row without subject_id or prediction_time")
-        if len(twice := samples[samples.duplicated()]):
+        if len(twice := samples.loc[samples.duplicated(_KEYS), _KEYS]):
             subject, moment = twice.iloc[0]
             raise LacunaError(
                 f"{self.labels_path} labels subject {subject} twice at {moment}; "
@@ -119,8 +129,14 @@ class Meds:
         ids = samples["subject_id"]
         if not ids.is_unique:
             ids = ids.astype("str") + "@" + samples["prediction_time"].map(pd.Timestamp.isoformat)
-        samples = samples.assign(label=labels.iloc[:, 0].astype(kind))
         return samples.set_axis(pd.Index(ids, name="episode_id"))
+
+    def _labels(self, samples: pd.DataFrame) -> pd.DataFrame:
+        labels = samples.filter(_LABEL_COLUMNS).dropna(axis="columns", how="all")
+        if labels.shape[1] != 1:
+            raise LacunaError(f"{self.labels_path} must fill one of {', '.join(_LABEL_COLUMNS)}")
+        kind = "str" if "categorical_value" in labels else float
+        return labels.iloc[:, 0].astype(kind).to_frame("label")
 
     def _with_splits(self, database: sql.Database, cohort: Cohort) -> Cohort:
         if not (file := self._splits_file()).exists():
@@ -142,7 +158,7 @@ def _cohort(samples: pd.DataFrame) -> Cohort:
     names = {"subject_id": "patient_id", "prediction_time": "time"}
     episodes = samples[list(names)].rename(columns=names)
     attrition = {"in the label files": len(samples)}
-    return Cohort(episodes, samples[[]], samples[["label"]], attrition=attrition)
+    return Cohort(episodes, samples[[]], samples[[]], attrition=attrition)
 
 
 def _parquet_files(place: Path) -> list[Path]:

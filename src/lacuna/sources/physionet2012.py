@@ -1,6 +1,9 @@
 """The PhysioNet/Computing in Cardiology Challenge 2012 (Silva et al. 2012; ODC-By 1.0)."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -9,13 +12,14 @@ import pandas as pd
 from platformdirs import user_cache_path
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Text, check_parameters
 from lacuna.core.window import Window
-from lacuna.sources.archives import files_on_disk, read_text_files
+from lacuna.sources.archives import files_on_disk, is_archive, read_text_files, text_files
 from lacuna.sources.csv_rows import CsvRows
 from lacuna.sources.download import download
-from lacuna.sources.variables import drop_implausible, packaged_table
+from lacuna.sources.variables import as_ranges, drop_implausible, packaged_table
 
 SetName = Literal["a", "b", "c"]
 
@@ -28,6 +32,7 @@ CATEGORIES = {
     "Gender": ("sex", {0: "female", 1: "male"}),
     "ICUType": ("icu_type", {1: "coronary", 2: "cardiac surgery", 3: "medical", 4: "surgical"}),
 }
+_NO_RECORD = re.compile(r"outcomes|readme|license|\w+sums", re.IGNORECASE)  # the publisher's others
 
 
 @dataclass
@@ -36,8 +41,8 @@ class PhysioNet2012:
 
     outcomes: ClassVar = ("died_in_hospital", "days_to_discharge")
 
-    train: list[SetName]
-    test: list[SetName]
+    train: list[SetName] = field(default_factory=lambda: ["a"])
+    test: list[SetName] = field(default_factory=lambda: ["b"])
     path: Text | None = None
     url: Text = "https://physionet.org/files/challenge-2012/1.0.0"
     download_dir: Text | None = None
@@ -58,39 +63,45 @@ class PhysioNet2012:
         sets = {name: _read_set(*paths) for name, paths in self._locate().items()}
         descriptors, events, outcomes = map(pd.concat, zip(*sets.values(), strict=True))
         ids = descriptors.index
-        # The challenge does not say which stays belong to one patient.
-        episodes = pd.DataFrame({"patient_id": ids, "observed_hours": HOURS_RECORDED}, ids)
         if ids.has_duplicates:
             raise LacunaError(f"record {ids[ids.duplicated()][0]} is in two sets")
+        cohort = _cohort(descriptors, events)
         if self.test:
             sizes = [len(tables[0]) for tables in sets.values()]
-            episodes["held_out"] = np.repeat([name in self.test for name in sets], sizes)
+            cohort.episodes["held_out"] = np.repeat([name in self.test for name in sets], sizes)
+        attrition = {"in the outcome files": len(outcomes), "with a record": len(ids)}
+        return replace(cohort, outcomes=outcomes.loc[ids], attrition=attrition)
 
-        events, implausible = drop_implausible(events, packaged_table("variables.csv"))
-        on_admission = events[events["hour"] == 0].drop_duplicates(["episode_id", "variable"])
-        for name in ("age", "height", "weight"):
-            values = on_admission[on_admission["variable"] == name]
-            descriptors[name] = values.set_index("episode_id")["value"]
-        series = events[~events["variable"].isin(["age", "height"])].reset_index(drop=True)
-        return Cohort(
-            episodes,
-            descriptors,
-            outcomes.loc[ids],
-            series.assign(variable=series["variable"].cat.remove_categories(["age", "height"])),
-            attrition={"in the outcome files": len(outcomes), "with a record": len(ids)},
-            implausible=implausible,
+    def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
+        """All records under `path`, which may also be one record or one archive."""
+        folder = self._folder()
+        files = (
+            (name, content)
+            for collection in _collections(folder)
+            for name, content in text_files(collection)
+            if not _NO_RECORD.match(Path(name).name)
         )
+        batch = dict(islice(files, RECORDS_PER_SET))
+        if not batch:
+            raise LacunaError(f"{folder} holds no .txt records")
+        while batch:
+            yield _cohort(*_read_records(batch))
+            batch = dict(islice(files, RECORDS_PER_SET))
+
+    def _folder(self) -> Path:
+        check_parameters(self)
+        if self.path is None:
+            return self._download([*self.train, *self.test])
+        return Path(self.path).expanduser()
 
     def _locate(self) -> dict[SetName, tuple[Path, Path]]:
-        check_parameters(self)
-        names = [*self.train, *self.test]
-        folder = self._download(names) if self.path is None else Path(self.path).expanduser()
+        folder = self._folder()
         return {
             name: (
                 _find(folder, f"set-{name}", f"set-{name}.tar.gz", f"set-{name}.zip"),
                 _find(folder, f"Outcomes-{name}.txt"),
             )
-            for name in names
+            for name in [*self.train, *self.test]
         }
 
     def _download(self, names: list[SetName]) -> Path:
@@ -109,6 +120,36 @@ def _find(folder: Path, *names: str) -> Path:
     raise LacunaError(f"{folder} must be a folder that holds {' or '.join(names)}")
 
 
+def _collections(path: Path) -> list[Path]:
+    """The loose files, and each archive that has not been unpacked beside itself."""
+    archives = {
+        file.with_name(file.name.partition(".")[0]): file
+        for file in sorted(path.rglob("[!.]*"))
+        if is_archive(file)
+    }
+    return [path, *(file for unpacked, file in archives.items() if not unpacked.is_dir())]
+
+
+def _cohort(descriptors: pd.DataFrame, events: pd.DataFrame) -> Cohort:
+    ids, ranges = descriptors.index, as_ranges(packaged_table("variables.csv"))
+    # The challenge does not say which stays belong to one patient.
+    episodes = pd.DataFrame({"patient_id": ids, "observed_hours": HOURS_RECORDED}, ids)
+    events, implausible = drop_implausible(events, ranges)
+    on_admission = events[events["hour"] == 0].drop_duplicates(["episode_id", "variable"])
+    for name in ("age", "height", "weight"):
+        values = on_admission[on_admission["variable"] == name]
+        descriptors[name] = values.set_index("episode_id")["value"]
+    series = events[~events["variable"].isin(["age", "height"])].reset_index(drop=True)
+    return Cohort(
+        episodes,
+        descriptors,
+        episodes[[]],
+        series.assign(variable=series["variable"].cat.remove_categories(["age", "height"])),
+        implausible=implausible,
+        conventions=Conventions(ranges=ranges),
+    )
+
+
 def _check_count(file: Path) -> None:
     count = len(_read_outcomes(file) if file.suffix == ".txt" else read_text_files(file))
     if count != RECORDS_PER_SET:
@@ -116,18 +157,17 @@ def _check_count(file: Path) -> None:
 
 
 def _read_set(records: Path, outcome_file: Path) -> tuple[pd.DataFrame, ...]:
-    descriptors, events = _read_records(records)
+    if not (files := read_text_files(records)):
+        raise LacunaError(f"{records} holds no .txt records")
+    descriptors, events = _read_records(files)
     outcomes = _read_outcomes(outcome_file)
     if len(unlisted := descriptors.index.difference(outcomes.index)):
         raise LacunaError(f"{outcome_file} has no row for record {unlisted[0]}")
     return descriptors, events, outcomes
 
 
-def _read_records(collection: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _read_records(files: dict[str, bytes]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The categorical descriptors, indexed by record, and all measurements."""
-    files = read_text_files(collection)
-    if not files:
-        raise LacunaError(f"{collection} holds no .txt records")
     rows = CsvRows.parse(files, RECORD_HEADER)
     rows = rows.where(rows.cells["Parameter"] != "")  # set c has values of no parameter
     variables = packaged_table("physionet2012.csv")["variable"]

@@ -53,10 +53,12 @@ class Readmission:
         return known_outcomes(cohort, self.column).astype(int)
 
     def observed(self, cohort: Cohort) -> Cohort:
-        if (hours := cohort.episodes.get("observed_hours")) is None:
+        # A request to a saved model gives both of the added predictors as descriptors.
+        given = cohort.descriptors
+        if (hours := cohort.episodes.get("observed_hours", given.get("hours_in_icu"))) is None:
             return cohort.window(0, 0)  # a table of what was known at discharge
         known = cohort.window(*self.window.bounds(hours))
         added = {"hours_in_icu": hours}
-        if self.discharge_location:
+        if self.discharge_location and "discharge_destination" in cohort.outcomes:
             added["discharge_location"] = cohort.outcomes["discharge_destination"]
         return replace(known, descriptors=known.descriptors.assign(**added))

@@ -17,6 +17,7 @@ from lacuna.core.errors import StoreError
 from lacuna.core.nested import leaves
 from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.protocols.result import Result
+from lacuna.scoring.storage import MODEL_FOLDER
 from lacuna.tracking.store import HOST_TAG, PROCESS_TAG, Store
 
 PARENT_TAG, KIND_TAG, FOLDER_TAG = "mlflow.parentRunId", "kind", "output_dir"
@@ -75,7 +76,8 @@ class Run:
         if result.giveaways:
             self.log_tags({"giveaways": ", ".join(result.giveaways)[:5000]})
         stays_here = self.store.is_local and urlparse(self.info.artifact_uri).scheme in ("", "file")
-        private = result.files_with_rows * (self.upload_rows or stays_here)
+        # A model holds training rows, or what gives them away: words, levels, neighbours.
+        private = (*result.files_with_rows, MODEL_FOLDER) * (self.upload_rows or stays_here)
         self.log_files(folder / name for name in result.public_files + private)
 
     def log_subsamples(

@@ -1,6 +1,6 @@
-"""Reads results back, by the ids of their runs."""
+"""Reads results and models back, by the ids of their runs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,6 +8,8 @@ from mlflow.entities import Run
 
 from lacuna.core.errors import LacunaError
 from lacuna.protocols.result import RESULT_FILE, Result
+from lacuna.scoring.model import Model
+from lacuna.scoring.storage import MANIFEST, MODEL_FOLDER, load_model
 from lacuna.tracking.runs import FOLDER_TAG, KIND_TAG, PARENT_TAG
 from lacuna.tracking.store import Store
 
@@ -24,9 +26,39 @@ def stored_results(store: Store, ids: Sequence[str]) -> dict[str, Result]:
     }
 
 
-def _scored(store: Store, run_id: str) -> list[Run]:
+def stored_model(store: Store, run_id: str, trusted: Collection[str]) -> Model:
+    """A sweep stands for its best job."""
+    tags = _found(store, run_id).data.tags
+    if tags.get(KIND_TAG) == "sweep" and not (run_id := tags.get("best_run_id", "")):
+        raise LacunaError(
+            "the sweep has no best job, as it did not finish or its jobs differ in data, task or "
+            "split; name one job with run=ID"
+        )
+    [run] = _scored(store, run_id)
+    if store.client.list_artifacts(run_id, MODEL_FOLDER):
+        with TemporaryDirectory() as folder:
+            fetched = store.client.download_artifacts(run_id, MODEL_FOLDER, folder)
+            try:
+                return load_model(Path(fetched), trusted)
+            except LacunaError as error:
+                raise LacunaError(str(error).replace(f"in {fetched}", f"of run {run_id}")) from None
+    own = Path(run.data.tags[FOLDER_TAG], MODEL_FOLDER)
+    if (own / MANIFEST).exists() and (model := load_model(own, trusted)).run_id == run_id:
+        return model
+    raise LacunaError(
+        f"the model of run {run_id} is neither in the store nor in {own}; a run needs "
+        "save_model=true, and a remote store gets it only with tracking.upload_rows=true"
+    )
+
+
+def _found(store: Store, run_id: str) -> Run:
     if (run := store.find(run_id)) is None:
         raise LacunaError(f"the MLflow store has no run {run_id!r}")
+    return run
+
+
+def _scored(store: Store, run_id: str) -> list[Run]:
+    run = _found(store, run_id)
     kind = run.data.tags.get(KIND_TAG)
     if kind == "sweep":
         beneath = f"tags.`{PARENT_TAG}` = '{run.info.run_id}' and tags.{KIND_TAG} = 'run'"

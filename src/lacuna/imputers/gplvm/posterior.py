@@ -90,8 +90,11 @@ class Posterior:
                 np.random.default_rng([seed, k]).normal(size=(count, width)) for k in keys[rows]
             ]
             scores = np.linalg.cholesky(correlation) @ np.array(noise).mT
-            for column, marginal in enumerate(self._marginals):
-                gaps = np.flatnonzero(found.gaps.missing[:, column])
+            for column in np.flatnonzero(found.gaps.missing.any(axis=0)):
+                gaps, marginal = (
+                    np.flatnonzero(found.gaps.missing[:, column]),
+                    self._marginals[column],
+                )
                 at = rows.start + gaps, column
                 values = marginal.quantile(
                     ndtr(scores[gaps, column]).T, self._centre[at], self._spread[at]
@@ -108,8 +111,8 @@ class Posterior:
         return mean, variance
 
     def _gaps(self) -> Iterator[tuple[tuple[np.ndarray, int], Marginal, np.ndarray, np.ndarray]]:
-        for column, marginal in enumerate(self._marginals):
-            gaps = np.flatnonzero(self._missing[:, column])
+        for column in np.flatnonzero(self._missing.any(axis=0)):
+            gaps, marginal = np.flatnonzero(self._missing[:, column]), self._marginals[column]
             for rows in np.array_split(gaps, 1 + len(gaps) // 10_000):
                 centre, spread = self._centre[rows, column], self._spread[rows, column]
                 yield (rows, self._modelled[column]), marginal, centre, spread

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -11,13 +12,14 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, NotNegative, Positive
 from lacuna.core.progress import track
 from lacuna.models.csvm.draws import MAX_VALUES, Draws
-from lacuna.models.csvm.kernel import Rows
-from lacuna.models.csvm.machine import Expansion, Loss, Machine, Method
+from lacuna.models.csvm.kernel import Points, Rows
+from lacuna.models.csvm.machine import Loss, Machine, Method
 from lacuna.models.csvm.training import Settings, Training
 from lacuna.models.imputing import Cells, ImputingHead, Part
 
 _FIRST_C, _FIRST_GAMMA, _FIRST_LAM = 0.25, 0.7, 1.0  # gamma is divided by the total variance
 _DRAWS, _DRAWS_IN_A_FOLD = 30, 8
+_ROWS_AT_ONCE, _POINTS_AT_ONCE = 512, 4096
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,18 @@ class Decision:
 
     def scores(self, cells: Cells, rows: np.ndarray) -> np.ndarray:
         """Each row's decision, averaged over what its gaps could hold."""
-        expansion = Expansion(Rows.of(self.mean, self.variance), torch.tensor(self.weights))
-        new = Rows.of(cells.mean, cells.variance)[rows][:, self.gamma > 0]
-        return expansion.at(new, torch.tensor(self.gamma[self.gamma > 0])).numpy() + self.bias
+        new, scores = Rows.of(cells.mean, cells.variance), np.full(len(rows), self.bias)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            block = new[rows[start : start + _ROWS_AT_ONCE]][:, self.gamma > 0]
+            for points, weights in self._prepared:
+                scores[start : start + len(block)] += (points.expected_rbf(block) @ weights).numpy()
+        return scores
+
+    @cached_property
+    def _prepared(self) -> list[tuple[Points, torch.Tensor]]:
+        points, gamma = Rows.of(self.mean, self.variance), torch.tensor(self.gamma[self.gamma > 0])
+        blocks = (slice(s, s + _POINTS_AT_ONCE) for s in range(0, len(points), _POINTS_AT_ONCE))
+        return [(Points(points[own], gamma), torch.tensor(self.weights[own])) for own in blocks]
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

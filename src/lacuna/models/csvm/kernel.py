@@ -43,6 +43,38 @@ class Rows:
         return type(self)(self.mean.to(dtype), variance)
 
 
+class Points:
+    """The second side of `expected_rbf`, prepared once for many calls.
+
+    In a column where the first side is certain, the logarithm is a quadratic in its value.
+    """
+
+    def __init__(self, points: Rows, gamma: Tensor) -> None:
+        self._centre, self._gamma = points.mean.mean(dim=0), gamma
+        z = points.mean - self._centre
+        variance = torch.zeros_like(z) if points.variance is None else points.variance
+        # Stored by column, which makes it quick to pick some.
+        self._points = Rows(*(each.T.contiguous() for each in (z, variance)))
+        u = 1 + 2 * gamma * variance
+        self._constants = (-u.log() / 2 - gamma * z**2 / u).T.contiguous()
+        self._constant, self._uncertain = self._constants.sum(dim=0), points.uncertain
+        squares = (-gamma / u)[:, self._uncertain]
+        self._factors = torch.column_stack([2 * gamma * z / u, squares, z.new_ones(len(z))])
+
+    def expected_rbf(self, rows: Rows) -> Tensor:
+        rows, gaps = Rows(rows.mean - self._centre, rows.variance), rows.uncertain
+        x = rows.mean * ~gaps
+        shared = -x.square() @ (self._gamma * ~self._uncertain)
+        left = torch.column_stack([x, x[:, self._uncertain].square(), shared])
+        log = torch.addmm(self._constant - self._constants[gaps].sum(dim=0), left, self._factors.T)
+        if gaps.any():
+            own = self._points[gaps]
+            points = Rows(own.mean.T, None if own.variance is None else own.variance.T)
+            for left, right in _series(rows[:, gaps], points, self._gamma[gaps]):
+                log.addmm_(left, right.T)
+        return log.exp_()
+
+
 def expected_rbf(first: Rows, second: Rows, gamma: Tensor) -> Tensor:
     """E exp(-sum_d gamma_d (x_d - z_d)^2), for every x of `first` and z of `second`."""
     return _logarithm(first, second, gamma).exp_()

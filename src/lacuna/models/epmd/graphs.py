@@ -11,6 +11,7 @@ from sklearn.neighbors import NearestNeighbors as NeighbourSearch
 from sklearn.utils.extmath import randomized_svd
 
 from lacuna.core.blocks import Blocks, Matrix
+from lacuna.core.cohort import refuse_repeats
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, Seed
 from lacuna.models.epmd.links import Links
@@ -83,6 +84,7 @@ class GivenEdges(BaseEstimator):
             )
 
     def fit_link(self, blocks: Blocks) -> sparse.csr_array:
+        refuse_repeats(blocks.ids)
         self.nodes_ = blocks.ids.astype(str)
         adjacency = self._links(blocks.ids)
         if not adjacency.nnz:
@@ -97,14 +99,13 @@ class GivenEdges(BaseEstimator):
                 "new rows would take the edges of the training rows with the same numbers; "
                 "pass a data frame with a named index of episode ids"
             )
-        return self._links(ids)
+        codes, distinct = ids.factorize()  # each draw of an episode's gaps has its id
+        return self._links(distinct)[codes]
 
     def unlinked_share(self, blocks: Blocks) -> float:
         return float(np.mean(self._links(blocks.ids).sum(axis=1) == 0))
 
     def _links(self, ids: pd.Index) -> sparse.csr_array:
-        if ids.has_duplicates:
-            raise LacunaError(f"episode {ids[ids.duplicated()][0]} appears twice")
         pairs = self._pairs()
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
         rows = ids.astype(str).get_indexer(pd.Index(pairs.ravel()))

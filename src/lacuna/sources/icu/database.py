@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
@@ -12,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Name, NotNegative, Text, check_parameters
 from lacuna.core.window import Window
@@ -23,6 +25,7 @@ from lacuna.sources.icu.fixed_split import with_fixed_split
 from lacuna.sources.icu.items import item_map
 from lacuna.sources.icu.measurements import Measurements, Part
 from lacuna.sources.icu.release import Release, find_table
+from lacuna.sources.variables import as_ranges
 
 AGE_OVER_89 = 91.4  # the publishers hide these ages; this is their median in MIMIC-III
 _GROUPED = [
@@ -41,6 +44,10 @@ class IcuDatabase(ABC):
         "days_to_discharge",
         "discharge_destination",
     )
+    reading: ClassVar[tuple[str, ...]] = (
+        "known_when", "variables", "items_path", "ranges_path", "groupings_path",
+    )  # fmt: skip
+    later_columns: ClassVar[tuple[str, ...]]  # filled only once a stay has ended
     item_file: ClassVar[str]
     stay_tables: ClassVar[tuple[str, ...]]
     event_tables: ClassVar[tuple[str, ...]]
@@ -94,24 +101,38 @@ class IcuDatabase(ABC):
         return [*(find_table(self.path, table) for table in dict.fromkeys(self._tables())), *own]
 
     def load(self, window: Window = Window()) -> Cohort:
-        check_parameters(self)
-        groupings, limits = Groupings(self.groupings_path), ranges(self.ranges_path)
-        items = self._items(limits)
-        measurements = Measurements(items, self.variables, limits, groupings)
-        with sql.database() as database:
-            release = Release(self.path, database)
-            stays = self._stays(release).sort_values("episode_id").set_index("episode_id")
-            cohort = self._cohort(stays, groupings, limits)
-            for rule in self._rules(release, stays, groupings):
+        with self._opened() as (release, stays, cohort, measurements):
+            for rule in self._rules(release, stays, measurements.groupings):
                 cohort = cohort.keep(*rule)
             cohort = cohort.keep(*window.rule(stays["observed_hours"]))
             if window.side == "first":
                 cohort = self._still_in_hospital(cohort, stays, window.hours)
             cohort = self._with_records(cohort, release, stays, window, measurements)
-        if window.side == "first" and len(items):
+        if window.side == "first" and len(measurements.items):
             measured = cohort.ids.isin(cohort.events["episode_id"].unique())
             cohort = cohort.keep("with a measurement by then", pd.Series(measured, cohort.ids))
         return with_fixed_split(cohort, self.split_path) if self.split_path else cohort
+
+    def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
+        with self._opened(self.later_columns) as (release, stays, cohort, measurements):
+            if window.side == "last" and (open_stays := stays["observed_hours"].isna().sum()):
+                raise LacunaError(
+                    f"the model predicts on leaving the ICU, but {open_stays:,} stays have no end"
+                )
+            yield self._with_records(cohort, release, stays, window, measurements)
+
+    @contextmanager
+    def _opened(
+        self, optional: tuple[str, ...] = ()
+    ) -> Iterator[tuple[Release, pd.DataFrame, Cohort, Measurements]]:
+        """All stays, as a table and as a cohort that has no records yet."""
+        check_parameters(self)
+        groupings, limits = Groupings(self.groupings_path), ranges(self.ranges_path)
+        measurements = Measurements(self._items(limits), self.variables, limits, groupings)
+        with sql.database() as database:
+            release = Release(self.path, database, optional)
+            stays = self._stays(release).sort_values("episode_id").set_index("episode_id")
+            yield release, stays, self._cohort(stays, groupings, limits), measurements
 
     def _items(self, limits: pd.DataFrame) -> pd.DataFrame:
         tables, variables = self.event_tables, self.variables
@@ -138,9 +159,14 @@ class IcuDatabase(ABC):
         outcomes["discharge_destination"] = groupings.grouped("discharge_destination", destination)
         # Organ donors are admitted after their time of death.
         outcomes["days_to_discharge"] = stays["days_to_discharge"].where(lambda days: days >= 0)
-        groups = stays.filter(["hospital"])
-        attrition = {"in the database": len(stays)}
-        return Cohort(episodes, descriptors, outcomes, groups=groups, attrition=attrition)
+        return Cohort(
+            episodes,
+            descriptors,
+            outcomes,
+            groups=stays.filter(["hospital"]),
+            attrition={"in the database": len(stays)},
+            conventions=Conventions(ranges=as_ranges(limits)),
+        )
 
     def _rules(
         self, release: Release, stays: pd.DataFrame, groupings: Groupings

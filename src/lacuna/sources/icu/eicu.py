@@ -29,6 +29,11 @@ _WIDE_TABLES["patient"] = "0"
 
 @dataclass(kw_only=True)
 class Eicu(IcuDatabase):
+    reading = (*IcuDatabase.reading, "monitor_minutes")
+    later_columns = (
+        "unitdischargeoffset", "hospitaldischargeoffset", "hospitaldischargeyear",
+        "hospitaldischargelocation", "hospitaldischargestatus",
+    )  # fmt: skip
     item_file = "icu/eicu.csv"
     stay_tables = ("patient",)
     event_tables = (*_LONG_TABLES, *_WIDE_TABLES)

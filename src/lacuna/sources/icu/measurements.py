@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from lacuna.sources.groupings import Groupings
 from lacuna.sources.icu.items import GCS_PARTS, TO_CANONICAL, number_in, recorded
-from lacuna.sources.variables import drop_implausible
+from lacuna.sources.variables import as_ranges, drop_implausible
 
 _OCCASION = ["episode_id", "variable", "hour"]
 
@@ -45,7 +45,7 @@ class Measurements:
             "value": value,
             "rank": self.items["rank"].to_numpy(np.int8)[item],
         }
-        return drop_implausible(pd.DataFrame(events, copy=False), self.limits)
+        return drop_implausible(pd.DataFrame(events, copy=False), as_ranges(self.limits))
 
     def _read_texts(self, texts: pa.Array, item: np.ndarray, value: np.ndarray) -> None:
         """A text that can be read overrules the publisher's number: "120/80" has only one."""

@@ -27,6 +27,10 @@ PATIENT_COLUMNS = "subject_id::BIGINT AS patient_id, gender AS sex, dod::TIMESTA
 @dataclass(kw_only=True)
 class Mimic(IcuDatabase):
     outcomes = (*IcuDatabase.outcomes, "died_in_icu", "readmitted", "readmitted_or_died")
+    later_columns = (
+        "outtime", "last_careunit", "last_wardid", "dischtime", "deathtime", "dod",
+        "hospital_expire_flag", "discharge_location",
+    )  # fmt: skip
     stay_tables = ("icustays", "admissions", "patients")
     event_tables = ("chartevents", "labevents")
     diagnosis_table = "diagnoses_icd"

@@ -33,15 +33,23 @@ def find_table(path: str, table: str) -> Path:
 
 @dataclass
 class Release:
-    """Queries read `FROM source`. Its columns may all be text, so they cast what they use."""
+    """Queries read `FROM source`. Its columns may all be text, so they cast what they use.
+
+    Attributes:
+        optional: Columns that count as empty in a table that lacks them.
+    """
 
     path: str
     database: sql.Database
+    optional: tuple[str, ...] = ()
 
     def table(self, table: str, columns: str) -> pd.DataFrame:
         file = find_table(self.path, table)
         with sql.reading(file):
-            query = f"WITH source AS (FROM {_reader(file)}) SELECT {columns} FROM source"
+            source = f"FROM {_reader(file)}"
+            if empty := ", ".join(f"NULL AS {name}" for name in self.optional):
+                source += f" UNION ALL BY NAME SELECT {empty} WHERE false"
+            query = f"WITH source AS ({source}) SELECT {columns} FROM source"
             return self.database.sql(query).to_arrow_table().to_pandas()
 
     def stream(self, table: str, query: str, **others: pa.Table) -> Iterator[pa.RecordBatch]:

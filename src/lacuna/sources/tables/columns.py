@@ -1,14 +1,14 @@
 """What a column of the user's holds: ids, numbers, yes and no, dates or categories."""
 
-from typing import Literal
+from collections.abc import Mapping
 
 import pandas as pd
 
+from lacuna.core.conventions import Kind
+from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.dates import are_dates, read_dates
 from lacuna.sources.tables.numbers import number_parts, read_numbers, without_gap_words
 from lacuna.sources.tables.sheet import Sheet
-
-Kind = Literal["empty", "yes or no", "numbers", "dates", "categories", "free text"]
 
 _YES_OR_NO = dict.fromkeys(["yes", "y", "true", "t", "ja", "wahr", "oui", "vrai", "sí", "1"], 1.0)
 _YES_OR_NO |= dict.fromkeys(["no", "n", "false", "f", "nein", "falsch", "non", "faux", "0"], 0.0)
@@ -54,6 +54,28 @@ def read_values(sheet: Sheet, column: str, kind: Kind, title: str | None = None)
     texts = sheet.distinct(column).str.lower().str.replace(r"^(-?[0-9]+)[.,]0$", r"\1", regex=True)
     texts = texts[~texts.isin(sheet.gaps)]
     return sheet.spread(column, texts.map(_YES_OR_NO) if kind == "yes or no" else texts)
+
+
+def read_as(sheet: Sheet, kinds: Mapping[str, Kind]) -> dict[str, pd.Series]:
+    """These columns as what they held in training, which a few new rows could not tell."""
+    if absent := [name for name in kinds if not sheet.has(name)]:
+        raise LacunaError(
+            f"{sheet.name} lacks columns that the model needs: {', '.join(absent)}. "
+            "A column that was not measured may be empty"
+        )
+    return {name: read_known(sheet, sheet.column(name), kind) for name, kind in kinds.items()}
+
+
+def read_known(sheet: Sheet, column: str, kind: Kind, title: str | None = None) -> pd.Series:
+    if kind in ("yes or no", "ticks"):
+        # A count may have been only 0 or 1 in training.
+        texts = without_gap_words(sheet.distinct(column)).str.lower()
+        in_words = texts.isin(_YES_OR_NO) & ~texts.str.isdigit()
+        if in_words.any():
+            sheet.refuse_any(~texts.isin(_YES_OR_NO), column, "is neither yes nor no")
+        values = read_values(sheet, column, "yes or no" if in_words.any() else "numbers", title)
+        return values.mask((sheet.text(column) == "") & (kind == "ticks"), 0)
+    return read_values(sheet, column, kind, title)
 
 
 def read_ids(sheet: Sheet, column: str) -> pd.Series:

@@ -8,16 +8,19 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import Conventions, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Name, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
-from lacuna.sources.tables.columns import kind_of, read_ids, read_times, read_values
+from lacuna.sources.tables.columns import kind_of, read_ids, read_known, read_times, read_values
 from lacuna.sources.tables.sheet import Sheet
 from lacuna.sources.tables.table import Table
+from lacuna.sources.variables import unused_variables
 
 _HOURS = {"minutes": 1 / 60, "hours": 1, "days": 24}
 _UNIT_COLUMNS = ["unit", "units", "uom", "valueuom"]
+_MIDNIGHTS = 5  # in new data, fewer times of 00:00 may be chance
 MAX_VARIABLES = 5_000
 
 
@@ -26,7 +29,11 @@ class Events(Table):
     """docs/tables.md describes each setting."""
 
     has_series: ClassVar = True
+    reading: ClassVar = (
+        "id", "time", "event_id", "event_time", "event_variable", "event_value", "time_unit",
+    )  # fmt: skip
 
+    id: Name | None = "id"
     events_path: Text
     events_sheet: Name | None = None
     event_id: Name | None = None
@@ -47,8 +54,7 @@ class Events(Table):
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)
         table = self._read(self.path, self.sheet, self._roles())
-        expected = [self.event_time, self.event_variable, self.event_value]
-        sheet = self._read(self.events_path, self.events_sheet, expected)
+        sheet = self._event_sheet()
         variables = set(self._names(sheet).unique())
         for name in [*self.drop, *self.categories]:
             if str(name).lower() not in variables:
@@ -60,23 +66,46 @@ class Events(Table):
             # An episode without an end is still going on.
             episodes = cohort.episodes.assign(observed_hours=hours.fillna(np.inf).to_numpy())
             cohort = replace(cohort, episodes=episodes)
+        return self._with_events(cohort, sheet, window)
 
+    def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
+        cohort = super()._new_cohort(sheet, window, known)
+        if self.time is not None and sheet.has(self.time):
+            cohort.episodes["time"] = read_times(sheet, str(self.time)).set_axis(cohort.ids)
+        return self._with_events(cohort, self._event_sheet(), window, known)
+
+    def _event_sheet(self) -> Sheet:
+        expected = [self.event_time, self.event_variable, self.event_value]
+        return self._read(self.events_path, self.events_sheet, expected)
+
+    def _with_events(
+        self, cohort: Cohort, sheet: Sheet, window: Window, known: Conventions | None = None
+    ) -> Cohort:
+        """`known` is for new episodes."""
         sheet, owners = self._owners(sheet, cohort)
         moments = read_times(sheet, str(self.event_time))
         hours = self._hours(sheet, str(self.event_time), moments, cohort, owners)
         sheet.require(hours.notna(), str(self.event_time), "is no time; fill it or delete the row")
-        span = 24.0 * self._bare_dates(sheet, moments)
+        by_day, span = [], 0.0
+        if moments.dtype.kind == "M":
+            by_day = self._by_day(sheet, moments, known)
+            span = 24.0 * self._bare_dates(sheet, moments, by_day)
+        values, kinds = self._values(sheet, known)
         times = pd.DataFrame({"episode_id": cohort.ids[owners], "hour": hours})
-        events = times.assign(known_hour=hours + span).join(self._values(sheet), how="inner")
+        events = times.assign(known_hour=hours + span).join(values, how="inner")
         if late := (events["known_hour"] > window.hours).sum():
             sheet.notices.append(f"{late:,} events are after hour {window.hours:g}, and not used.")
-        if late == len(events):
+        if late == len(events) and known is None:
             raise LacunaError(
                 f"{sheet.name} has no value by hour {window.hours:g}; "
                 "check dataset.time_unit and task.hour"
             )
-        notices = [*cohort.notices, *sheet.notices]
-        return replace(cohort, events=events.reset_index(drop=True), notices=notices)
+        return replace(
+            cohort,
+            events=events.reset_index(drop=True),
+            notices=[*cohort.notices, *sheet.notices],
+            conventions=replace(cohort.conventions, variables=kinds, by_day=by_day),
+        )
 
     def _roles(self) -> list[str | int]:
         return super()._roles() + ([] if self.end is None else [self.end])
@@ -114,11 +143,14 @@ class Events(Table):
         )
         return (times - starts) / pd.Timedelta(hours=1)
 
-    def _bare_dates(self, sheet: Sheet, times: pd.Series) -> pd.Series | bool:
-        """The rows with a date and no time, which a program may have written as midnight."""
-        if times.dtype.kind != "M":
-            return False
-        midnight = (times == times.dt.normalize()).groupby(self._names(sheet)).transform("all")
+    def _by_day(self, sheet: Sheet, times: pd.Series, known: Conventions | None) -> list[str]:
+        """The variables whose dates have no time, which a program may have written as midnight."""
+        midnight = (times == times.dt.normalize()).groupby(self._names(sheet))
+        found = midnight.all() & (midnight.size() >= (_MIDNIGHTS if known else 1))
+        return sorted({*found.index[found], *(known.by_day if known else [])})
+
+    def _bare_dates(self, sheet: Sheet, times: pd.Series, by_day: list[str]) -> pd.Series:
+        midnight = (times == times.dt.normalize()) & self._names(sheet).isin(by_day)
         return midnight | ~sheet.text(str(self.event_time)).str.contains(":")
 
     def _names(self, sheet: Sheet) -> pd.Series:
@@ -128,23 +160,31 @@ class Events(Table):
         """`drop` and `categories` may name variables too."""
         return [sheet.column(name) for name in names if sheet.has(name)]
 
-    def _values(self, sheet: Sheet) -> pd.DataFrame:
+    def _values(
+        self, sheet: Sheet, known: Conventions | None
+    ) -> tuple[pd.DataFrame, dict[str, Kind]]:
         """Each variable is read as a column of its own would be."""
         name_column, column = str(self.event_variable), sheet.column(self.event_value)
         names = self._names(sheet)
         sheet.require(names != "", name_column, "names no variable; fill it or delete the row")
         declared, parts = {str(name).lower() for name in self.categories}, []
         names = names[~names.isin([str(name).lower() for name in self.drop])]
+        if known:
+            used = names.isin(known.variables)
+            sheet.notices.extend(unused_variables(names[~used].unique()))
+            names = names[used]
         _require_one_unit(sheet, names)
         groups = names.groupby(names).groups
         if len(groups) > MAX_VARIABLES:
             raise LacunaError(
                 f"{sheet.name} has more than the limit of {MAX_VARIABLES:,} variables"
             )
+        kinds: dict[str, Kind] = known.variables if known else {}
         for name, rows in groups.items():
             own = replace(sheet, cells=sheet.cells[[column]]).rows(rows)
-            kind = "categories" if name in declared else kind_of(own, column)
-            if kind in ("dates", "free text"):
+            if not known:
+                kinds[name] = "categories" if name in declared else kind_of(own, column)
+            if (kind := kinds[name]) in ("dates", "free text"):
                 sheet.notices.append(f"Not used as a predictor ({kind}): {name}.")
             elif kind == "empty":  # a record that something happened
                 happened = rows[own.text(column) == ""]
@@ -153,11 +193,13 @@ class Events(Table):
                 levels = read_values(own, column, kind).dropna()
                 parts.append(pd.DataFrame({"variable": f"{name}=" + levels, "value": 1.0}))
             else:
-                values = read_values(own, column, kind, name).dropna()
+                values = read_known(own, column, kind, name).dropna()
                 parts.append(pd.DataFrame({"variable": name, "value": values}))
+        if known and not parts:
+            parts.append(pd.DataFrame({"variable": names, "value": 1.0}))  # no rows
         if not parts:
             raise LacunaError(f"{sheet.name} has no numbers or categories under {column!r}")
-        return pd.concat(parts).astype({"variable": "category"})
+        return pd.concat(parts).astype({"variable": "category"}), kinds
 
 
 def _require_one_unit(sheet: Sheet, names: pd.Series) -> None:

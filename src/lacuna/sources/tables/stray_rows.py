@@ -1,5 +1,7 @@
 """Rows at the foot of a table that would pass for patients: totals and footnotes."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -13,11 +15,12 @@ _CAPTIONS = [
 _COMPLAINT = "looks like a summary or a footnote, not an episode; delete the row"
 
 
-def refuse_captions(sheet: Sheet) -> None:
+def refuse_captions(sheet: Sheet, categories: Collection[str] = ()) -> None:
+    """`categories` are columns known to be such, where a few rows could not tell SD from a state."""
     for name, column in sheet.cells.iloc[:, :2].items():
         foot = column.tail(_FOOT)
         captions = foot.str.lower().str.rstrip(":").isin(_CAPTIONS)
-        if not column.iloc[:-_FOOT].isin(foot[captions]).any():  # else it is a category
+        if name not in categories and not column.iloc[:-_FOOT].isin(foot[captions]).any():
             sheet.require(~captions, str(name), _COMPLAINT)
     first, *others = sheet.cells.iloc[-1]
     if len(others) > 1 and not any(others) and first.count(" ") > 1:

@@ -1,7 +1,7 @@
 """`dataset=table`: the user's own table, with a row an episode."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -9,17 +9,19 @@ from typing import ClassVar, Literal
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import Conventions, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Cell, Name, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
-from lacuna.sources.tables.columns import kind_of, read_ids, read_times, read_values
+from lacuna.sources.tables.columns import kind_of, read_as, read_ids, read_times, read_values
 from lacuna.sources.tables.identifiers import holds_codes, is_named_like_an_id, names_patients
 from lacuna.sources.tables.numbers import standard_text, without_gap_words
 from lacuna.sources.tables.sheet import Sheet, read_sheet
 from lacuna.sources.tables.stray_rows import refuse_captions, refuse_sums
 
 _MARKS = {"point": ".", "comma": ",", None: None}
+_FEW_ROWS = 20
 
 
 @dataclass(kw_only=True)
@@ -28,6 +30,7 @@ class Table:
 
     outcomes: ClassVar = ("label",)
     has_series: ClassVar = False
+    reading: ClassVar[tuple[str, ...]] = ("id",)
 
     path: Text
     label: Name | None = None
@@ -48,8 +51,30 @@ class Table:
         check_parameters(self)
         return self._cohort(self._episodes())
 
-    def _episodes(self) -> Sheet:
-        sheet = self._read(self.path, self.sheet, self._roles())
+    def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
+        check_parameters(self)
+        table = replace(self, label=None, patient=None, missing=[*self.missing, *known.missing])
+        yield table._new_cohort(table._episodes(known.descriptors), window, known)
+
+    def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
+        descriptors = pd.DataFrame(read_as(sheet, known.descriptors), sheet.cells.index)
+        categories = [name for name, kind in known.descriptors.items() if kind == "categories"]
+        refuse_captions(
+            sheet, self._columns(sheet, [*categories] * (len(descriptors) <= _FEW_ROWS))
+        )
+        refuse_sums(sheet, descriptors)
+        index = pd.Index(self._ids(sheet), name="episode_id")
+        episodes = pd.DataFrame({"patient_id": index}, index)
+        return Cohort(
+            episodes,
+            descriptors.set_axis(index),
+            episodes[[]],
+            notices=sheet.notices,
+            named_patients=self.id is not None,
+        )
+
+    def _episodes(self, predictors: Iterable[str] = ()) -> Sheet:
+        sheet = self._read(self.path, self.sheet, [*self._roles(), *predictors])
         rows = pd.RangeIndex(sheet.cells.index[0], sheet.cells.index[-1] + 1)
         if not (empty := len(rows) - len(sheet.cells)):
             return sheet
@@ -96,7 +121,7 @@ class Table:
         outcomes = episodes[[]]
         if self.label is not None:
             outcomes = outcomes.assign(label=self._labels(sheet, sheet.column(self.label)))
-        descriptors = self._predictors(sheet, others)
+        descriptors, kinds = self._predictors(sheet, others)
         refuse_sums(sheet, descriptors.join(outcomes.rename(columns=lambda _: self.label)))
         groups = pd.DataFrame(
             {name: read_values(sheet, name, "categories") for name in dropped}, episodes.index
@@ -109,6 +134,7 @@ class Table:
             groups=groups.set_axis(index),
             attrition={"in the table": len(index)},
             notices=sheet.notices,
+            conventions=Conventions(kinds, missing=list(self.missing)),
             named_patients=patients is not None or self.id is not None,
         )
 
@@ -175,30 +201,29 @@ class Table:
         texts = texts[kept].sort_values()
         return sheet.spread(column, texts.groupby(texts.str.lower()).transform("first"))
 
-    def _predictors(self, sheet: Sheet, names: list[str]) -> pd.DataFrame:
+    def _predictors(self, sheet: Sheet, names: list[str]) -> tuple[pd.DataFrame, dict[str, Kind]]:
         declared = self._columns(sheet, self.categories)
-        predictors, unused = {}, defaultdict(list)
+        kinds: dict[str, Kind] = {}
+        unused = defaultdict(list)
         for name in names:
             if name in declared:
-                predictors[name] = read_values(sheet, name, "categories")
+                kinds[name] = "categories"
             elif is_named_like_an_id(sheet, name):
                 if holds_codes(sheet, name) and not names_patients(sheet, name):
-                    predictors[name] = read_values(sheet, name, "categories")
+                    kinds[name] = "categories"
                 else:
                     unused["ids"].append(name)
             elif (kind := kind_of(sheet, name)) in ("dates", "free text", "empty"):
                 unused[kind].append(name)
             else:
-                predictors[name] = _with_unticked(sheet, name, read_values(sheet, name, kind))
+                kinds[name] = kind
+        predictors = {name: read_values(sheet, name, kind) for name, kind in kinds.items()}
+        for name, values in predictors.items():
+            # As gaps, the empty cells beside nothing but yes would be filled with yes.
+            empty = sheet.text(name) == ""
+            if kinds[name] != "categories" and empty.any() and values.dropna().eq(1).all():
+                sheet.notices.append(f"{name} holds only yes, so its empty cells count as no.")
+                predictors[name], kinds[name] = values.mask(empty, 0), "ticks"
         for reason, columns in unused.items():
             sheet.notices.append(f"Not used as predictors ({reason}): {', '.join(columns)}.")
-        return pd.DataFrame(predictors, sheet.cells.index)
-
-
-def _with_unticked(sheet: Sheet, name: str, values: pd.Series) -> pd.Series:
-    """Where a column holds only yes, the empty cells are its no; as gaps, they would become yes."""
-    empty = sheet.text(name) == ""
-    if not (empty.any() and values.dropna().eq(1).all()):
-        return values
-    sheet.notices.append(f"{name} holds only yes, so its empty cells count as no.")
-    return values.mask(empty, 0)
+        return pd.DataFrame(predictors, sheet.cells.index), kinds

@@ -1,0 +1,25 @@
+"""What reading the training files settled, so that one new row is read as thousands were."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+# A column of `ticks` holds only yes, and is empty for no.
+Kind = Literal["empty", "yes or no", "ticks", "numbers", "dates", "categories", "free text"]
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """A source fills in what it has decided; a saved model keeps the part that it uses.
+
+    Attributes:
+        descriptors, variables: What each holds, by name.
+        missing: The user's own texts and numbers for a gap.
+        by_day: The variables whose dates had no time of day.
+        ranges: The lowest and highest plausible value, by name.
+    """
+
+    descriptors: dict[str, Kind] = field(default_factory=dict)
+    variables: dict[str, Kind] = field(default_factory=dict)
+    missing: list[str | float] = field(default_factory=list)
+    by_day: list[str] = field(default_factory=list)
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""A fitted pipeline on its own: saved, loaded, and scoring new patients."""

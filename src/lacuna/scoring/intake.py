@@ -1,0 +1,195 @@
+"""From whatever holds new episodes to what the pipeline saw in training, with all that is odd."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import Conventions, Kind
+from lacuna.core.errors import LacunaError
+from lacuna.core.parameters import changed_settings
+from lacuna.pipeline.pipeline import Pipeline
+from lacuna.pipeline.typical import Tally, Typical
+from lacuna.sources.base import Source, given_paths, new_episodes
+from lacuna.sources.frames import from_frame
+from lacuna.sources.variables import drop_implausible, in_terms_of, unused_variables
+
+Episodes: TypeAlias = "Source | Cohort | pd.DataFrame | AsGiven"
+_IMPLAUSIBLE_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class AsGiven:
+    """A source whose settings of these `names` the user chose, whatever their values."""
+
+    source: Source
+    names: Collection[str]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """About one batch. Those of several add up."""
+
+    tally: Tally
+    read: list[str]
+    unused: set[str]
+    values: Counter[str]
+    dropped: Counter[str]
+    episodes: Counter[str]
+
+    def __add__(self, other: Self) -> "Findings":
+        return Findings(
+            self.tally + other.tally,
+            list(dict.fromkeys(self.read + other.read)),
+            self.unused | other.unused,
+            self.values + other.values,
+            self.dropped + other.dropped,
+            self.episodes + other.episodes,
+        )
+
+    def notices(self) -> list[str]:
+        totals = self.values + self.dropped
+        dropped = ", ".join(
+            f"{name} ({count:,} of {totals[name]:,} values)"
+            for name, count in sorted(self.dropped.items())
+            if count > _IMPLAUSIBLE_SHARE * totals[name]
+        )
+        return [
+            *self.read,
+            *[f"Dropped as implausible; check the units: {dropped}."] * bool(dropped),
+            *self.tally.notices(),
+            *unused_variables(self.unused),
+            *(f"Episodes {what}: {count:,}." for what, count in self.episodes.items() if count),
+        ]
+
+
+@dataclass(eq=False)
+class Intake:
+    """What a model must know of its training data to take in more.
+
+    Attributes:
+        conventions: With a kind for each descriptor and variable that the pipeline uses.
+        recordable: The canonical variables that the training source can record.
+        readers: By the class of each of the run's sources, its settings that say how to read.
+    """
+
+    conventions: Conventions
+    typical: Typical
+    recordable: list[str]
+    readers: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, training: Cohort) -> Self:
+        features, read = pipeline.representation.featuriser_, training.conventions
+        numbers, categories = features.descriptors_.numbers, features.descriptors_.categories
+        plain: dict[str, Kind] = dict.fromkeys(numbers, "numbers")
+        plain |= dict.fromkeys(categories, "categories")
+        variables: dict[str, Kind] = {}
+        for name in features.variables_:
+            # An event that holds a category has become one variable for each level.
+            owner = name if name in read.variables else name.partition("=")[0]
+            variables[owner if owner in read.variables else name] = read.variables.get(
+                owner, "numbers"
+            )
+        conventions = replace(
+            read,
+            descriptors={name: read.descriptors.get(name, kind) for name, kind in plain.items()},
+            variables=variables,
+        )
+        typical = Typical.of(pipeline.task.observed(training), list(plain), features.variables_)
+        recordable = [name for name in training.variables if name in read.ranges]
+        return cls(conventions, typical, sorted({*recordable, *features.variables_}))
+
+    def learn_from(self, source: Source) -> None:
+        settings = {name: getattr(source, name) for name in getattr(source, "reading", ())}
+        for name, value in settings.items():
+            if name.endswith("_path") and value is not None:
+                settings[name] = str(given_paths(value)[0].absolute())
+        self.readers.setdefault(reader_name(source), settings)
+
+    def batches(
+        self, pipeline: Pipeline, episodes: Episodes, size: int
+    ) -> Iterator[tuple[Cohort, Findings]]:
+        """What is known of each episode at the prediction time."""
+        for cohort in self._cohorts(pipeline, episodes):
+            if pipeline.representation.given_edges and not cohort.named_patients:
+                raise LacunaError("the model links episodes by their ids, so these need ids")
+            for number, batch in enumerate(cohort.batches(size)):
+                yield self._observed(pipeline, replace(batch, implausible={}) if number else batch)
+
+    def _cohorts(self, pipeline: Pipeline, episodes: Episodes) -> Iterator[Cohort]:
+        if isinstance(episodes, Cohort):
+            return iter([episodes])
+        known = self.conventions
+        if isinstance(episodes, pd.DataFrame):
+            return iter([from_frame(episodes, known)])
+        if not hasattr(episodes, "load") and not isinstance(episodes, AsGiven):
+            raise LacunaError(
+                "episodes must be a source, such as Table(path=...), a Cohort or a data frame"
+            )
+        return new_episodes(self._as_in_training(episodes), pipeline.task.window, known)
+
+    def _as_in_training(self, episodes: "Source | AsGiven") -> Any:
+        """The run's way of reading, wherever the user has chosen no other."""
+        source: Any = episodes.source if isinstance(episodes, AsGiven) else episodes
+        if not (settings := self.readers.get(reader_name(source))):
+            return source
+        given = episodes.names if isinstance(episodes, AsGiven) else changed_settings(source)
+        own = [name for name in source.reading if name in settings and name not in given]
+        return replace(source, **{name: settings[name] for name in own})
+
+    def _observed(self, pipeline: Pipeline, cohort: Cohort) -> tuple[Cohort, Findings]:
+        known, window = self.conventions, pipeline.task.window
+        observed = in_terms_of(pipeline.task.observed(cohort), self.recordable)
+        observed = pipeline.representation.featuriser_.in_use(observed)
+        descriptors, dropped = self._descriptors(observed.descriptors)
+        events, implausible = drop_implausible(observed.events, known.ranges)
+        observed = replace(observed, descriptors=descriptors, events=events)
+        counts = np.bincount(events["variable"].cat.codes, minlength=len(observed.variables))
+        values = Counter(
+            {str(n): int(c) for n, c in zip(observed.variables, counts, strict=True) if c}
+        )
+        unused = {name for name in values.keys() - {*self.recordable} if "=" not in name}
+        values += Counter(descriptors.count().to_dict())
+        dropped += Counter(implausible) + Counter(cohort.implausible)
+        hours = cohort.episodes.get("observed_hours", pd.Series()).to_numpy(float)
+        episodes = {
+            f"that end before hour {window.hours:g}, unlike all in training": (
+                (hours < window.hours).sum() if window.side == "first" else 0
+            ),
+            "without any measurement in the task's window": (
+                len(cohort) - events["episode_id"].nunique() if known.variables else 0
+            ),
+        }
+        used = Counter(
+            {n: c for n, c in dropped.items() if n in {*known.descriptors, *known.variables}}
+        )
+        tally = self.typical.tally(observed)
+        return observed, Findings(tally, cohort.notices, unused, values, used, Counter(episodes))
+
+    def _descriptors(self, given: pd.DataFrame) -> tuple[pd.DataFrame, Counter[str]]:
+        kinds, ranges = self.conventions.descriptors, self.conventions.ranges
+        spelt = {str(name).lower(): name for name in given} | {name: name for name in given}
+        if absent := [name for name in kinds if name not in spelt and name.lower() not in spelt]:
+            raise LacunaError(f"the data lack columns that the model needs: {', '.join(absent)}")
+        columns, dropped = {}, Counter[str]()
+        for name, kind in kinds.items():
+            column = given[spelt.get(name) or spelt[name.lower()]]
+            is_numeric = pd.api.types.is_numeric_dtype(column)
+            if is_numeric == (kind == "categories") and column.notna().any():
+                found = "numbers" if is_numeric else "categories"
+                raise LacunaError(f"{name} holds {found}, which it did not in training")
+            if is_numeric and name in ranges:
+                values, (low, high) = column.to_numpy(float), ranges[name]
+                dropped[name] = int((odd := (values < low) | (values > high)).sum())
+                column = np.where(odd, np.nan, values)
+            columns[name] = column
+        return pd.DataFrame(columns, given.index), dropped
+
+
+def reader_name(source: Source) -> str:
+    return f"{type(source).__module__}.{type(source).__qualname__}"

@@ -1,0 +1,105 @@
+"""New episodes as one data frame, a row each: what a notebook passes and a server receives."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import Conventions
+from lacuna.core.errors import LacunaError
+from lacuna.sources.tables.columns import read_as
+from lacuna.sources.tables.grids import Grid
+from lacuna.sources.tables.sheet import Sheet
+
+ID, TEXT = "episode_id", "admission_text"
+# Each of these columns holds a list of records, with these fields.
+RECORDS = {
+    "events": {"hour": "float64", "variable": "category", "value": "float64"},
+    "notes": {"hour": "float64", "type": "category", "text": "str"},
+}
+_NAME = "the input"
+
+
+def to_frame(observed: Cohort) -> pd.DataFrame:
+    """The inverse of `from_frame`, for a cohort that a task has cut to its window."""
+    frame = pd.concat([observed.episodes.filter([TEXT]), observed.descriptors], axis="columns")
+    for column, fields in RECORDS.items():
+        if len(records := getattr(observed, column)):
+            lists = {i: own[list(fields)].to_dict("records") for i, own in records.groupby(ID)}
+            frame[column] = [lists.get(i, []) for i in observed.ids]
+    return frame.rename_axis(ID).reset_index()
+
+
+def from_frame(frame: pd.DataFrame, known: Conventions) -> Cohort:
+    """The ids are the column `episode_id`, or else the index."""
+    if not len(frame):
+        raise LacunaError(f"{_NAME} has no rows")
+    frame = frame.rename(columns=str)
+    if frame.columns.has_duplicates:
+        raise LacunaError(
+            f"two columns are called {frame.columns[frame.columns.duplicated()][0]!r}"
+        )
+    ids = pd.Index(frame.get(ID, frame.index), name=ID)
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    episodes = pd.DataFrame({"patient_id": ids}, ids)
+    if TEXT in frame:
+        episodes[TEXT] = frame[TEXT].fillna("").astype("str").array
+    records = {name: _records(frame[name], ids) for name in RECORDS if name in frame}
+    if known.variables and "events" not in records:
+        raise LacunaError(f"{_NAME} has no column 'events', with each episode's measurements")
+    descriptors = _descriptors(frame, known).set_axis(ids)
+    return Cohort(episodes, descriptors, episodes[[]], **records, named_patients=ID in frame)
+
+
+def _descriptors(frame: pd.DataFrame, known: Conventions) -> pd.DataFrame:
+    """Text is read as a file's cells are. Numbers skip that, which is slow."""
+    codes = [code for code in map(_as_number, known.missing) if code is not None]
+    plain = {
+        name: frame[name].to_numpy(float, na_value=np.nan)
+        for name, kind in known.descriptors.items()
+        if kind == "numbers" and name in frame and frame[name].dtype.kind in "fiu"
+    }
+    if infinite := [name for name, values in plain.items() if np.isinf(values).any()]:
+        raise LacunaError(f"{_NAME} has an infinite value in the column {infinite[0]!r}")
+    columns = {name: np.where(np.isin(x, codes), np.nan, x) for name, x in plain.items()}
+    if others := {name: kind for name, kind in known.descriptors.items() if name not in plain}:
+        texts = {
+            name: frame[name].astype("str").fillna("").str.strip()
+            for name in frame
+            if name not in plain and name not in RECORDS
+        }
+        cells = pd.DataFrame(texts, frame.index)
+        sheet = Sheet(_NAME, cells, Grid(cells, decimal="."), missing=known.missing)
+        columns |= read_as(sheet, others)
+    return pd.DataFrame({name: columns[name] for name in known.descriptors}, frame.index)
+
+
+def _as_number(code: str | float) -> float | None:
+    try:
+        return float(code)
+    except ValueError:
+        return None
+
+
+def _records(lists: pd.Series, ids: pd.Index) -> pd.DataFrame:
+    fields = RECORDS[str(lists.name)]
+    complaint = f"each row's {lists.name} must be a list of records with {', '.join(fields)}"
+    owned: list[Any] = [
+        own if isinstance(own, Sequence | np.ndarray) or pd.notna(own) else [] for own in lists
+    ]
+    try:
+        table = pd.DataFrame(
+            {
+                field: pd.Series([record[field] for own in owned for record in own], dtype=dtype)
+                for field, dtype in fields.items()
+            }
+        )
+    except (KeyError, TypeError, ValueError):
+        raise LacunaError(complaint) from None
+    *required, content = fields
+    if table[required].isna().any(axis=None):
+        raise LacunaError(complaint)
+    table.insert(0, ID, ids.repeat(list(map(len, owned))))
+    return table.dropna(subset=content)

@@ -1,0 +1,214 @@
+"""Each source, read for a saved model: no outcomes, no rules, and one row as among thousands."""
+
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lacuna
+from lacuna import LacunaError
+from lacuna.core.conventions import Conventions
+from lacuna.core.window import Window
+from lacuna.pipeline.state import fingerprint
+from lacuna.sources import physionet2012
+from tests import icu_fixtures, test_diabetes130, test_meds, test_physionet2012
+from tests.helpers import predictions, trained
+
+ROWS = 120
+
+
+def new(source, window=Window(), **known):
+    return list(source.new_episodes(window, Conventions(**known)))
+
+
+def test_physionet_gives_every_record_under_the_path(tmp_path, monkeypatch):
+    test_physionet2012.write(tmp_path)
+    source = lacuna.PhysioNet2012(path=".", train=["a"], test=[])
+    expected = source.load().window(0, 48)
+    for name in ("set-a", "set-b"):
+        with tarfile.open(f"{name}.tar.gz", "w:gz") as archive:
+            archive.add(name)
+    shutil.rmtree("set-b")
+    Path("Outcomes-a.txt").unlink()
+    Path("SHA256SUMS.txt").write_text("abc set-a.tar.gz")
+    Path("today.txt").write_text("Time,Parameter,Value\n00:00,RecordID,5\n")
+    [cohort] = new(source)
+    assert cohort.ids.tolist() == [5, 7, 8, 9]
+    assert fingerprint(cohort.take(expected.ids).window(0, 48)) == fingerprint(expected)
+    assert new(lacuna.PhysioNet2012(path="set-a/7.txt"))[0].ids.tolist() == [7]
+    monkeypatch.setattr(physionet2012, "RECORDS_PER_SET", 3)
+    assert list(map(len, new(source))) == [3, 1]
+
+
+@pytest.mark.parametrize("name", ["mimic3", "mimic4", "eicu"])
+def test_an_icu_stay_is_read_while_it_lasts_and_whatever_the_rules_say(tmp_path, name):
+    tables, reader = getattr(icu_fixtures, name)(), getattr(lacuna, name.capitalize())
+    icu_fixtures.write(tmp_path / "closed", tables)
+    expected = reader(path="closed").load().window(0, 48)
+    without = {
+        table: rows[[column for column in rows if column.lower() not in reader.later_columns]]
+        for table, rows in tables.items()
+    }
+    icu_fixtures.write(tmp_path / "open", without)
+    source = reader(path="open", min_age=120)
+    [cohort] = new(source)
+    assert len(expected.events)
+    assert fingerprint(cohort.window(0, 48)) == fingerprint(expected)
+    with pytest.raises(LacunaError, match="1 stays have no end"):
+        new(source, Window(48, "last"))
+
+
+def test_diabetes130_needs_no_outcome_and_keeps_every_admission():
+    test_diabetes130.ROWS.drop(columns=["readmitted", "patient_nbr"]).to_csv("new.csv", index=False)
+    [cohort] = new(lacuna.Diabetes130(path="new.csv"))
+    assert cohort.ids.tolist() == list(range(1, 15))
+
+
+def test_meds_needs_only_prediction_times():
+    source = test_meds.write(test_meds.DATA, [(3, test_meds.NOON, True)], [(3, "other")])
+    labels = pd.read_parquet("labels/a/0.parquet")
+    labels.drop(columns="boolean_value").to_parquet("labels/a/0.parquet")
+    [cohort] = new(source, descriptors={"HEIGHT": "numbers"})
+    assert cohort.events["value"].tolist() == [135]
+    assert cohort.descriptors["HEIGHT"].isna().all()
+
+
+@pytest.fixture(scope="module")
+def clinic(tmp_path_factory):
+    """A table each of whose columns would be misread from one row, with its events and model."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("clinic")
+    table = pd.DataFrame(
+        {
+            "stay": np.arange(ROWS) + 100,
+            "state": rng.choice(["SD", "NY"], ROWS),
+            "start": "2024-03-01 08:00",
+            "age": rng.choice([-999, *range(40, 90)], ROWS),
+            "ward": rng.choice([1, 2, 3], ROWS),
+            "grade": rng.choice(["N", "A", "None"], ROWS),
+            "smoker": rng.choice(["Yes", "No", ""], ROWS),
+            "stent": rng.choice(["yes", ""], ROWS),
+            "died": rng.integers(2, size=ROWS),
+        }
+    )
+    parts = [
+        (
+            "Lactate",
+            rng.choice(["2024-03-03 00:00", "2024-03-02 09:30"], ROWS),
+            rng.random(ROWS) + 1,
+        ),
+        ("culture", "2024-03-03 00:00", rng.random(ROWS)),  # a bare date, so known too late
+        ("culture", "2024-03-02 00:00", rng.random(ROWS)),
+        ("rhythm", "2024-03-01 10:00", rng.choice(["sinus", "1"], ROWS)),
+    ]
+    events = pd.concat(
+        pd.DataFrame({"stay": table["stay"], "variable": name, "time": time, "value": values})
+        for name, time, values in parts
+    )
+    source = lacuna.Events(
+        **save(folder, table, events), id="stay", time="start", label="died",
+        categories=["ward", "rhythm"], missing=[-999],
+    )  # fmt: skip
+    result = trained(source, "model=linear", "model.C=10", "features=summary")
+    return table.drop(columns="died"), events, result.model, predictions(result)
+
+
+def save(folder, table, events):
+    paths = {"path": str(folder / "stays.csv"), "events_path": str(folder / "events.csv")}
+    for rows, path in zip((table, events), paths.values(), strict=True):
+        rows.to_csv(path, index=False)
+    return paths
+
+
+def score(model, table, events):
+    own = events[events["stay"].isin(table["stay"])]
+    return model.score(lacuna.Events(**save(Path(), table, own)))
+
+
+def test_one_row_is_read_as_it_was_among_all(clinic):
+    table, events, model, expected = clinic
+    for stay in expected.index[:8]:
+        found = score(model, table[table["stay"] == stay], events).table["prediction"]
+        assert found.to_dict() == pytest.approx({stay: expected[stay]}, abs=1e-9)
+
+
+def test_order_capitals_and_extras_do_no_harm(clinic):
+    table, events, model, expected = clinic
+    table = table.iloc[::-1, ::-1].rename(columns={"age": "AGE"}).assign(remark="3 mg", died="?")
+    extra = pd.DataFrame({"stay": [100, 101], "variable": "pain", "value": ["3 mg", "12/10"]})
+    scores = score(model, table, pd.concat([events, extra.assign(time="2024-03-01 09:00")]))
+    np.testing.assert_allclose(scores.table["prediction"][expected.index], expected, atol=1e-9)
+    assert scores.table.index.tolist() == table["stay"].tolist()
+    assert scores.notices[0] == "Variables that the model does not use: pain."
+
+
+def test_a_data_frame_is_read_as_the_file_is(clinic):
+    table, events, model, expected = clinic
+    request = model.request(lacuna.Events(**save(Path(), table, events)))
+    raw = table.replace("", None).set_index("stay").assign(events=request["events"].to_numpy())
+    for frame in (request, raw):
+        found = model.predict(frame)["prediction"]
+        np.testing.assert_allclose(found[expected.index], expected, atol=1e-9)
+
+
+def test_an_unseen_category_is_a_gap_and_is_named(clinic):
+    table, events, model, _ = clinic
+    unseen, empty = (score(model, table[:3].assign(ward=ward), events) for ward in (9, ""))
+    pd.testing.assert_frame_equal(unseen.table, empty.table)
+    assert "never saw, taken as gaps: ward (3 of 3 episodes)" in unseen.notices[-1]
+
+
+@pytest.mark.parametrize("rows", [1, ROWS])
+def test_another_unit_is_named(clinic, rows):
+    table, events, model, _ = clinic
+    is_lactate = events["variable"] == "Lactate"
+    for factor in (9, 0.11):
+        other = events.assign(value=events["value"].mask(is_lactate, 1.5 * factor))
+        notice = score(model, table[:rows], other).notices[-1]
+        assert notice.endswith(f"check the units: lactate ({rows} of {rows} episodes).")
+
+
+def test_a_shift_is_named_though_no_single_value_is_far(clinic):
+    table, events, model, _ = clinic
+    notice = score(model, table.assign(age=np.arange(ROWS) // 4 + 75), events).notices[-1]
+    assert "check the units: age" in notice
+
+
+def test_a_variable_that_has_vanished_is_named(clinic):
+    table, events, model, _ = clinic
+    notices = score(model, table, events[events["variable"] != "Lactate"]).notices
+    assert "Common in training but never recorded here: lactate." in notices
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            lambda t: t.drop(columns=["age", "stent"]),
+            "lacks columns that the model needs: age, stent",
+        ),
+        (lambda t: t.assign(age="old"), "row 2, column 'age': 'old' is not a number"),
+        (
+            lambda t: t.assign(smoker=["yes", "ex"]),
+            "row 3, column 'smoker': 'ex' is neither yes nor",
+        ),
+    ],
+)
+def test_what_cannot_be_read_is_named(clinic, change, message):
+    table, events, model, _ = clinic
+    with pytest.raises(LacunaError, match=message):
+        score(model, change(table[:2]), events)
+
+
+@pytest.mark.parametrize(
+    ("events", "message"),
+    [([{"hour": 1}], "list of records with hour, variable"), ("none", "list of records")],
+)
+def test_a_malformed_request_is_named(clinic, events, message):
+    table, _, model, _ = clinic
+    with pytest.raises(LacunaError, match=message):
+        model.score(table[:1].assign(events=[events]))
+    with pytest.raises(LacunaError, match="no column 'events'"):
+        model.score(table[:1])
