@@ -16,7 +16,7 @@ _COMPLAINT = "looks like a summary or a footnote, not an episode; delete the row
 
 
 def refuse_captions(sheet: Sheet, categories: Collection[str] = ()) -> None:
-    """`categories` are columns known to be such, where a few rows could not tell SD from a state."""
+    """`categories` are known to be such, where a few rows could not tell SD from a state."""
     for name, column in sheet.cells.iloc[:, :2].items():
         foot = column.tail(_FOOT)
         captions = foot.str.lower().str.rstrip(":").isin(_CAPTIONS)
