@@ -11,7 +11,6 @@ import psutil
 
 from lacuna import api
 from lacuna.config.compose import as_override, dataset_named
-from lacuna.core.parameters import changed_settings
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
 from lacuna.scoring.intake import reader_name
@@ -43,7 +42,7 @@ def evaluate(cohort, *overrides, cache=None, external=None):
 
 def trained(source, *overrides):
     """The result of a run on a source object, with its model, without MLflow."""
-    own = [as_override(f"dataset.{n}", getattr(source, n)) for n in changed_settings(source)]
+    own = [as_override(f"dataset.{n}", getattr(source, n)) for n in source.given]
     name = dataset_named(reader_name(source))
     experiment = api.configure([f"dataset={name}", *own, "protocol.bootstrap_draws=5", *overrides])
     cohort, pipeline = experiment.source.load(experiment.pipeline.task.window), experiment.pipeline

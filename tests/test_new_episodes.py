@@ -2,6 +2,7 @@
 
 import shutil
 import tarfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -35,12 +36,15 @@ def test_physionet_gives_every_record_under_the_path(tmp_path, monkeypatch):
     Path("Outcomes-a.txt").unlink()
     Path("SHA256SUMS.txt").write_text("abc set-a.tar.gz")
     Path("today.txt").write_text("Time,Parameter,Value\n00:00,RecordID,5\n")
+    for month in (1, 2):
+        with zipfile.ZipFile(f"set-a.{month}.zip", "w") as archive:
+            archive.writestr("record.txt", f"Time,Parameter,Value\n00:00,RecordID,{month}\n")
     [cohort] = new(source)
-    assert cohort.ids.tolist() == [5, 7, 8, 9]
+    assert cohort.ids.tolist() == [1, 2, 5, 7, 8, 9]
     assert fingerprint(cohort.take(expected.ids).window(0, 48)) == fingerprint(expected)
     assert new(lacuna.PhysioNet2012(path="set-a/7.txt"))[0].ids.tolist() == [7]
     monkeypatch.setattr(physionet2012, "RECORDS_PER_SET", 3)
-    assert list(map(len, new(source))) == [3, 1]
+    assert list(map(len, new(source))) == [3, 3]
 
 
 @pytest.mark.parametrize("name", ["mimic3", "mimic4", "eicu"])
@@ -90,6 +94,7 @@ def clinic(tmp_path_factory):
             "grade": rng.choice(["N", "A", "None"], ROWS),
             "smoker": rng.choice(["Yes", "No", ""], ROWS),
             "stent": rng.choice(["yes", ""], ROWS),
+            "weight": [f"{kg} kg" for kg in rng.integers(50, 160, ROWS)],
             "died": rng.integers(2, size=ROWS),
         }
     )
@@ -101,12 +106,15 @@ def clinic(tmp_path_factory):
         ),
         ("culture", "2024-03-03 00:00", rng.random(ROWS)),  # a bare date, so known too late
         ("culture", "2024-03-02 00:00", rng.random(ROWS)),
+        ("intubated", "2024-03-01 10:00", ""),
         ("rhythm", "2024-03-01 10:00", rng.choice(["sinus", "1"], ROWS)),
     ]
     events = pd.concat(
         pd.DataFrame({"stay": table["stay"], "variable": name, "time": time, "value": values})
         for name, time, values in parts
     )
+    events = events[(events["variable"] != "intubated") | (events["stay"] % 2 == 0)]
+    events["unit"] = np.where(events["variable"] == "Lactate", "mmol/L", "")
     source = lacuna.Events(
         **save(folder, table, events), id="stay", time="start", label="died",
         categories=["ward", "rhythm"], missing=[-999],
@@ -189,6 +197,7 @@ def test_a_variable_that_has_vanished_is_named(clinic):
             lambda t: t.drop(columns=["age", "stent"]),
             "lacks columns that the model needs: age, stent",
         ),
+        (lambda t: t.assign(weight="150 lb"), "weight is in lb, but was in kg"),
         (lambda t: t.assign(age="old"), "row 2, column 'age': 'old' is not a number"),
         (
             lambda t: t.assign(smoker=["yes", "ex"]),
@@ -212,3 +221,44 @@ def test_a_malformed_request_is_named(clinic, events, message):
         model.score(table[:1].assign(events=[events]))
     with pytest.raises(LacunaError, match="no column 'events'"):
         model.score(table[:1])
+
+
+def test_a_stated_unit_of_an_event_must_be_that_of_training(clinic):
+    table, events, model, _ = clinic
+    with pytest.raises(LacunaError, match="lactate is in mg/dl, but was in mmol/l"):
+        score(model, table, events.replace("mmol/L", "mg/dL"))
+
+
+def test_events_mean_the_same_however_they_are_spelt(clinic):
+    table, _, model, _ = clinic
+    table, time = table[:1], "2024-03-01 10:00"
+
+    def from_file(**values):
+        rows = pd.DataFrame({"variable": [*values], "value": [*values.values()]})
+        return score(model, table, rows.assign(stay=100, time=time))
+
+    def from_frame(*pairs):
+        own = [{"hour": 2, "variable": name, "value": value} for name, value in pairs]
+        return model.score(table.assign(events=[own], notes="seen today"))
+
+    same = [
+        from_file(intubated="", rhythm="sinus"),
+        from_file(intubated="Yes", Rhythm="Sinus"),
+        from_frame(("Intubated", None), ("Rhythm=Sinus", 1)),
+    ]
+    nothing = [from_file(), from_file(intubated="no", rhythm="flutter"), from_frame()]
+    risks = [scores.table.at[100, "prediction"] for scores in same + nothing]
+    assert risks == pytest.approx([risks[0]] * 3 + [risks[3]] * 3)
+    assert risks[0] != pytest.approx(risks[3])
+    assert "Variables that the model does not use: rhythm=flutter." in nothing[1].notices
+    assert "whose records stop long before: 1." in same[0].notices[-1]
+
+
+def test_a_setting_that_is_given_wins_over_the_runs_even_at_its_default(clinic):
+    table, events, model, _ = clinic
+    paths = save(
+        Path(), table.rename(columns={"stay": "id"}), events.rename(columns={"stay": "id"})
+    )
+    assert len(model.score(lacuna.Events(**paths, id="id")).table) == ROWS
+    with pytest.raises(LacunaError, match="no column 'stay'"):
+        model.score(lacuna.Events(**paths))

@@ -139,7 +139,7 @@ def test_a_model_of_your_own_graph_needs_ids(table):
     found, expected = result.model.score(lacuna.Table(path="new.csv")).table, predictions(result)
     np.testing.assert_allclose(found["prediction"][expected.index], expected, atol=1e-6)
     with pytest.raises(LacunaError, match="these need ids"):
-        result.model.score(pd.read_csv("new.csv"))
+        result.model.score(pd.read_csv("new.csv").drop(columns="id"))
 
 
 @pytest.mark.usefixtures("quick_store")
@@ -161,7 +161,9 @@ def test_the_command_takes_a_run_a_sweep_or_a_copied_folder(table, capsys):
     assert found["episode_id"].tolist() == list(range(1, 161))
     assert found["moved_by"].str.startswith("lactate (").mean() > 0.5
     for arguments, message in {
-        "run=best dataset.path=new.csv out=new.csv": "is the input",
+        "run=best dataset.path=new.csv out=new.csv": "other than predictions",
+        "run=best dataset.path=new.csv out=table.csv": "other than predictions",
+        "run=best dataset.path=new.csv dataset.drop=[age] out=o.csv": "which the model needs",
         "run=best dataset.path=new.csv": "needs out=FILE.csv",
         "dataset.path=new.csv out=o.csv": "needs run=ID",
         "run=12e3 dataset.path=new.csv out=o.csv": "12e3 is neither",

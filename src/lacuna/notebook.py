@@ -11,7 +11,6 @@ from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import as_override, compose, dataset_named
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import changed_settings
 from lacuna.protocols.result import Result
 from lacuna.scoring.intake import reader_name
 from lacuna.scoring.model import Model
@@ -67,7 +66,7 @@ def _experiment(
     if (name := dataset_named(reader_name(source))) is None:
         raise LacunaError("the source must be one of Lacuna's, such as lacuna.Table(path=...)")
     chosen = {"dataset": name} | {group: choice for group, choice in groups.items() if choice}
-    own = {f"dataset.{name}": getattr(source, name) for name in changed_settings(source)}
+    own = {f"dataset.{name}": getattr(source, name) for name in source.given}
     return build_run(
         compose([as_override(*pair) for pair in {**chosen, **own, **settings}.items()])
     )

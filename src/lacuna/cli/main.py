@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from io import TextIOWrapper
 from types import FrameType
 
 from lacuna.cli.compare import compare
@@ -41,6 +42,8 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
+    if isinstance(sys.stdout, TextIOWrapper):  # a name must not crash an ASCII terminal
+        sys.stdout.reconfigure(errors="replace")
     try:
         _dispatch(sys.argv[1:])
     except (LacunaError, OSError) as error:

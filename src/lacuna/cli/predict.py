@@ -2,7 +2,6 @@
 
 import argparse
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from lacuna.config.compose import compose, dataset_named, quote_path, suggestion
@@ -10,6 +9,9 @@ from lacuna.config.overrides import group_of, key_of
 from lacuna.core.errors import LacunaError
 
 _KEYS = ("run", "out", "explain", "trusted")
+_OWN_HEADER = re.compile(
+    rb"episode_id,prediction,low,high(,\"?(outcome_low|probability_|moved_by).*)?"
+)
 
 
 def predict(arguments: list[str]) -> None:
@@ -28,11 +30,11 @@ def predict(arguments: list[str]) -> None:
     from lacuna.cli.terminal import progress_bars
     from lacuna.config.build import build_group
     from lacuna.core.spreadsheet import check_writable, csv_path, write_csv
-    from lacuna.scoring.intake import AsGiven
-    from lacuna.sources.base import given_paths
 
     out = csv_path(given.get("out"), "predict")
     check_writable(out, [])
+    if out.exists() and not _holds_predictions(out):
+        raise LacunaError(f"out: {out} holds something other than predictions; choose another name")
     model = api.load_model(given["run"], re.findall(r"[\w.]+", given.get("trusted", "")))
     keys = list(map(key_of, overrides))
     if "dataset" not in keys:
@@ -40,25 +42,17 @@ def predict(arguments: list[str]) -> None:
             raise LacunaError("lacuna predict needs dataset=NAME")
         overrides.insert(0, f"dataset={name}")
     source = build_group(compose(overrides, options.config_dir), "dataset")
-    paths = (value for name, value in vars(source).items() if name.endswith("path"))
-    check_writable(out, _with_contents(given_paths(*paths)))
+    source.given = [key.removeprefix("dataset.") for key in keys]
     with progress_bars():
-        chosen = AsGiven(source, [key.removeprefix("dataset.") for key in keys])
-        scores = model.score(chosen, given.get("explain", "").lower() == "true")
+        scores = model.score(source, given.get("explain", "").lower() == "true")
     write_csv(scores.table.reset_index(), out)
     print(*scores.notices, f"Episodes scored: {len(scores.table):,}, in {out}", sep="\n")
 
 
-def _with_contents(paths: list[Path]) -> Iterator[Path]:
-    """A source's folder holds its tables, and may well hold earlier predictions too."""
-    inside = (file for path in paths if path.is_dir() for file in path.rglob("*.[cC][sS][vV]"))
-    yield from paths
-    yield from (file for file in inside if not _holds_predictions(file))
-
-
 def _holds_predictions(file: Path) -> bool:
     with file.open("rb") as content:
-        return content.readline().startswith(b"episode_id,prediction,")
+        header = content.readline(10_000).rstrip()
+    return not header or bool(_OWN_HEADER.fullmatch(header))
 
 
 def _own_settings(typed: list[str]) -> dict[str, str]:

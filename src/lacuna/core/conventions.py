@@ -14,6 +14,7 @@ class Conventions:
     Attributes:
         descriptors, variables: What each holds, by name.
         missing: The user's own texts and numbers for a gap.
+        units, variable_units: Where the files state one, by name in lower case.
         by_day: The variables whose dates had no time of day.
         ranges: The lowest and highest plausible value, by name.
     """
@@ -21,5 +22,7 @@ class Conventions:
     descriptors: dict[str, Kind] = field(default_factory=dict)
     variables: dict[str, Kind] = field(default_factory=dict)
     missing: list[str | float] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
+    variable_units: dict[str, str] = field(default_factory=dict)
     by_day: list[str] = field(default_factory=list)
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)

@@ -53,11 +53,6 @@ def check_parameters(owner: Any) -> None:
         owner.check_settings()
 
 
-def changed_settings(owner: Any) -> list[str]:
-    """The fields of a dataclass that are not at their default."""
-    return [field.name for field in fields(owner) if getattr(owner, field.name) != field.default]
-
-
 def _rule(hint: Any) -> Rule | None:
     origin, arguments = get_origin(hint), get_args(hint)
     if hint is bool:

@@ -20,6 +20,8 @@ def csv_path(out: str | None, command: str) -> Path:
 def check_writable(path: Path, inputs: Iterable[Path]) -> None:
     if not path.parent.is_dir():
         raise LacunaError(f"out: the folder {path.parent} does not exist")
+    if path.is_dir():
+        raise LacunaError(f"out: {path} is a folder")
     if path.exists() and any(map(path.samefile, inputs)):
         raise LacunaError(f"out: {path} is the input, which must not be overwritten")
 

@@ -1,7 +1,7 @@
 """From whatever holds new episodes to what the pipeline saw in training, with all that is odd."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
@@ -11,23 +11,14 @@ import pandas as pd
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions, Kind
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import changed_settings
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.pipeline.typical import Tally, Typical
 from lacuna.sources.base import Source, given_paths, new_episodes
 from lacuna.sources.frames import from_frame
 from lacuna.sources.variables import drop_implausible, in_terms_of, unused_variables
 
-Episodes: TypeAlias = "Source | Cohort | pd.DataFrame | AsGiven"
+Episodes: TypeAlias = Source | Cohort | pd.DataFrame
 _IMPLAUSIBLE_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class AsGiven:
-    """A source whose settings of these `names` the user chose, whatever their values."""
-
-    source: Source
-    names: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -74,12 +65,14 @@ class Intake:
     Attributes:
         conventions: With a kind for each descriptor and variable that the pipeline uses.
         recordable: The canonical variables that the training source can record.
+        early_hour: Records that stop before it are unlike those in training.
         readers: By the class of each of the run's sources, its settings that say how to read.
     """
 
     conventions: Conventions
     typical: Typical
     recordable: list[str]
+    early_hour: float
     readers: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
@@ -100,9 +93,16 @@ class Intake:
             descriptors={name: read.descriptors.get(name, kind) for name, kind in plain.items()},
             variables=variables,
         )
-        typical = Typical.of(pipeline.task.observed(training), list(plain), features.variables_)
+        observed, window = pipeline.task.observed(training), pipeline.task.window
+        typical = Typical.of(observed, list(plain), features.variables_)
+        early = _last_hours(observed.events).quantile(0.01) / 2 if window.side == "first" else 0
         recordable = [name for name in training.variables if name in read.ranges]
-        return cls(conventions, typical, sorted({*recordable, *features.variables_}))
+        return cls(
+            conventions,
+            typical,
+            sorted({*recordable, *features.variables_}),
+            early if early > 0 else -np.inf,
+        )
 
     def learn_from(self, source: Source) -> None:
         settings = {name: getattr(source, name) for name in getattr(source, "reading", ())}
@@ -126,20 +126,19 @@ class Intake:
             return iter([episodes])
         known = self.conventions
         if isinstance(episodes, pd.DataFrame):
-            return iter([from_frame(episodes, known)])
-        if not hasattr(episodes, "load") and not isinstance(episodes, AsGiven):
+            names = [str(own["id"]) for own in self.readers.values() if own.get("id") is not None]
+            return iter([from_frame(episodes, known, record_columns(pipeline), names)])
+        if not hasattr(episodes, "load"):
             raise LacunaError(
                 "episodes must be a source, such as Table(path=...), a Cohort or a data frame"
             )
         return new_episodes(self._as_in_training(episodes), pipeline.task.window, known)
 
-    def _as_in_training(self, episodes: "Source | AsGiven") -> Any:
+    def _as_in_training(self, source: Any) -> Any:
         """The run's way of reading, wherever the user has chosen no other."""
-        source: Any = episodes.source if isinstance(episodes, AsGiven) else episodes
         if not (settings := self.readers.get(reader_name(source))):
             return source
-        given = episodes.names if isinstance(episodes, AsGiven) else changed_settings(source)
-        own = [name for name in source.reading if name in settings and name not in given]
+        own = [n for n in source.reading if n in settings and n not in getattr(source, "given", ())]
         return replace(source, **{name: settings[name] for name in own})
 
     def _observed(self, pipeline: Pipeline, cohort: Cohort) -> tuple[Cohort, Findings]:
@@ -153,16 +152,17 @@ class Intake:
         values = Counter(
             {str(n): int(c) for n, c in zip(observed.variables, counts, strict=True) if c}
         )
-        unused = {name for name in values.keys() - {*self.recordable} if "=" not in name}
+        unused = values.keys() - {*self.recordable}
         values += Counter(descriptors.count().to_dict())
         dropped += Counter(implausible) + Counter(cohort.implausible)
-        hours = cohort.episodes.get("observed_hours", pd.Series()).to_numpy(float)
+        hours, last = np.asarray(cohort.episodes.get("observed_hours", np.inf)), _last_hours(events)
         episodes = {
-            f"that end before hour {window.hours:g}, unlike all in training": (
-                (hours < window.hours).sum() if window.side == "first" else 0
+            f"that end before hour {window.hours:g}, or whose records stop long before": (
+                ((hours < window.hours) | cohort.ids.isin(last.index[last < self.early_hour])).sum()
+                * (window.side == "first")
             ),
             "without any measurement in the task's window": (
-                len(cohort) - events["episode_id"].nunique() if known.variables else 0
+                len(cohort) - len(last) if known.variables else 0
             ),
         }
         used = Counter(
@@ -189,6 +189,16 @@ class Intake:
                 column = np.where(odd, np.nan, values)
             columns[name] = column
         return pd.DataFrame(columns, given.index), dropped
+
+
+def record_columns(pipeline: Pipeline) -> list[str]:
+    """Those that a data frame of new episodes needs."""
+    features = pipeline.representation.featuriser_
+    return ["events"] * bool(features.variables_) + ["notes"] * bool(features.note_types_)
+
+
+def _last_hours(events: pd.DataFrame) -> pd.Series:
+    return events.groupby("episode_id")["hour"].max()
 
 
 def reader_name(source: Source) -> str:

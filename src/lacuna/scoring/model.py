@@ -15,7 +15,7 @@ from lacuna.core.progress import activity
 from lacuna.pipeline.contributions import column_means, effects
 from lacuna.pipeline.pipeline import PROBABILITY, Pipeline, prediction_table
 from lacuna.scoring.gaps import Gaps
-from lacuna.scoring.intake import Episodes, Intake
+from lacuna.scoring.intake import Episodes, Intake, record_columns
 from lacuna.scoring.scores import Scores, in_words
 from lacuna.sources.frames import to_frame
 
@@ -85,8 +85,9 @@ class Model:
 
     def request(self, episodes: Episodes) -> pd.DataFrame:
         """These episodes in the form that the served model takes."""
+        used = record_columns(self.pipeline)
         batches = self.intake.batches(self.pipeline, episodes, _ROWS_AT_ONCE[1])
-        return pd.concat([to_frame(observed) for observed, _ in batches], ignore_index=True)
+        return pd.concat([to_frame(observed, used) for observed, _ in batches], ignore_index=True)
 
     def _scores(self, observed: Cohort, explain: bool) -> list[pd.DataFrame]:
         pipeline, rows = self.pipeline, np.arange(len(observed))

@@ -1,12 +1,25 @@
 """What a source must offer."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.window import Window
+
+
+class Settings:
+    """Remembers which fields its maker named, so that a run's own can stand in for the others."""
+
+    __slots__ = ("given",)  # not in vars(), which the cache hashes
+    given: list[str]
+
+    def __new__(cls: Any, *values: Any, **named: Any) -> Any:
+        source = object.__new__(cls)
+        source.given = [*(field.name for field in fields(cls)[: len(values)]), *named]
+        return source
 
 
 class Source(Protocol):

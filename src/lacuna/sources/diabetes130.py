@@ -14,6 +14,7 @@ from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Name, Text, check_parameters
 from lacuna.core.window import Window
+from lacuna.sources.base import Settings
 from lacuna.sources.download import download
 from lacuna.sources.groupings import Groupings
 from lacuna.sources.tables.columns import read_ids, read_values
@@ -32,7 +33,7 @@ _ID, _PATIENT, _OUTCOME = "encounter_id", "patient_nbr", "readmitted"
 
 
 @dataclass(kw_only=True)
-class Diabetes130:
+class Diabetes130(Settings):
     """Reads `path`, or downloads `url`. The prediction is made at hospital discharge."""
 
     outcomes: ClassVar = ("readmitted",)

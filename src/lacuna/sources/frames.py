@@ -22,18 +22,20 @@ RECORDS = {
 _NAME = "the input"
 
 
-def to_frame(observed: Cohort) -> pd.DataFrame:
+def to_frame(observed: Cohort, used: list[str]) -> pd.DataFrame:
     """The inverse of `from_frame`, for a cohort that a task has cut to its window."""
     frame = pd.concat([observed.episodes.filter([TEXT]), observed.descriptors], axis="columns")
-    for column, fields in RECORDS.items():
-        if len(records := getattr(observed, column)):
-            lists = {i: own[list(fields)].to_dict("records") for i, own in records.groupby(ID)}
-            frame[column] = [lists.get(i, []) for i in observed.ids]
+    for column in used:
+        groups = getattr(observed, column).groupby(ID)
+        lists = {i: own[list(RECORDS[column])].to_dict("records") for i, own in groups}
+        frame[column] = [lists.get(i, []) for i in observed.ids]
     return frame.rename_axis(ID).reset_index()
 
 
-def from_frame(frame: pd.DataFrame, known: Conventions) -> Cohort:
-    """The ids are the column `episode_id`, or else the index."""
+def from_frame(
+    frame: pd.DataFrame, known: Conventions, used: list[str], id_names: list[str]
+) -> Cohort:
+    """Reads the `used` records. The ids are `episode_id`, one of `id_names`, or the index."""
     if not len(frame):
         raise LacunaError(f"{_NAME} has no rows")
     frame = frame.rename(columns=str)
@@ -41,16 +43,20 @@ def from_frame(frame: pd.DataFrame, known: Conventions) -> Cohort:
         raise LacunaError(
             f"two columns are called {frame.columns[frame.columns.duplicated()][0]!r}"
         )
-    ids = pd.Index(frame.get(ID, frame.index), name=ID)
+    id_name = next((name for name in (ID, *id_names) if name in frame), None)
+    ids = pd.Index(frame.get(id_name, frame.index), name=ID)
+    if ids.hasnans:
+        raise LacunaError(f"row {ids.isna().argmax() + 1} of {_NAME} has no id")
+    named = bool(id_name or frame.index.name)
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
     episodes = pd.DataFrame({"patient_id": ids}, ids)
     if TEXT in frame:
         episodes[TEXT] = frame[TEXT].fillna("").astype("str").array
-    records = {name: _records(frame[name], ids) for name in RECORDS if name in frame}
-    if known.variables and "events" not in records:
-        raise LacunaError(f"{_NAME} has no column 'events', with each episode's measurements")
+    if absent := [name for name in used if name not in frame]:
+        raise LacunaError(f"{_NAME} has no column {absent[0]!r}, with a list for each episode")
+    records = {name: _records(frame[name], ids, known) for name in used}
     descriptors = _descriptors(frame, known).set_axis(ids)
-    return Cohort(episodes, descriptors, episodes[[]], **records, named_patients=ID in frame)
+    return Cohort(episodes, descriptors, episodes[[]], **records, named_patients=named)
 
 
 def _descriptors(frame: pd.DataFrame, known: Conventions) -> pd.DataFrame:
@@ -68,10 +74,12 @@ def _descriptors(frame: pd.DataFrame, known: Conventions) -> pd.DataFrame:
         texts = {
             name: frame[name].astype("str").fillna("").str.strip()
             for name in frame
-            if name not in plain and name not in RECORDS
+            if name.lower() in map(str.lower, others)
         }
         cells = pd.DataFrame(texts, frame.index)
-        sheet = Sheet(_NAME, cells, Grid(cells, decimal="."), missing=known.missing)
+        sheet = Sheet(
+            _NAME, cells, Grid(cells, decimal="."), missing=known.missing, units={**known.units}
+        )
         columns |= read_as(sheet, others)
     return pd.DataFrame({name: columns[name] for name in known.descriptors}, frame.index)
 
@@ -83,7 +91,7 @@ def _as_number(code: str | float) -> float | None:
         return None
 
 
-def _records(lists: pd.Series, ids: pd.Index) -> pd.DataFrame:
+def _records(lists: pd.Series, ids: pd.Index, known: Conventions) -> pd.DataFrame:
     fields = RECORDS[str(lists.name)]
     complaint = f"each row's {lists.name} must be a list of records with {', '.join(fields)}"
     owned: list[Any] = [
@@ -102,4 +110,12 @@ def _records(lists: pd.Series, ids: pd.Index) -> pd.DataFrame:
     if table[required].isna().any(axis=None):
         raise LacunaError(complaint)
     table.insert(0, ID, ids.repeat(list(map(len, owned))))
+    if "variable" in table:
+        # Files are read in lower case, and an event that has no value as a 1.
+        names = table["variable"].map(lambda n: n if n in known.variables else str(n).lower())
+        bare = names.isin([name for name, kind in known.variables.items() if kind == "empty"])
+        values = table["value"].mask(bare & table["value"].isna(), 1)
+        table = table.assign(
+            variable=names.astype("category"), value=values.mask(bare & (values == 0))
+        )
     return table.dropna(subset=content)

@@ -13,6 +13,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Positive, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources import sql
+from lacuna.sources.base import Settings
 
 _LABEL_COLUMNS = ["boolean_value", "integer_value", "float_value", "categorical_value"]
 _KEYS = ["subject_id", "prediction_time"]
@@ -54,7 +55,7 @@ _NOTES = r"""
 
 
 @dataclass(kw_only=True)
-class Meds:
+class Meds(Settings):
     """docs/tables.md describes each setting."""
 
     outcomes: ClassVar = ("label",)

@@ -1,5 +1,6 @@
 """The PhysioNet/Computing in Cardiology Challenge 2012 (Silva et al. 2012; ODC-By 1.0)."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.archives import files_on_disk, is_archive, read_text_files, text_files
+from lacuna.sources.base import Settings
 from lacuna.sources.csv_rows import CsvRows
 from lacuna.sources.download import download
 from lacuna.sources.variables import as_ranges, drop_implausible, packaged_table
@@ -36,7 +38,7 @@ _NO_RECORD = re.compile(r"outcomes|readme|license|\w+sums", re.IGNORECASE)  # th
 
 
 @dataclass
-class PhysioNet2012:
+class PhysioNet2012(Settings):
     """Reads the sets named in `train` and `test` from `path`, or downloads them from `url`."""
 
     outcomes: ClassVar = ("died_in_hospital", "days_to_discharge")
@@ -75,12 +77,7 @@ class PhysioNet2012:
     def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
         """All records under `path`, which may also be one record or one archive."""
         folder = self._folder()
-        files = (
-            (name, content)
-            for collection in _collections(folder)
-            for name, content in text_files(collection)
-            if not _NO_RECORD.match(Path(name).name)
-        )
+        files = _records_under(folder)
         batch = dict(islice(files, RECORDS_PER_SET))
         if not batch:
             raise LacunaError(f"{folder} holds no .txt records")
@@ -120,14 +117,17 @@ def _find(folder: Path, *names: str) -> Path:
     raise LacunaError(f"{folder} must be a folder that holds {' or '.join(names)}")
 
 
-def _collections(path: Path) -> list[Path]:
-    """The loose files, and each archive that has not been unpacked beside itself."""
-    archives = {
-        file.with_name(file.name.partition(".")[0]): file
-        for file in sorted(path.rglob("[!.]*"))
-        if is_archive(file)
-    }
-    return [path, *(file for unpacked, file in archives.items() if not unpacked.is_dir())]
+def _records_under(path: Path) -> Iterator[tuple[str, bytes]]:
+    """Loose or in archives. An exact copy, as in an archive beside its folder, counts once."""
+    if not path.exists():
+        raise LacunaError(f"{path} does not exist")
+    seen = set()
+    for collection in [path, *filter(is_archive, sorted(path.rglob("[!.]*")))]:
+        for name, content in text_files(collection):
+            digest = hashlib.sha256(content).digest()
+            if not (digest in seen or _NO_RECORD.match(Path(name).name)):
+                seen.add(digest)
+                yield name, content
 
 
 def _cohort(descriptors: pd.DataFrame, events: pd.DataFrame) -> Cohort:

@@ -15,6 +15,7 @@ from scipy.special import expit, logit
 from lacuna.core.cohort import Cohort
 from lacuna.core.parameters import Count, Seed
 from lacuna.core.window import Window
+from lacuna.sources.base import Settings
 from lacuna.sources.variables import packaged_table
 
 HOURS_RECORDED = 72  # past the usual prediction time, so that a leak would show
@@ -50,7 +51,7 @@ WORDS_BY_STATE = [
 
 
 @dataclass
-class Simulated:
+class Simulated(Settings):
     outcomes: ClassVar = (
         "died_in_hospital",
         "days_to_discharge",

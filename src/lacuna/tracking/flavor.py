@@ -14,6 +14,7 @@ from mlflow.types.schema import AnyType, Array, ColSpec, ParamSchema, ParamSpec,
 
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json
+from lacuna.scoring.intake import record_columns
 from lacuna.scoring.model import Model
 from lacuna.scoring.storage import FORMAT_VERSION, load_model
 from lacuna.sources.frames import ID, TEXT
@@ -45,8 +46,7 @@ def _signature(model: Model) -> ModelSignature:
         for name, kind in known.descriptors.items()
         if name != ID
     ]
-    records = {"events": known.variables, "notes": stage.featuriser_.note_types_}
-    inputs += [ColSpec(Array(AnyType()), name) for name, used in records.items() if used]
+    inputs += [ColSpec(Array(AnyType()), name) for name in record_columns(model.pipeline)]
     if stage.needs_admission_text:
         inputs.append(ColSpec("string", TEXT))
     classes = model.pipeline.classes

@@ -18,7 +18,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Name, NotNegative, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources import sql
-from lacuna.sources.base import given_paths
+from lacuna.sources.base import Settings, given_paths
 from lacuna.sources.extensions import ranges
 from lacuna.sources.groupings import Groupings
 from lacuna.sources.icu.fixed_split import with_fixed_split
@@ -36,7 +36,7 @@ _ADMISSION_TEXT = ["admission_type", "admission_location", "diagnosis"]
 
 
 @dataclass(kw_only=True)
-class IcuDatabase(ABC):
+class IcuDatabase(Settings, ABC):
     """docs/icu.md describes each setting."""
 
     outcomes: ClassVar[tuple[str, ...]] = (

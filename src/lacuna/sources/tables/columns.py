@@ -71,8 +71,8 @@ def read_known(sheet: Sheet, column: str, kind: Kind, title: str | None = None) 
         # A count may have been only 0 or 1 in training.
         texts = without_gap_words(sheet.distinct(column)).str.lower()
         in_words = texts.isin(_YES_OR_NO) & ~texts.str.isdigit()
-        if in_words.any():
-            sheet.refuse_any(~texts.isin(_YES_OR_NO), column, "is neither yes nor no")
+        odd = ~texts.isin(_YES_OR_NO) & (in_words.any() | texts.str.match("[a-z]"))
+        sheet.refuse_any(odd, column, "is neither yes nor no")
         values = read_values(sheet, column, "yes or no" if in_words.any() else "numbers", title)
         return values.mask((sheet.text(column) == "") & (kind == "ticks"), 0)
     return read_values(sheet, column, kind, title)

@@ -14,7 +14,7 @@ from lacuna.core.parameters import Name, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables.columns import kind_of, read_ids, read_known, read_times, read_values
-from lacuna.sources.tables.sheet import Sheet
+from lacuna.sources.tables.sheet import NoRowsError, Sheet
 from lacuna.sources.tables.table import Table
 from lacuna.sources.variables import unused_variables
 
@@ -30,7 +30,7 @@ class Events(Table):
 
     has_series: ClassVar = True
     reading: ClassVar = (
-        "id", "time", "event_id", "event_time", "event_variable", "event_value", "time_unit",
+        "id", "time", "end", "event_id", "event_time", "event_variable", "event_value", "time_unit",
     )  # fmt: skip
 
     id: Name | None = "id"
@@ -61,18 +61,28 @@ class Events(Table):
                 table.column(name)
         cohort = self._cohort(table)
         if self.end is not None:
-            ends = read_times(table, str(self.end))
-            hours = self._hours(table, str(self.end), ends, cohort, np.arange(len(cohort)))
-            # An episode without an end is still going on.
-            episodes = cohort.episodes.assign(observed_hours=hours.fillna(np.inf).to_numpy())
-            cohort = replace(cohort, episodes=episodes)
+            cohort = self._with_ends(cohort, table)
         return self._with_events(cohort, sheet, window)
 
     def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
         cohort = super()._new_cohort(sheet, window, known)
         if self.time is not None and sheet.has(self.time):
             cohort.episodes["time"] = read_times(sheet, str(self.time)).set_axis(cohort.ids)
-        return self._with_events(cohort, self._event_sheet(), window, known)
+        if self.end is not None and sheet.has(self.end):
+            cohort = self._with_ends(cohort, sheet)
+        try:
+            events = self._event_sheet()
+        except NoRowsError:  # nothing has been measured yet
+            return cohort
+        events.units.update(known.variable_units)
+        return self._with_events(cohort, events, window, known)
+
+    def _with_ends(self, cohort: Cohort, table: Sheet) -> Cohort:
+        ends = read_times(table, str(self.end))
+        hours = self._hours(table, str(self.end), ends, cohort, np.arange(len(cohort)))
+        # An episode without an end is still going on.
+        episodes = cohort.episodes.assign(observed_hours=hours.fillna(np.inf).to_numpy())
+        return replace(cohort, episodes=episodes)
 
     def _event_sheet(self) -> Sheet:
         expected = [self.event_time, self.event_variable, self.event_value]
@@ -104,7 +114,9 @@ class Events(Table):
             cohort,
             events=events.reset_index(drop=True),
             notices=[*cohort.notices, *sheet.notices],
-            conventions=replace(cohort.conventions, variables=kinds, by_day=by_day),
+            conventions=replace(
+                cohort.conventions, variables=kinds, variable_units=sheet.units, by_day=by_day
+            ),
         )
 
     def _roles(self) -> list[str | int]:
@@ -187,7 +199,8 @@ class Events(Table):
             if (kind := kinds[name]) in ("dates", "free text"):
                 sheet.notices.append(f"Not used as a predictor ({kind}): {name}.")
             elif kind == "empty":  # a record that something happened
-                happened = rows[own.text(column) == ""]
+                said_yes = read_known(own, column, "yes or no", name) > 0
+                happened = rows[(own.text(column) == "") | said_yes]
                 parts.append(pd.DataFrame({"variable": name, "value": 1.0}, happened))
             elif kind == "categories":
                 levels = read_values(own, column, kind).dropna()
@@ -210,3 +223,5 @@ def _require_one_unit(sheet: Sheet, names: pd.Series) -> None:
             "is not this variable's first unit; convert it, or give the variable another name"
         )
         sheet.require(units == first, column, complaint)
+        for name, unit in units.groupby(names).first().items():
+            sheet.note_unit(str(name), unit)

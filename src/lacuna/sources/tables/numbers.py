@@ -57,6 +57,7 @@ def read_numbers(sheet: Sheet, column: str, title: str | None = None) -> pd.Seri
         usual = sheet.spread(column, units).mode().iloc[0]
         complaint = f"may be in another unit than the rest; {_AS_CATEGORIES}"
         sheet.refuse_any(units != usual, column, complaint)
+    sheet.note_unit(title or column, units.iloc[0] if len(units) else "")
     values = _values(sheet, column, parts["number"])
     sheet.refuse_any(values.abs() > _LARGEST, column, f"is too large; {_AS_CATEGORIES}")
     codes = pd.to_numeric(pd.Series(sheet.missing, dtype=object), errors="coerce")

@@ -20,6 +20,10 @@ _NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*")
 _ROW_NUMBERS = re.compile(r"|unnamed: 0", re.IGNORECASE)  # as pandas and R head them
 
 
+class NoRowsError(LacunaError):
+    """A file that has a header at most."""
+
+
 @dataclass(frozen=True)
 class Sheet:
     """Trimmed text, indexed by row number.
@@ -28,6 +32,7 @@ class Sheet:
         grid: The whole file, and what its format says about numbers.
         decimal, day_first, missing: What the user says about numbers, dates and gaps.
         notices: What reading has decided so far that the user should know.
+        units: Those met so far, or in training, by name in lower case.
     """
 
     name: str
@@ -37,6 +42,7 @@ class Sheet:
     day_first: bool | None = None
     missing: Sequence[str | float] = ()
     notices: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
     _codings: dict[str, tuple[pd.Series, pd.Series]] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -82,6 +88,12 @@ class Sheet:
     def rows(self, numbers: pd.Index) -> Self:
         return replace(self, cells=self.cells.loc[numbers])
 
+    def note_unit(self, name: str, unit: str) -> None:
+        if not (unit := "".join(unit.lower().split())):
+            return
+        if (known := self.units.setdefault(name.lower(), unit)) != unit:
+            raise LacunaError(f"{self.name}: {name} is in {unit}, but was in {known}; convert it")
+
     def require(self, valid: pd.Series, column: str, complaint: str) -> None:
         """Refuse the first row that is not valid."""
         if not valid.all():
@@ -125,7 +137,7 @@ def under_header(
         if grid.row_names and not header[-1]:
             header = ["", *header[:-1]]
     if header is None or not len(cells):
-        raise LacunaError(f"{name} has no rows of data")
+        raise NoRowsError(f"{name} has no rows of data")
     cells = _named(place, cells, [" ".join(text.split()) for text in header])
     return Sheet(name, cells, grid)
 

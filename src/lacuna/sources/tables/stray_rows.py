@@ -1,7 +1,5 @@
 """Rows at the foot of a table that would pass for patients: totals and footnotes."""
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 
@@ -15,12 +13,11 @@ _CAPTIONS = [
 _COMPLAINT = "looks like a summary or a footnote, not an episode; delete the row"
 
 
-def refuse_captions(sheet: Sheet, categories: Collection[str] = ()) -> None:
-    """`categories` are known to be such, where a few rows could not tell SD from a state."""
+def refuse_captions(sheet: Sheet) -> None:
     for name, column in sheet.cells.iloc[:, :2].items():
         foot = column.tail(_FOOT)
         captions = foot.str.lower().str.rstrip(":").isin(_CAPTIONS)
-        if name not in categories and not column.iloc[:-_FOOT].isin(foot[captions]).any():
+        if not column.iloc[:-_FOOT].isin(foot[captions]).any():  # else it is a category
             sheet.require(~captions, str(name), _COMPLAINT)
     first, *others = sheet.cells.iloc[-1]
     if len(others) > 1 and not any(others) and first.count(" ") > 1:

@@ -13,7 +13,7 @@ from lacuna.core.conventions import Conventions, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Cell, Name, Text, check_parameters
 from lacuna.core.window import Window
-from lacuna.sources.base import given_paths
+from lacuna.sources.base import Settings, given_paths
 from lacuna.sources.tables.columns import kind_of, read_as, read_ids, read_times, read_values
 from lacuna.sources.tables.identifiers import holds_codes, is_named_like_an_id, names_patients
 from lacuna.sources.tables.numbers import standard_text, without_gap_words
@@ -21,11 +21,10 @@ from lacuna.sources.tables.sheet import Sheet, read_sheet
 from lacuna.sources.tables.stray_rows import refuse_captions, refuse_sums
 
 _MARKS = {"point": ".", "comma": ",", None: None}
-_FEW_ROWS = 20
 
 
 @dataclass(kw_only=True)
-class Table:
+class Table(Settings):
     """docs/tables.md describes each setting."""
 
     outcomes: ClassVar = ("label",)
@@ -53,16 +52,15 @@ class Table:
 
     def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
         check_parameters(self)
+        used = {name.lower() for name in [*known.descriptors, *known.variables]}
+        if needed := [name for name in self.drop if str(name).lower() in used]:
+            raise LacunaError(f"drop lists {needed[0]}, which the model needs; it may be empty")
         table = replace(self, label=None, patient=None, missing=[*self.missing, *known.missing])
         yield table._new_cohort(table._episodes(known.descriptors), window, known)
 
     def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
+        sheet.units.update(known.units)
         descriptors = pd.DataFrame(read_as(sheet, known.descriptors), sheet.cells.index)
-        categories = [name for name, kind in known.descriptors.items() if kind == "categories"]
-        refuse_captions(
-            sheet, self._columns(sheet, [*categories] * (len(descriptors) <= _FEW_ROWS))
-        )
-        refuse_sums(sheet, descriptors)
         index = pd.Index(self._ids(sheet), name="episode_id")
         episodes = pd.DataFrame({"patient_id": index}, index)
         return Cohort(
@@ -134,7 +132,7 @@ class Table:
             groups=groups.set_axis(index),
             attrition={"in the table": len(index)},
             notices=sheet.notices,
-            conventions=Conventions(kinds, missing=list(self.missing)),
+            conventions=Conventions(kinds, missing=list(self.missing), units=sheet.units),
             named_patients=patients is not None or self.id is not None,
         )
 
