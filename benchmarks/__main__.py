@@ -13,6 +13,8 @@ NAMES = [
     "features",
     "training",
     "commands",
+    "auto",
+    "ablation",
     "sources",
     "ingest",
     "imputation",

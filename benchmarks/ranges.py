@@ -4,17 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.figures import Figure
-from lacuna import api
-from lacuna.core.progress import Stopwatch
-from lacuna.pipeline.cache import Cache
+from benchmarks.studies import evaluated, held_out
 
 DATA_SET = "physionet2012"
 MODELS = {
+    "auto": ["model=auto"],
     "csvm": ["model=csvm"],
-    "linear": ["model=linear", "imputer=gplvm"],
     # A range also spans the record's own gaps, which nothing reveals. These 16 have almost none.
     "csvm_few_own_gaps": ["model=csvm", "features.max_variables=16"],
 }
@@ -22,12 +19,8 @@ SHARES, MAIN_SHARE = (0.1, 0.3, 0.5), 0.3
 
 
 def fitted(overrides: list[str]):
-    """The run's result, and its held-out episodes as its task sees them."""
-    experiment = api.configure([*overrides, "protocol.bootstrap_draws=10"])
-    pipeline, cache = experiment.pipeline, Cache()
-    cohort = api.cohorts(experiment, cache)["cohort"]
-    result = experiment.protocol.run(pipeline, cohort, cache, Stopwatch(), keep_model=True)
-    return result, pipeline.task.observed(cohort.take(pd.Index(result.predictions["episode_id"])))
+    result, cohort = evaluated(overrides, keep_model=True)
+    return result, held_out(result, cohort)
 
 
 class Hiding:

@@ -24,6 +24,7 @@ SMALL_GPLVM = [
     "imputer.dimensions=2",
     "imputer.correlated_noise=false",
 ]
+SMALL_AUTO = ["model=auto", *SMALL_GPLVM[1:], "+model.embedding.steps=3", "+model.embedding.dim=4"]
 QUICK = {
     "linear": ["model=linear"],
     "lightgbm": ["model=lightgbm", "model.leaves=[4]", "model.max_trees=20"],

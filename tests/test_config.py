@@ -39,7 +39,10 @@ from lacuna.models.epmd import EPMD, NearestNeighbours
         ("model=linear imputer=none", r"Linear cannot take gaps; use .*imputer=mean"),
         ("model=csvm imputer=knn", r"needs a posterior, .*; use imputer=gplvm$"),
         ("model=svm imputer=none", r"SVM cannot take gaps"),
-        ("model=csvm task=length_of_stay", r"use model=epmd or model=lightgbm or model=linear$"),
+        (
+            "model=csvm task=length_of_stay",
+            r"use model=auto or model=epmd or model=lightgbm or model=linear$",
+        ),
         ("model=csvm model.penalty=l2", r"must be expected_kernel or deviation"),
         ("model=linear,epmd", r"add -m"),
         ("model.dim=(", r"cannot read 'model.dim=\('"),
@@ -60,11 +63,13 @@ def test_a_wrong_setting_gets_one_line(overrides, message):
 def test_every_task_and_model_assembles_with_its_own_defaults():
     for task, model in itertools.product(choices("task"), choices("model")):
         source = ["dataset=table", "dataset.path=."] * (task == "label")
-        if task == "length_of_stay" and model not in ("epmd", "lightgbm", "linear"):
+        if task == "length_of_stay" and model not in ("auto", "epmd", "lightgbm", "linear"):
             continue
         pipeline = api.configure([*source, f"task={task}", f"model={model}"]).pipeline
         assert pipeline.head.outcome == (pipeline.task.outcome or "classes")
-        assert (pipeline.representation.imputer is None) == (model in ("epmd", "lightgbm"))
+        assert (pipeline.representation.imputer is None) == (
+            model in ("epmd", "lightgbm", "logistic")
+        )
 
 
 def test_the_configs_defaults_are_the_estimators():
@@ -92,7 +97,7 @@ def test_the_users_own_config_folder_is_searched():
 
 
 def test_a_grid_lists_each_jobs_overrides():
-    assert grid(["model=glob(l*)", "seed=1"]) == [
+    assert grid(["model=glob(li*)", "seed=1"]) == [
         ["model=lightgbm", "seed=1"],
         ["model=linear", "seed=1"],
     ]

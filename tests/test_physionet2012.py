@@ -69,7 +69,7 @@ def test_reads_each_quirk_rightly(tmp_path):
         [7, 48, "alanine_aminotransferase", 12000],
         [9, 0, "weight", 90],
     ]
-    np.testing.assert_array_equal(cohort.outcomes, [[1, 12], [0, np.nan], [0, 4]])
+    np.testing.assert_array_equal(cohort.outcomes.iloc[:, :2], [[1, 12], [0, np.nan], [0, 4]])
     impossible = ["height", "ph", "temperature", "arterial_systolic_bp"]
     assert cohort.implausible == dict.fromkeys(impossible, 1)
     assert len(cohort.window(0, 48).events) == 6

@@ -22,6 +22,7 @@ from lacuna.scoring.storage import save_model
 from tests.helpers import (
     LACUNA,
     QUICK,
+    SMALL_AUTO,
     SMALL_GPLVM,
     predictions,
     serving,
@@ -40,6 +41,8 @@ MODELS = {
     "csvm_paper": ["model=csvm_paper", "model.draws=3", *SVM],
     "naive_bayes": ["model=naive_bayes", *SMALL_GPLVM],
     "uncertain_naive_bayes": ["model=uncertain_naive_bayes", *SMALL_GPLVM],
+    "auto": [*SMALL_AUTO, "imputer=gplvm"],
+    "logistic": ["model=logistic"],
     "epmd_gplvm": [*QUICK["epmd"], *SMALL_GPLVM],
     "knn": ["model=linear", "imputer=knn"],
     "mice": ["model=linear", "imputer=mice"],

@@ -154,7 +154,7 @@ def test_an_edited_config_file_in_the_space_is_another_search():
 
 @pytest.mark.parametrize("name", choices("search"))
 def test_every_model_has_a_space_whose_points_are_valid(name):
-    assert set(choices("search")) == set(choices("model")) - {"csvm_paper"}
+    assert set(choices("search")) == set(choices("model")) - {"auto", "csvm_paper", "logistic"}
     search = Search.of([f"search={name}"], None)
     params = propose(search.distributions(), [], None, 0)
     assert len(params) == len(search.space) >= 2

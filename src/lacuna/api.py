@@ -22,7 +22,7 @@ from lacuna.protocols import comparison
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.external import check_other_patients
 from lacuna.protocols.imputation_result import ImputationResult
-from lacuna.protocols.result import FIGURES, Result, figure_files
+from lacuna.protocols.result import FIGURES, ODDS_FILE, Result, figure_files
 from lacuna.scoring import storage
 from lacuna.scoring.model import Model
 from lacuna.sources.tables.table import Table
@@ -190,7 +190,7 @@ def _started(
     older = [
         folder / name for name in ImputationResult.public_files + ImputationResult.files_with_rows
     ]
-    for file in filter(Path.is_file, [*older, *figure_files(folder / FIGURES)]):
+    for file in filter(Path.is_file, [*older, folder / ODDS_FILE, *figure_files(folder / FIGURES)]):
         file.unlink()
     if (model := folder / storage.MODEL_FOLDER).exists():
         if not (model / storage.STATE).exists():

@@ -19,7 +19,7 @@ from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.protocols.claims import Verdict
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ImputationResult
-from lacuna.protocols.result import Result
+from lacuna.protocols.result import ODDS_FILE, Result
 from lacuna.report.cautions import about_the_data, cautions, metric_name
 
 _WIDEST = 1000
@@ -85,6 +85,13 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     for aim, point in result.operating_points.items():
         found = ", ".join(f"{name} {point[name]:.2f}" for name in ("sensitivity", "specificity"))
         line(f"Threshold for {aim.replace('_', ' ')} in training: held-out {found}")
+    for score, own in result.comparators.items():
+        line(
+            "{} alone, on {:,} episodes: AUROC {:.3f}; ".format(score, own["n"], own["auroc"][0])
+            + "the model gains {:+.3f} ({:+.3f} to {:+.3f})".format(*own["gain"])
+        )
+    if result.odds_ratios is not None:
+        line(f"Odds ratios: {folder / ODDS_FILE}")
     line(f"Run:    {result.run_id}")
     line(f"Folder: {folder}")
 

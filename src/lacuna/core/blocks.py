@@ -161,6 +161,15 @@ class Blocks:
         return sparse.hstack([_compact(sparse.csr_array(part)) for part in parts], format="csr")
 
 
+def total_variance(X: Matrix) -> float:
+    """Over all columns; 1 if none varies."""
+    if sparse.issparse(X):
+        variance = X.power(2).sum() / X.shape[0] - np.square(X.mean(axis=0)).sum()
+    else:
+        variance = X.var(axis=0).sum()
+    return float(variance) if variance > 0 else 1.0
+
+
 def _compact(part: sparse.csr_array) -> sparse.csr_array:
     """With 32-bit indices, which take less memory and are all that many estimators accept."""
     return sparse.csr_array((part.data, *sparse.safely_cast_index_arrays(part)), part.shape)

@@ -12,6 +12,7 @@ from lacuna.core.errors import LacunaError
 
 LEAST_PATIENTS = 10  # behind any figure or name in a result; fewer could point to one of them
 Hours: TypeAlias = float | pd.Series  # one for all, or one for each episode
+SCORE = "score:"  # how the name of a severity score's column in `outcomes` begins
 
 
 def _no_records(**columns: str) -> pd.DataFrame:
@@ -32,7 +33,8 @@ class Cohort:
         descriptors: Predictors without a time, numeric or categorical; the same index.
         outcomes: Any of `died_in_hospital`, `days_to_discharge`, `discharge_destination`,
             `died_in_icu`, `readmitted`, `readmitted_or_died` and the user's `label`, missing
-            where unknown; the same index.
+            where unknown; the same index. The source's own severity scores are here too, to be
+            compared with and never used.
         events: `episode_id`, `hour`, `variable`, `value` and, where a record can be entered
             later than it was observed, `known_hour`. The categories of `variable` are all
             that the source can record.

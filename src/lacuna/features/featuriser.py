@@ -15,7 +15,7 @@ from lacuna.core.progress import track
 from lacuna.core.schema import Schema
 from lacuna.features.carry_forward import carried_forward
 from lacuna.features.notes import bag, count_words, vocabulary
-from lacuna.features.series import Segment, Statistic, summarise
+from lacuna.features.series import STATISTICS, Segment, Statistic, summarise
 
 Modality = Literal["series", "descriptors", "notes"]
 
@@ -32,6 +32,7 @@ class Featuriser(BaseEstimator):
         max_variables: Of more variables than this, only the most widely measured are kept.
         carry_forward: Describe each series as its last values at even times, not as measured.
         use: The kinds of record to describe.
+        severity: Whether the head also gets the scores of `Severity`.
     """
 
     segments: list[Segment]
@@ -41,6 +42,7 @@ class Featuriser(BaseEstimator):
     max_variables: Count = 200
     carry_forward: bool = False
     use: Sequence[Modality] = get_args(Modality)
+    severity: bool = False
 
     def check_settings(self) -> None:
         if not (self.segments and self.statistics and self.use):
@@ -117,18 +119,28 @@ class Featuriser(BaseEstimator):
         if (rows < 0).any() or not np.isfinite(values).all():
             raise LacunaError("each event needs a finite value and an episode of the cohort")
         positions = events.groupby("variable", observed=True).indices
-        blocks = {}
+        (begins, ends), blocks = _spans(rows, hours, len(cohort)), {}
         for name in track(self.variables_, "Summarising series"):
             own = positions.get(name, np.empty(0, int))
             statistics = self.statistics
-            if name in self.counted_ and "count" not in statistics:
-                statistics = ["count"]
+            if name in self.counted_ and not {"count"} <= set(statistics) <= set(STATISTICS):
+                statistics = ["count", *(each for each in statistics if each == "since_last")]
             features = summarise(
-                rows[own], hours[own], values[own], len(cohort), self.segments, statistics
+                rows[own], hours[own], values[own], ends, self.segments, statistics
             )
+            if name in self.counted_ and "since_last" in statistics:  # never is no gap
+                features = np.where(np.isnan(features), (ends - begins)[:, None], features)
             columns = [f"{part}_{statistic}" for part in self.segments for statistic in statistics]
-            blocks[name] = Block("numeric", columns, features)
+            blocks[name] = Block("numeric", columns, features.astype(np.float32, copy=False))
         return blocks
+
+
+def _spans(rows: np.ndarray, hours: np.ndarray, count: int) -> np.ndarray:
+    """The hours of each episode's first and last record; zero if it has none."""
+    spans = np.full((2, count), [[np.inf], [-np.inf]], np.float64)
+    np.minimum.at(spans[0], rows, hours)
+    np.maximum.at(spans[1], rows, hours)
+    return np.where(np.isfinite(spans), spans, 0)
 
 
 def _columns_in_use(block: Block) -> list[str]:

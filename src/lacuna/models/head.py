@@ -79,6 +79,11 @@ class Head(BaseEstimator, ABC):
             return float(-np.log(output[np.arange(len(target)), target].clip(1e-15)).mean())
         return float(np.abs(output - self._output(target[:, None])).mean())
 
+    def _misfit(self, scores: np.ndarray, target: np.ndarray) -> float:
+        """The negative log likelihood, which can be set against a prior; Laplace's for a number."""
+        loss = self._loss(scores, target)
+        return len(target) * (loss if self._classifies() else float(np.log(loss + 1e-12)))
+
     def _encode(self, y: np.ndarray) -> np.ndarray:
         if self._classifies():
             check_classification_targets(y)

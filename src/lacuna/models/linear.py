@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.utils.extmath import row_norms
 from threadpoolctl import threadpool_limits
 
-from lacuna.core.blocks import Matrix
+from lacuna.core.blocks import Matrix, total_variance
 from lacuna.core.parameters import Positive
 from lacuna.core.progress import activity
 from lacuna.core.splits import Split
@@ -17,6 +15,7 @@ from lacuna.models.head import Head, in_row_order
 
 # Values of C times the rows' total variance, which makes one grid suit features of any scale.
 _GRID = 2.0 ** np.arange(-8, 15)
+_EXPECTED = {True: 9, False: 7}  # places in the grid, for classes and for numbers
 _IMPOSSIBLE = -1e3  # a logit
 
 
@@ -26,17 +25,22 @@ class Linear(Head):
 
     The search starts from a strong penalty and steps by factors of two, downhill, until the
     validation loss rises. That avoids the weak penalties, which are slow to fit.
+
+    Args:
+        prior: Expect the penalty to be within about a factor of two of a usual one.
     """
 
     C: Positive | None = None
+    prior: bool = False
 
     # L-BFGS alternates between NumPy's and SciPy's BLAS, whose idle threads fight for the cores.
     @threadpool_limits.wrap(limits=1)
     def _tune_and_fit(self, X: Matrix, target: np.ndarray, splits: list[Split]) -> np.ndarray:
-        grid = np.array([self.C]) if self.C else _GRID / _total_variance(X)
+        grid = np.array([self.C]) if self.C else _GRID / total_variance(X)
         solvers = [self._solver() for _ in splits]
         scores: dict[int, np.ndarray] = {}
         losses: dict[int, float] = {}
+        start = _EXPECTED[self._classifies()] if self.prior and not self.C else len(grid) // 3
 
         def improves(step: int) -> bool:
             parts = [
@@ -46,10 +50,12 @@ class Linear(Head):
             scores[step] = in_row_order(parts, splits)
             best = min(losses.values(), default=np.inf)
             losses[step] = self._loss(scores[step], target)
+            if self.prior:
+                losses[step] = self._misfit(scores[step], target) + (step - start) ** 2 / 2
             return losses[step] < best
 
         with activity("Tuning the penalty"):
-            step = start = len(grid) // 3
+            step = start
             while step < len(grid) and improves(step):
                 step += 1
             if step == start + 1:
@@ -88,11 +94,3 @@ class Linear(Head):
 
 def _scores(X: Matrix, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     return X @ coef.T + intercept
-
-
-def _total_variance(X: Matrix) -> float:
-    if sparse.issparse(X):
-        variance = row_norms(X, squared=True).mean() - np.square(X.mean(axis=0)).sum()
-    else:
-        variance = X.var(axis=0).sum()
-    return float(variance) if variance > 0 else 1.0

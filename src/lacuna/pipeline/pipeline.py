@@ -15,7 +15,6 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.core.parameters import check_parameters
 from lacuna.core.progress import Stopwatch
-from lacuna.core.schema import DESCRIPTOR_BLOCKS
 from lacuna.core.splits import Outcome, folds_by_patient
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.scaling import Standardiser
@@ -80,13 +79,16 @@ class Pipeline:
 
     def fit_head(self, blocks: Blocks, labels: pd.Series, patients: pd.Series) -> Predictions:
         """Fit on the labelled rows, and return their cross-validated predictions."""
-        X, y = self.matrix(blocks.take(labels.index)), labels.to_numpy()
+        X = self.representation.with_scores(self.matrix(blocks.take(labels.index)))
+        y = labels.to_numpy()
         groups = patients.loc[labels.index].to_numpy()
         if isinstance(self.head, Head):
             self.head_ = clone(self.head)
             if self.representation.leave_gaps:
                 imputer = self.representation.imputer_
                 self.head_.set_params(imputer=None if imputer is None else Fitted(imputer))
+            if hasattr(self.head_, "roles"):
+                self.head_.set_params(roles=self.representation.roles(blocks))
             self.head_.fit(X, y, groups)
             out_of_fold = self.head_.out_of_fold_
         else:
@@ -110,21 +112,16 @@ class Pipeline:
         return self._predictions(self.output(self.matrix(blocks)), blocks.ids)
 
     def output(self, X: Matrix) -> np.ndarray:
-        """The head's probabilities or numbers, for rows of its own columns."""
-        return getattr(self.head_, self._method())(X)
+        """The head's probabilities or numbers, for rows of the representation's columns."""
+        return getattr(self.head_, self._method())(self.representation.with_scores(X))
 
     def selected(self, blocks: Blocks) -> list[str]:
         """The columns that the head's feature selection kept, if it has one."""
         if not getattr(self.head_, "lasso", False):
             return []
-        # A category counts as one: its levels are patients' values, which a result must not hold.
-        ends = [
-            "" if name in DESCRIPTOR_BLOCKS else f"_{column.removeprefix('all_')}"
-            for name, columns in blocks.layout.items()
-            for column in columns
-        ]
-        names = map(str.__add__, self.representation.variables(blocks), ends)
-        return list(dict.fromkeys(compress(names, self.head_.selected_)))
+        return list(
+            dict.fromkeys(compress(self.representation.names(blocks), self.head_.selected_))
+        )
 
     def curves(self) -> dict[str, list[float]]:
         """The loss curves of the stages that have one."""

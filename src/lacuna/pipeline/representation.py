@@ -1,25 +1,28 @@
 """The label-free stage: from what is known of each episode to the columns that a head sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from lacuna.core.blocks import Block, Blocks
+from lacuna.core.blocks import Block, Blocks, Matrix
 from lacuna.core.cohort import Cohort
 from lacuna.core.progress import Stopwatch
-from lacuna.core.schema import CATEGORIES, NUMBERS
+from lacuna.core.schema import CATEGORIES, DESCRIPTOR_BLOCKS, NUMBERS
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.scaling import Standardiser, TfIdf
+from lacuna.features.severity import SCORES, Severity
 from lacuna.features.topics import Topics
 from lacuna.imputers.base import filled
+from lacuna.imputers.donors import ByVariable
 from lacuna.models.embedded import AttributeScaler
 from lacuna.models.epmd import AdmissionText, GivenEdges
 from lacuna.pipeline.cache import Cache
 
 _EMBEDDING = "embedding"
+_MOST_STATISTICS, _MOST_COLUMNS = 2, 100  # that a posterior models one by one
 _JOINT = {NUMBERS: "all numeric descriptors, embedded", CATEGORIES: "all categories, embedded"}
 
 
@@ -38,6 +41,7 @@ class Representation:
     embedding: Any = None
     keep_raw: bool = True
     leave_gaps: bool = False
+    severity_: Severity | None = field(default=None, init=False)
 
     @property
     def transductive(self) -> bool:
@@ -63,6 +67,9 @@ class Representation:
         """
         blocks = self._fit(train, held_out, cache, clock)
         self.width_ = sum(map(len, blocks.layout.values()))
+        self.severity_ = None
+        if self.featuriser.severity and self.keep_raw:
+            self.severity_ = Severity.fit(blocks.take(train.ids), not self.leave_gaps)
         return blocks
 
     def _fit(
@@ -85,8 +92,7 @@ class Representation:
         self.imputer_ = None
         if self.imputer is not None and self.keep_raw and known.of_kind("numeric"):
             with clock.stage("imputer"):
-                fresh, numbers = clone(self.imputer), known.numbers()
-                self.imputer_ = cache.fetch("imputer", [fresh, numbers], lambda: fresh.fit(numbers))
+                self.imputer_ = self._fitted_imputer(known, cache)
         if self.embedding is None:
             return self._columns(both, None)
         with clock.stage("embedding"):
@@ -98,6 +104,23 @@ class Representation:
             if new and (share := getattr(self.embedding_.graph_, "unlinked_share", None)):
                 self.unlinked_ = {"train": share(known), "test": share(new)}
             return self._columns(both, embedded)
+
+    def _fitted_imputer(self, known: Blocks, cache: Cache) -> Any:
+        fresh, numbers, options = clone(self.imputer), known.numbers(), {}
+        numeric = known.of_kind("numeric")
+        widest = max((len(b.columns) for n, b in numeric.items() if n != NUMBERS), default=0)
+        is_wide = widest > _MOST_STATISTICS or numbers.shape[1] > _MOST_COLUMNS
+        if is_wide and hasattr(fresh, "posterior") and not self.leave_gaps:
+            # What is only counted, such as ventilation, is not missing where it is absent.
+            owners = [
+                None if name in self.featuriser_.counted_ else (name, column * (name == NUMBERS))
+                for name, block in numeric.items()
+                for column in block.columns
+            ]
+            fresh, options = ByVariable(fresh), {"column_groups": pd.Series(owners).factorize()[0]}
+        return cache.fetch(
+            "imputer", [fresh, numbers, options], lambda: fresh.fit(numbers, **options)
+        )
 
     def transform(self, cohort: Cohort) -> Blocks:
         return self.columns(self.standardised(cohort))
@@ -127,6 +150,32 @@ class Representation:
         # The text of an event becomes a variable's name, and a rare one could identify a patient.
         rare = set(self.featuriser_.rare_)
         return ["rare variables" if name in rare else name for name in names]
+
+    def names(self, blocks: Blocks) -> list[str]:
+        """For each of the head's columns. A category's has no level: those are patients' values."""
+        ends = [
+            "" if name in DESCRIPTOR_BLOCKS else f"_{column.removeprefix('all_')}"
+            for name, columns in blocks.layout.items()
+            for column in columns
+        ]
+        return [*map(str.__add__, self.variables(blocks), ends), *SCORES * bool(self.severity_)]
+
+    def roles(self, blocks: Blocks) -> list[str]:
+        """For each of the head's columns: embedding, number, words, category NAME or score."""
+        roles, variables = [], iter(self.variables(blocks))
+        for name, block in blocks.by_name.items():
+            for _, variable in zip(block.columns, variables, strict=False):
+                role = {"numeric": "number", "words": "words"}.get(
+                    block.kind, f"category {variable}"
+                )
+                roles.append(
+                    "embedding" if name == _EMBEDDING and self.embedding is not None else role
+                )
+        return roles + ["score"] * len(SCORES) * bool(self.severity_)
+
+    def with_scores(self, X: Matrix) -> Matrix:
+        """They are added last, so that a variable's effect includes its part in them."""
+        return X if self.severity_ is None else self.severity_.appended(X)
 
     def _columns(self, blocks: Blocks, embedded: np.ndarray | None) -> Blocks:
         if self.leave_gaps:

@@ -17,6 +17,7 @@ from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import score
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.contributions import contributions
+from lacuna.pipeline.odds import odds_ratios
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.protocols.external import joined
 from lacuna.protocols.fold import Division, Fold, as_arrays, fit_fold
@@ -74,7 +75,9 @@ class SplitProtocol(ABC):
             bootstrap = Bootstrap(patients, self.bootstrap_draws, self.seed)
             result = pool(design, pipeline, folds, groups, bootstrap)
         if keep_model:
-            result.model = _model(pipeline, design, blocks, cache, clock)
+            result.model, blocks = _model(pipeline, design, blocks, cache, clock)
+        if keep_model or len(divisions) == 1:
+            result.odds_ratios = odds_ratios(pipeline, blocks)
         return result
 
     def validate(
@@ -167,15 +170,15 @@ def _attrition(task: Task, cohort: Cohort) -> dict[str, int]:
 
 def _model(
     pipeline: Pipeline, design: Design, blocks: Blocks, cache: Cache, clock: Stopwatch
-) -> Model:
+) -> tuple[Model, Blocks]:
     """`blocks` are those of the last division, to which the pipeline is fitted."""
     [last, *others], cohort = design.divisions[::-1], design.cohort
     if not others:
-        return Model.of(pipeline, cohort.take(last.train), blocks.take(last.labelled))
+        return Model.of(pipeline, cohort.take(last.train), blocks.take(last.labelled)), blocks
     blocks = pipeline.represent(cohort, None, cache, clock)
     with clock.stage("head"):
         pipeline.fit_head(blocks, design.labels, cohort.patients)
-    return Model.of(pipeline, cohort, blocks.take(design.labels.index))
+    return Model.of(pipeline, cohort, blocks.take(design.labels.index)), blocks
 
 
 def _represent(

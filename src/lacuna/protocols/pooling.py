@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lacuna.core.cohort import Cohort
+from lacuna.core.cohort import SCORE, Cohort
 from lacuna.core.splits import Outcome
 from lacuna.evaluation.breakdown import gaps, when_observed_and_missing
+from lacuna.evaluation.comparators import beside_scores
 from lacuna.evaluation.giveaways import giveaways
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import score
@@ -17,7 +18,7 @@ from lacuna.evaluation.roc import operating_point, roc_curve
 from lacuna.pipeline.pipeline import Pipeline, Predictions, prediction_table
 from lacuna.pipeline.state import fingerprint
 from lacuna.protocols.fold import Division, Fold, as_arrays
-from lacuna.protocols.result import GAP, SUBGROUP, Result
+from lacuna.protocols.result import GAP, SUBGROUP, Result, beginning
 
 
 @dataclass
@@ -51,6 +52,7 @@ def pool(
     constants = pd.concat(fold.constants for fold in folds).sort_index()
     arrays, missing = as_arrays(truth, predicted), gaps(observed).loc[truth.index]
     points = _operating_points(folds, truth, bootstrap)
+    scores = beginning(cohort.outcomes, SCORE).loc[truth.index]
     changes = pd.concat(fold.contributions for fold in folds)
     moves = when_observed_and_missing(changes, missing, cohort.patients)
     parts = [
@@ -72,6 +74,7 @@ def pool(
         constant_baseline=score(outcome, *as_arrays(truth, constants)),
         roc=roc_curve(*arrays, bootstrap) if points else {},
         operating_points=points,
+        comparators=beside_scores(scores, *arrays, bootstrap) if points else {},
         within_folds=_mean([fold.held_out for fold in folds]) if len(folds) > 1 else {},
         subsamples=folds[0].subsamples,
         contributions={str(name): row.dropna().to_dict() for name, row in moves.iterrows()},

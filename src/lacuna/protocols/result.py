@@ -11,6 +11,7 @@ import pandas as pd
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json
 from lacuna.core.splits import Outcome
+from lacuna.core.spreadsheet import write_csv
 from lacuna.evaluation.description import attrition_table
 from lacuna.evaluation.metrics import main_metric
 from lacuna.pipeline.pipeline import PROBABILITY
@@ -20,7 +21,7 @@ from lacuna.scoring.model import Model
 FORMAT_VERSION = 1
 RESULT_FILE, REPORT_FILE, FIGURES = "result.json", "report.html", "figures"
 PREDICTIONS_FILE, EPISODES_FILE = "predictions.parquet", "episodes.parquet"
-ATTRITION_FILE = "attrition.csv"
+ATTRITION_FILE, ODDS_FILE = "attrition.csv", "odds_ratios.csv"
 _FIGURES = (
     "roc", "precision_recall", "calibration", "decision", "learning_curve",
     "error_by_gaps", "error_by_variable", "contributions",
@@ -34,11 +35,12 @@ class Result:
 
     public_files: ClassVar[tuple[str, ...]] = (RESULT_FILE, ATTRITION_FILE, REPORT_FILE, FIGURES)
     files_with_rows: ClassVar[tuple[str, ...]] = (PREDICTIONS_FILE, EPISODES_FILE)
-    large: ClassVar[tuple[str, ...]] = ("predictions", "episodes", "model")
+    large: ClassVar[tuple[str, ...]] = ("predictions", "episodes", "model", "odds_ratios")
 
     predictions: pd.DataFrame
     episodes: pd.DataFrame = field(default_factory=pd.DataFrame)
     model: Model | None = None
+    odds_ratios: pd.DataFrame | None = None
     outcome: Outcome = "number"
     source: str = ""
     predicts: str = ""
@@ -51,6 +53,7 @@ class Result:
     constant_baseline: dict[str, float]
     roc: dict[str, list[float]] = field(default_factory=dict)
     operating_points: dict[str, dict[str, Any]] = field(default_factory=dict)
+    comparators: dict[str, dict[str, Any]] = field(default_factory=dict)
     within_folds: dict[str, float] = field(default_factory=dict)
     subsamples: list[dict[str, Any]] = field(default_factory=list)
     contributions: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -90,14 +93,14 @@ class Result:
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """The labels and predictions, as the metrics take them."""
-        chances = _beginning(self.predictions, PROBABILITY)
+        chances = beginning(self.predictions, PROBABILITY)
         predicted = self.predictions["prediction"] if chances.empty else chances
         return as_arrays(self.predictions["label"], predicted)
 
     @property
     def classes(self) -> list[str]:
         """Where there are more than two."""
-        return list(_beginning(self.predictions, PROBABILITY))
+        return list(beginning(self.predictions, PROBABILITY))
 
     @property
     def patients(self) -> pd.Series:
@@ -105,16 +108,18 @@ class Result:
 
     @property
     def subgroups(self) -> pd.DataFrame:
-        return _beginning(self.episodes, SUBGROUP)
+        return beginning(self.episodes, SUBGROUP)
 
     @property
     def gaps(self) -> pd.DataFrame:
-        return _beginning(self.episodes, GAP)
+        return beginning(self.episodes, GAP)
 
     def write(self, folder: Path) -> None:
         self.predictions.to_parquet(folder / PREDICTIONS_FILE, index=False)
         if not self.episodes.empty:
             self.episodes.to_parquet(folder / EPISODES_FILE, index=False)
+        if self.odds_ratios is not None:
+            write_csv(self.odds_ratios, folder / ODDS_FILE)
         sources = {"dataset": self.attrition, "external": self.external_attrition}
         tables = {name: attrition_table(rules) for name, rules in sources.items() if rules}
         pd.concat(tables, names=["source"]).to_csv(folder / ATTRITION_FILE)
@@ -141,6 +146,6 @@ def figure_files(folder: Path) -> list[Path]:
     return [folder / f"{name}.{suffix}" for name in _FIGURES for suffix in ("svg", "pdf")]
 
 
-def _beginning(table: pd.DataFrame, prefix: str) -> pd.DataFrame:
+def beginning(table: pd.DataFrame, prefix: str) -> pd.DataFrame:
     own = table[[name for name in table if name.startswith(prefix)]]
     return own.rename(columns=lambda name: name.removeprefix(prefix))

@@ -39,7 +39,7 @@ class Gaps:
     def __init__(self, pipeline: Pipeline, blocks: Blocks) -> None:
         self._pipeline, self._blocks, stage = pipeline, blocks, pipeline.representation
         self._numbers = blocks.numbers()
-        self._missing = np.isnan(self._numbers)
+        self._missing = getattr(stage.imputer_, "gaps", np.isnan)(self._numbers)
         numeric = Blocks(blocks.ids, blocks.of_kind("numeric"))
         self._owners = _positions(stage.variables(numeric))
         categorical = Blocks(blocks.ids, blocks.of_kind("categorical"))
@@ -110,7 +110,7 @@ class Gaps:
         # Ranks keep a few extreme draws of a small risk from deciding.
         scores, shares = ndtri(pd.Series(drawn).rank().to_numpy() / (len(drawn) + 1)), []
         for columns in self._owners.values():
-            own = numbers[:, columns[self._missing[row, columns]]].astype(float)
+            own = np.nan_to_num(numbers[:, columns[self._missing[row, columns]]].astype(float))
             shares.append(_r_squared(np.hstack([own, own**2]), scores) if own.size else np.nan)
         for field, unknown in self._unknown.items():
             flags = levels[field][:, None] == np.unique(levels[field]) if unknown[row] else None

@@ -2,12 +2,13 @@
 
 import warnings
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cache, reduce
 from operator import add
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
 from lacuna.core.blocks import Blocks
 from lacuna.core.cohort import Cohort, refuse_repeats
@@ -21,6 +22,7 @@ from lacuna.sources.frames import to_frame
 
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 20_000_000, (100, 4000)
 _OUTCOME_LIMITS = ["outcome_low", "outcome_high"]
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
 @dataclass(eq=False, repr=False)
@@ -70,7 +72,8 @@ class Model:
         """`episodes` is a source such as `Table(path=...)`, a `Cohort`, or a data frame."""
         size = np.clip(_CELLS_AT_ONCE // self.pipeline.representation.width_, *_ROWS_AT_ONCE)
         findings, parts = [], []
-        with activity("Scoring"):
+        # Idle BLAS threads would spin against torch's, and take longer than one patient does.
+        with activity("Scoring"), _thread_pools().limit(limits=1, user_api="blas"):
             for observed, found in self.intake.batches(self.pipeline, episodes, int(size)):
                 findings.append(found)
                 parts.append(self._scores(observed, explain))

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from platformdirs import user_cache_path
 
-from lacuna.core.cohort import Cohort
+from lacuna.core.cohort import SCORE, Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Text, check_parameters
@@ -222,4 +222,5 @@ def _read_outcomes(file: Path) -> pd.DataFrame:
     rows.require(np.isin(died, [0, 1, MISSING]), "In-hospital_death", "0, 1 or -1 (unknown)")
     rows.require((days >= 0) | (days == MISSING), "Length_of_stay", "days or -1 (unknown)")
     outcomes = {"died_in_hospital": died, "days_to_discharge": days}
+    outcomes |= {SCORE + name: rows.numbers(name) for name in ("SAPS-I", "SOFA")}
     return pd.DataFrame(outcomes, _unique_ids(rows, "RecordID")).replace(MISSING, np.nan)

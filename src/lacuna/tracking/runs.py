@@ -16,7 +16,7 @@ from mlflow.exceptions import MlflowException
 from lacuna.core.errors import StoreError
 from lacuna.core.nested import leaves
 from lacuna.evaluation.roc import at_fixed_rates
-from lacuna.protocols.result import Result
+from lacuna.protocols.result import ODDS_FILE, Result
 from lacuna.scoring.storage import MODEL_FOLDER
 from lacuna.tracking.store import HOST_TAG, PROCESS_TAG, Store
 
@@ -62,6 +62,8 @@ class Run:
             test |= {
                 f"{name}_aimed_at_{aim}": point[name] for name in ("sensitivity", "specificity")
             }
+        for name, found in result.comparators.items():
+            test |= {f"auroc_of_{name}": found["auroc"][0], f"gain_over_{name}": found["gain"][0]}
         self.log_metrics(test=test, val=result.validation, n=result.n, seconds=result.seconds)
         steps = [
             Metric(name, value, _now(), step)
@@ -77,7 +79,9 @@ class Run:
             self.log_tags({"giveaways": ", ".join(result.giveaways)[:5000]})
         stays_here = self.store.is_local and urlparse(self.info.artifact_uri).scheme in ("", "file")
         # A model holds training rows, or what gives them away: words, levels, neighbours.
-        private = (*result.files_with_rows, MODEL_FOLDER) * (self.upload_rows or stays_here)
+        private = (*result.files_with_rows, ODDS_FILE, MODEL_FOLDER) * (
+            self.upload_rows or stays_here
+        )
         self.log_files(folder / name for name in result.public_files + private)
 
     def log_subsamples(

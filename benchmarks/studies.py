@@ -1,0 +1,22 @@
+"""Runs in this process, without MLflow, for the benchmarks of accuracy."""
+
+import pandas as pd
+
+from lacuna import api
+from lacuna.core.progress import Stopwatch
+from lacuna.pipeline.cache import Cache
+
+
+def evaluated(overrides: list[str], cache: Cache | None = None, keep_model: bool = False):
+    """The result, and the cohort."""
+    experiment = api.configure([*overrides, "protocol.bootstrap_draws=10"])
+    pipeline, cache = experiment.pipeline, cache or Cache()
+    cohort = api.cohorts(experiment, cache)["cohort"]
+    result = experiment.protocol.run(pipeline, cohort, cache, Stopwatch(), keep_model=keep_model)
+    return result, cohort
+
+
+def held_out(result, cohort):
+    """As the model's task sees them."""
+    ids = pd.Index(result.predictions["episode_id"])
+    return result.model.pipeline.task.observed(cohort.take(ids))

@@ -1,0 +1,30 @@
+"""A model beside the severity scores that its source provides."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lacuna.core.cohort import LEAST_PATIENTS
+from lacuna.evaluation.intervals import Bootstrap
+
+
+def beside_scores(
+    scores: pd.DataFrame, labels: np.ndarray, risks: np.ndarray, bootstrap: Bootstrap
+) -> dict[str, dict[str, Any]]:
+    """Each score's AUROC, and the model's paired gain, on the episodes that have the score."""
+    found = {}
+    for name, column in scores.items():
+        known = column.notna().to_numpy()
+        if known.sum() < LEAST_PATIENTS or np.ptp(labels[known]) == 0:
+            continue
+        own = Bootstrap(bootstrap.patients[known], bootstrap.draws, bootstrap.seed)
+        theirs, ours = (
+            own.metrics("classes", labels[known], values[known])["auroc"]
+            for values in (column.to_numpy(float), risks)
+        )
+        figures = {"auroc": theirs, "gain": ours - theirs}
+        found[str(name)] = {"n": int(known.sum())} | {
+            key: [float(each.value), *each.limits.tolist()] for key, each in figures.items()
+        }
+    return found
