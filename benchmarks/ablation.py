@@ -8,7 +8,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from scipy import stats
 
 from benchmarks.figures import Figure
 from lacuna import api
@@ -72,7 +71,7 @@ def aurocs(overrides: list[str], cache: Cache) -> dict[str, np.ndarray]:
 def figures(name: str, found: dict, reference: dict):
     for labels, own in found.items():
         gains = own - reference[labels]
-        method = f"Paired change {gains.mean():+.4f}, SE {stats.sem(gains):.4f}"
+        method = f"Paired change {gains.mean():+.4f}; higher in {(gains > 0).sum()} of {len(gains)}"
         yield Figure(f"{name}_{labels}_labels", own.mean(), method)
 
 

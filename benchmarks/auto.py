@@ -18,10 +18,19 @@ DATA_SET = "physionet2012"
 BASELINES = {
     "linear": ["model=linear"],
     "lightgbm": ["model=lightgbm"],
-    "linear_trends": ["model=linear", "features=trends"],
-    "lightgbm_trends": ["model=lightgbm", "features=trends"],
+    "linear_trends": ["model=linear", "features=trends", "model.prior=true"],
+    "lightgbm_trends": [
+        "model=lightgbm",
+        "features=trends",
+        "model.column_share=0.1",
+        "model.patience=100",
+    ],
 }
-SINGLE = BASELINES | {"epmd": ["model=epmd"], "logistic": ["model=logistic"]}
+SINGLE = BASELINES | {
+    "epmd": ["model=epmd"],
+    "epmd_trends": ["model=epmd", "features=trends"],
+    "logistic": ["model=logistic"],
+}
 AUTO = {"auto": ["model=auto"]}
 GOALS = {"auroc": 0.875, "auprc": 0.565, 100: 0.796, 400: 0.836}
 HEART_FAILURE = ["dataset.label=outcome", "dataset.id=ID", "dataset.drop=[group]"]
@@ -62,8 +71,9 @@ def on_set_b(source: list[str], cache: Cache):
         for name, own in draws.items():
             limits = stats.ttest_rel(auto, own).confidence_interval()
             texts[name] = "{:+.4f} ({:+.4f} to {:+.4f})".format((auto - own).mean(), *limits)
+        method = f"{less(texts)}. The intervals are over draws of labels, for these test stays"
         means = {name: own.mean() for name, own in draws.items()}
-        yield Figure(f"auto_auroc_{size}_labels", auto.mean(), less(texts), GOALS[size], peer=means)
+        yield Figure(f"auto_auroc_{size}_labels", auto.mean(), method, GOALS[size], peer=means)
     labels, risks = results["auto"].arrays()
     [[slope]] = LogisticRegression(C=np.inf).fit(logit(risks)[:, None], labels).coef_
     yield Figure("auto_calibration_slope", slope, "Of the outcome on the log odds", 0.9, 1.1)

@@ -16,7 +16,7 @@ from lacuna.imputers.donors import ByVariable
 from lacuna.imputers.gplvm import GPLVMImputer
 from lacuna.models.auto import Auto
 from lacuna.models.linear import Linear
-from tests.helpers import SMALL_AUTO, trained
+from tests.helpers import SMALL_AUTO, SMALL_GPLVM, trained
 
 
 def test_statistics_over_time():
@@ -76,12 +76,14 @@ def test_a_draw_is_a_real_variable_that_fits_the_others():
     assert np.abs(imputer.transform(new) - X[:100])[:, 3:6].mean() < 0.25
 
 
-def test_variables_past_the_limit_are_drawn_from_any_donor(monkeypatch):
+def test_past_the_limit_a_gappy_variable_comes_first_and_the_rest_take_any_donor(monkeypatch):
     monkeypatch.setattr("lacuna.imputers.donors.MAX_KEYS", 2)
-    X = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
-    X[:20, 1] = np.nan
-    imputer = ByVariable(GPLVMImputer(dimensions=1, inducing=3, steps=1)).fit(X)
-    assert imputer.posterior(X[:2]).sample(500)[:, 0, 1].std() == pytest.approx(1, abs=0.15)
+    X = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32)
+    X[:, 1:3] = X[:, :1]
+    X[:20, 2], X[:30, 3] = np.nan, np.nan
+    imputer = ByVariable(GPLVMImputer(dimensions=1, inducing=8, steps=10)).fit(X)
+    assert imputer.posterior(X[:2]).sample(500)[:, 0, 3].std() == pytest.approx(1, abs=0.15)
+    assert np.abs(imputer.transform(X[:20])[:, 2] - X[:20, 0]).mean() < 0.2
 
 
 def outcome(X, rng, interacting):
@@ -127,3 +129,16 @@ def test_it_serves_every_kind_of_outcome_and_explains_by_variable(task):
     assert (scores.table["low"] < scores.table["high"]).all()
     assert "heart_rate" in scores.effects
     assert not scores.effects.columns.str.contains("severity").any()
+
+
+@pytest.mark.parametrize(
+    "model", [SMALL_AUTO, ["model=naive_bayes", *SMALL_GPLVM, "features=trends"]]
+)
+def test_a_filled_gap_still_tells_that_the_test_was_not_done(model):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(400, 6))).add_prefix("lab")
+    ordered = rng.random(400) < 0.4
+    table.assign(lab3=table["lab3"].where(ordered), died=ordered * 1).to_csv("t.csv", index=False)
+    result = trained(lacuna.Table(path="t.csv", label="died"), *model)
+    assert result.metrics["auroc"] > 0.99
+    assert max(result.contributions, key=lambda n: result.contributions[n]["observed"]) == "lab3"

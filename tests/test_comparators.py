@@ -26,7 +26,7 @@ def test_odds_ratios_are_those_of_the_textbook_model():
         }
     )
     y = rng.random(900) < expit(table["age"] / 30 - 3 + table["lactate"].fillna(0) / 3)
-    table.assign(died=y.astype(int)).to_csv("t.csv", index=False)
+    table.assign(died=y.astype(int), months=table["age"] * 12).to_csv("t.csv", index=False)
     settings = {"model.prior_sd": 1e4, "report": False}
     source = lacuna.Table(path="t.csv", label="died")
     lacuna.run_experiment(source, model="logistic", protocol="cv", settings=settings, folder="out")
@@ -44,7 +44,8 @@ def test_odds_ratios_are_those_of_the_textbook_model():
         slopes += covariance @ design.T @ (y - chances)
     errors = np.sqrt(np.diag(covariance))
     expected = np.column_stack([slopes, slopes - 1.959964 * errors, slopes + 1.959964 * errors])
-    assert set(found.index) == set(X)
+    assert sorted(found.index) == sorted(X)
+    assert found["versus"].dropna().to_dict() == {"ward=a": "ward=b", "ward=c": "ward=b"}
     found = found.loc[X.columns]
     logs = np.log(found[["odds_ratio", "low", "high"]]).div(found["per"].fillna(1), axis="index")
     np.testing.assert_allclose(logs, expected[:-1], atol=1e-4)

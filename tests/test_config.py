@@ -37,6 +37,7 @@ from lacuna.models.epmd import EPMD, NearestNeighbours
         ("task.hour=soon", r"task: hour must be a number"),
         ("features.statistics=[mode]", r"statistics must be a \[list\]"),
         ("model=linear imputer=none", r"Linear cannot take gaps; use .*imputer=mean"),
+        ("model=logistic features=trends", "would spoil the odds ratios"),
         ("model=csvm imputer=knn", r"needs a posterior, .*; use imputer=gplvm$"),
         ("model=svm imputer=none", r"SVM cannot take gaps"),
         (

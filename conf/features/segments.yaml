@@ -6,4 +6,5 @@ max_word_share: 0.9
 max_variables: 200 # of more, the most widely measured in training are kept
 carry_forward: false # imputer=locf sets it
 severity: false # true adds a score from the direction in which known variables are worse
+mark_gaps: false # true tells the head which numeric descriptors were missing
 use: [series, descriptors, notes]

@@ -1,10 +1,6 @@
 # @package _global_
 defaults:
-  - override /features: summary
-
-features:
-  statistics: [mean]
-  use: [series, descriptors]
+  - override /features: means
 
 scaling:
   clip: null # so that a ratio is exact in the predictor's own unit

@@ -33,6 +33,7 @@ class Featuriser(BaseEstimator):
         carry_forward: Describe each series as its last values at even times, not as measured.
         use: The kinds of record to describe.
         severity: Whether the head also gets the scores of `Severity`.
+        mark_gaps: Whether it gets a mark for each numeric descriptor's gaps, which filling hides.
     """
 
     segments: list[Segment]
@@ -43,6 +44,7 @@ class Featuriser(BaseEstimator):
     carry_forward: bool = False
     use: Sequence[Modality] = get_args(Modality)
     severity: bool = False
+    mark_gaps: bool = False
 
     def check_settings(self) -> None:
         if not (self.segments and self.statistics and self.use):

@@ -1,6 +1,7 @@
 """A posterior over variables that each have many columns."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.base import clone
 
 from lacuna.imputers.mean import MeanImputer
 
-MAX_KEYS = 64
+MAX_KEYS = 100
 _MOST_DONORS = 2000
 
 
@@ -49,7 +50,7 @@ class Variable:
 
 @dataclass(repr=False, eq=False)
 class ByVariable(MeanImputer):
-    """`imputer` models one key for each group of columns, or for the most widely measured.
+    """`imputer` models one key for each group of columns, up to `MAX_KEYS`.
 
     A missing variable is filled along its principal axis. A draw takes all its columns from the
     training row with the nearest key, as in predictive mean matching; without a key, from any.
@@ -62,7 +63,11 @@ class ByVariable(MeanImputer):
         super()._fit(X, column_groups)
         groups = np.unique(column_groups[column_groups >= 0])
         found = filter(None, (Variable.fit(X, np.flatnonzero(column_groups == g)) for g in groups))
-        self.variables_ = sorted(found, key=lambda own: _is_missing(X[:, own.columns]).sum())
+        ordered = sorted(found, key=lambda own: _is_missing(X[:, own.columns]).sum())
+        complete = sum(not _is_missing(X[:, own.columns]).any() for own in ordered)
+        # Keys go in turn to what has gaps to fill, the widely measured first, and to what has none.
+        turns = zip_longest(ordered[complete:], ordered[:complete])
+        self.variables_ = [own for turn in turns for own in turn if own]
         self.imputer_ = clone(self.imputer).fit(self._keys(X)) if self.variables_ else None
 
     def gaps(self, X: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ class Terms:
     Attributes:
         marks: For each mark, the columns that it stands for, which are all missing together.
         fields: The columns of each category that has a mark.
+        references: For each column, its category's reference, or -1.
     """
 
     columns: np.ndarray
@@ -37,14 +38,19 @@ class Terms:
     steps: np.ndarray
     marks: list[np.ndarray]
     fields: list[np.ndarray]
+    references: np.ndarray
 
     @classmethod
     def fit(cls, X: np.ndarray, roles: np.ndarray) -> "Terms":
         low, high, missing = np.fmin.reduce(X), np.fmax.reduce(X), np.isnan(X)
-        used, fields = low < high, []
+        used, fields, references = low < high, [], np.full(len(low), -1)
+        # Of two columns that say the same, each would get half of the effect.
+        scaled = np.nan_to_num((X[:, used] - low[used]) / (high - low)[used], nan=-1).round(5)
+        used[used] = ~pd.Index([column.tobytes() for column in scaled.T]).duplicated()
         for role in np.unique(roles[np.char.startswith(roles, "category")]):
             counts = (X[:, (levels := np.flatnonzero(roles == role))] != 0).sum(axis=0)
             used[levels] &= (counts >= LEAST_PATIENTS) & (levels != levels[counts.argmax()])
+            references[levels] = levels[counts.argmax()]
             fields += [levels] * int(len(X) - counts.sum() >= LEAST_PATIENTS)
         patterns: dict[bytes, list[int]] = {}
         for column in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
@@ -53,7 +59,9 @@ class Terms:
         two_valued = ~((own > low) & (own < high)).any(axis=0)
         steps = np.where(two_valued, high - low, np.nanstd(own, axis=0))
         marks = list(map(np.array, patterns.values()))
-        return cls(np.flatnonzero(used), np.nanmean(own, axis=0), steps, marks, fields)
+        return cls(
+            np.flatnonzero(used), np.nanmean(own, axis=0), steps, marks, fields, references[used]
+        )
 
     def of(self, X: np.ndarray) -> np.ndarray:
         return np.column_stack(
@@ -82,10 +90,11 @@ class Logistic(Head):
             raise MismatchError(f"Logistic predicts classes, not a {self.outcome}", "model")
 
     def odds_ratios(self) -> pd.DataFrame:
-        """A row a class and term: the `columns` that it stands for, and its `step`, if no mark."""
+        """A row a class and term: the `columns` that it stands for, its `reference` and `step`."""
         terms, count = self.terms_, len(self.terms_.marks) + len(self.terms_.fields)
         described = {
             "columns": [*terms.columns[:, None], *terms.marks, *terms.fields],
+            "reference": [*terms.references, *[-1] * count],
             "step": [*terms.steps, *[np.nan] * count],
         }
         sides = np.array([0, -1, 1])[:, None] * ndtri(0.975)

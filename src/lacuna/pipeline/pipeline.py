@@ -53,6 +53,11 @@ class Pipeline:
         if isinstance(model, ImputingHead):
             representation.leave_gaps, head = True, clone(model).set_params(imputer=imputer)
             check_parameters(head)
+        if hasattr(head, "odds_ratios") and (features.severity or features.mark_gaps):
+            raise LacunaError(
+                "features.severity and features.mark_gaps repeat other terms, which would spoil "
+                "the odds ratios; set both to false"
+            )
         pipeline = cls(task, representation, head)
         if task.outcome is not None:
             pipeline.aim_at(task.outcome)

@@ -1,6 +1,6 @@
 """The label-free stage: from what is known of each episode to the columns that a head sees."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,19 +10,21 @@ from sklearn.base import clone
 from lacuna.core.blocks import Block, Blocks, Matrix
 from lacuna.core.cohort import Cohort
 from lacuna.core.progress import Stopwatch
-from lacuna.core.schema import CATEGORIES, DESCRIPTOR_BLOCKS, NUMBERS
+from lacuna.core.schema import CATEGORIES, NUMBERS
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.scaling import Standardiser, TfIdf
 from lacuna.features.severity import SCORES, Severity
 from lacuna.features.topics import Topics
 from lacuna.imputers.base import filled
 from lacuna.imputers.donors import ByVariable
+from lacuna.imputers.gplvm.estimator import MAX_COLUMNS
 from lacuna.models.embedded import AttributeScaler
 from lacuna.models.epmd import AdmissionText, GivenEdges
 from lacuna.pipeline.cache import Cache
 
-_EMBEDDING = "embedding"
-_MOST_STATISTICS, _MOST_COLUMNS = 2, 100  # that a posterior models one by one
+_EMBEDDING, _MARKS = "embedding", "gaps in numbers"
+_MOST_STATISTICS = 2  # of a variable, that a posterior models one by one
+_ENDS = {NUMBERS: "", CATEGORIES: "", _MARKS: " missing"}  # of the columns' names
 _JOINT = {NUMBERS: "all numeric descriptors, embedded", CATEGORIES: "all categories, embedded"}
 
 
@@ -41,7 +43,6 @@ class Representation:
     embedding: Any = None
     keep_raw: bool = True
     leave_gaps: bool = False
-    severity_: Severity | None = field(default=None, init=False)
 
     @property
     def transductive(self) -> bool:
@@ -67,7 +68,7 @@ class Representation:
         """
         blocks = self._fit(train, held_out, cache, clock)
         self.width_ = sum(map(len, blocks.layout.values()))
-        self.severity_ = None
+        self.severity_: Severity | None = None
         if self.featuriser.severity and self.keep_raw:
             self.severity_ = Severity.fit(blocks.take(train.ids), not self.leave_gaps)
         return blocks
@@ -86,6 +87,8 @@ class Representation:
                 both = Blocks.stack([known, new := self.standardiser_.transform(new)])
             levels = known.by_name.get(CATEGORIES)
             self.level_shares_ = levels.values.mean(axis=0, dtype=float) if levels else np.empty(0)
+            numbers = known.by_name.get(NUMBERS) if self.featuriser.mark_gaps else None
+            self.marked_ = np.flatnonzero(np.isnan(numbers.values).any(axis=0) if numbers else [])
             self.tfidf_ = TfIdf().fit(known)
             if self.leave_gaps:
                 self.topics_ = Topics().fit(self.tfidf_.transform(known))
@@ -109,7 +112,7 @@ class Representation:
         fresh, numbers, options = clone(self.imputer), known.numbers(), {}
         numeric = known.of_kind("numeric")
         widest = max((len(b.columns) for n, b in numeric.items() if n != NUMBERS), default=0)
-        is_wide = widest > _MOST_STATISTICS or numbers.shape[1] > _MOST_COLUMNS
+        is_wide = widest > _MOST_STATISTICS or numbers.shape[1] > MAX_COLUMNS
         if is_wide and hasattr(fresh, "posterior") and not self.leave_gaps:
             # What is only counted, such as ventilation, is not missing where it is absent.
             owners = [
@@ -146,7 +149,7 @@ class Representation:
                     max((f for f in fields if c.startswith(f"{f}=")), key=len) for c in columns
                 ]
             else:
-                names += columns if name == NUMBERS else [name] * len(columns)
+                names += columns if name in (NUMBERS, _MARKS) else [name] * len(columns)
         # The text of an event becomes a variable's name, and a rare one could identify a patient.
         rare = set(self.featuriser_.rare_)
         return ["rare variables" if name in rare else name for name in names]
@@ -154,7 +157,7 @@ class Representation:
     def names(self, blocks: Blocks) -> list[str]:
         """For each of the head's columns. A category's has no level: those are patients' values."""
         ends = [
-            "" if name in DESCRIPTOR_BLOCKS else f"_{column.removeprefix('all_')}"
+            _ENDS.get(name, f"_{column.removeprefix('all_')}")
             for name, columns in blocks.layout.items()
             for column in columns
         ]
@@ -179,11 +182,14 @@ class Representation:
 
     def _columns(self, blocks: Blocks, embedded: np.ndarray | None) -> Blocks:
         if self.leave_gaps:
-            in_order = Blocks(blocks.ids, blocks.of_kind("numeric") | blocks.by_name)
+            in_order = Blocks(
+                blocks.ids, blocks.of_kind("numeric") | blocks.by_name | self._marks(blocks)
+            )
             return self.topics_.transform(self.tfidf_.transform(in_order))
         raw = Blocks(blocks.ids, {})
         if self.keep_raw:
-            raw = self.tfidf_.transform(self._imputed(blocks)).unit_length()
+            raw = self.tfidf_.transform(self._imputed(blocks))
+            raw = replace(raw, by_name=raw.by_name | self._marks(blocks)).unit_length()
         if embedded is None:
             return raw
         if self.keep_raw:
@@ -191,6 +197,14 @@ class Representation:
             embedded = embedded - self.embedding_.numeric_part(blocks)
         block = Block.numeric(pd.DataFrame(self.scaler_.transform(embedded), copy=False))
         return Blocks(raw.ids, {_EMBEDDING: block} | raw.masked().by_name)
+
+    def _marks(self, blocks: Blocks) -> dict[str, Block]:
+        """All numeric descriptors have a column, so that a mark is scaled as its number is."""
+        if not len(self.marked_):
+            return {}
+        numbers, marks = blocks.by_name[NUMBERS], np.zeros_like(blocks.by_name[NUMBERS].values)
+        marks[:, self.marked_] = 2 * np.isnan(numbers.values[:, self.marked_])  # an SD of up to 1
+        return {_MARKS: replace(numbers, values=marks)}
 
     def _imputed(self, blocks: Blocks) -> Blocks:
         if self.imputer_ is None:

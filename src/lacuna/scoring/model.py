@@ -83,7 +83,9 @@ class Model:
         refuse_repeats(table.index)
         notices = [*self.cautions, *reduce(add, findings).notices()]
         if explain and not self.has_ranges:
-            notices.append("measure_next is empty, as the model has no imputer with a posterior.")
+            notices.append(
+                "measure_next is empty, as the model imputes no number from a posterior."
+            )
         return Scores(table, notices, *others)
 
     def request(self, episodes: Episodes) -> pd.DataFrame:

@@ -1,0 +1,6 @@
+defaults:
+  - summary
+  - _self_
+
+statistics: [mean]
+use: [series, descriptors]
