@@ -15,7 +15,7 @@ from benchmarks.timing import timed, with_peak_memory
 from lacuna import api
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
-from lacuna.tracking.runs import tracked_run
+from lacuna.tracking.lifecycle import tracked_run
 
 DATA_SET = "physionet2012"
 SIZES = [25, 50, 100, 200, 400, 800, 1600]
@@ -88,8 +88,11 @@ def run(data: Path) -> Iterator[Figure]:
         )
         yield speedup("curve_over_plain_script", ours, min(theirs), 2, method)
 
-        with tracked_run("timing", "timing", "run") as parent:
-            logging, _ = timed(lambda: parent.log_subsamples(result["subsamples"], {}), 3)
+        def log_subsamples() -> None:
+            with tracked_run("timing", "timing", "run") as parent:
+                parent.log_subsamples(result["subsamples"], {})
+
+        logging, _ = timed(log_subsamples, 3)
         each = 1000 * logging / len(result["subsamples"])
         yield Figure("tracking_ms_a_subsample", each, "140 child runs, in SQLite", below=25)
 

@@ -8,6 +8,7 @@ import pytest
 from lacuna.sources.simulated import Simulated
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # several more processes, none needed
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
@@ -45,3 +46,12 @@ def quick_store(empty_database):
     shutil.copy(empty_database, "mlruns")
     with mock.patch("lacuna.report.figures.draw", return_value=[]):
         yield
+
+
+@pytest.fixture(scope="session")
+def made_up(tmp_path_factory):
+    """The folder with every source's files, and each one's overrides."""
+    from tests.made_up import write_all
+
+    root = tmp_path_factory.mktemp("sources")
+    return root, write_all(root)

@@ -10,7 +10,8 @@ import pandas as pd
 import psutil
 
 from lacuna import api
-from lacuna.config.compose import as_override, dataset_named
+from lacuna.config.compose import as_override, compose, dataset_named
+from lacuna.config.overrides import applicable
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
 from lacuna.scoring.intake import reader_name
@@ -66,11 +67,15 @@ def wait_until(condition, seconds=90):
     raise TimeoutError
 
 
-@contextmanager
-def serving(command):
-    """Start an MLflow server on a free loopback port, and yield its address."""
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+        return free.getsockname()[1]
+
+
+@contextmanager
+def serving(command, port=None):
+    """Start an MLflow server on a loopback port, and yield its address."""
+    port = port or free_port()
     server = psutil.Popen([*command, "--port", str(port)], stdout=subprocess.DEVNULL)
     address = f"http://127.0.0.1:{port}"
     try:
@@ -97,3 +102,27 @@ def write_table(path="table.csv", rows=160, **columns):
     table["lactate"] = table["lactate"].mask(rng.random(rows) < 0.3)
     table.assign(sex=rng.choice(["f", "m"], rows), **columns).to_csv(path, index=False)
     return ["dataset=table", f"dataset.path={path}", "dataset.label=died"]
+
+
+_SMALL = [
+    *SMALL_GPLVM[1:],
+    "imputer.rounds=1",
+    "imputer.trees=3",
+    "features.max_variables=3",
+    "model.steps=2",
+    "model.dim=4",
+    "model.leaves=[4]",
+    "model.max_trees=10",
+    "model.folds=3",
+    "model.head.folds=2",
+    "model.graph.least_words=100",
+    "protocol.folds=2",
+    "protocol.repeats=2",
+    "protocol.sizes=[20]",
+    "protocol.bootstrap_draws=5",
+]
+
+
+def made_small(overrides):
+    """With those of the settings that make a run quick which these choices have."""
+    return [*overrides, *applicable(_SMALL, compose(overrides, complete=False))]

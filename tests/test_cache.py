@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lacuna.cli.cache import cache as cache_command
 from lacuna.core.errors import LacunaError
+from lacuna.core.files import PARTIAL
 from lacuna.core.window import Window
 from lacuna.pipeline import version
 from lacuna.pipeline.cache import Cache
@@ -79,7 +81,12 @@ def test_a_changed_file_of_edges_is_read_again(cohort, reused, tmp_path):
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda data: data[: len(data) // 2], lambda data: b"", lambda data: data.replace(b"2", b"3")],
+    [
+        lambda data: data[: len(data) // 2],
+        lambda data: b"",
+        lambda data: data.replace(b"2", b"3"),
+        lambda data: data.replace(b"-\x00\x00\x00\x00\x00", b"-\x00\x00\x00\x63\x00"),  # its method
+    ],
 )
 def test_a_damaged_entry_is_made_again(tmp_path, damage):
     cache = Cache(tmp_path / "cache")
@@ -94,6 +101,55 @@ def test_entries_are_private(tmp_path):
     cache.fetch("stage", 1, lambda: 1)
     modes = [stat.S_IMODE(p.stat().st_mode) for p in (cache.folder, *cache.folder.glob("*.npz"))]
     assert modes == [0o700, 0o600]
+
+
+def test_a_full_disk_costs_only_the_entry(tmp_path, monkeypatch):
+    def half_written(value, file):
+        file.write(b"PK")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr("lacuna.pipeline.cache.write_state", half_written)
+    assert Cache(tmp_path / "cache").fetch("stage", 1, lambda: "result") == "result"
+    assert os.listdir("cache") == [".gitignore"]
+
+
+def test_a_file_edited_while_it_is_read_leaves_no_entry_under_its_old_content(monkeypatch):
+    file, load, cache = Path("t.csv"), Table.load, Cache(Path("cache"))
+    file.write_text("x,y\n1,5\n")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            Table, "load", lambda *given: (file.write_text("x,y\n2,5\n"), load(*given))[1]
+        )
+        with pytest.raises(LacunaError, match="changed while they were read"):
+            cache.cohort(Table(path="t.csv"), Window())
+    file.write_text("x,y\n1,5\n")
+    assert cache.cohort(Table(path="t.csv"), Window()).descriptors["x"].tolist() == [1]
+
+
+def test_another_version_of_a_library_gets_no_entry(monkeypatch):
+    cache, versions = Cache(Path("cache")), version._library_versions()
+    cache.fetch("stage", 1, lambda: "old")
+    monkeypatch.setattr(version, "_library_versions", lambda: versions | {"numpy": "0"})
+    assert cache.fetch("stage", 1, lambda: "new") == "new"
+
+
+def test_one_command_shows_the_size_and_clears_nothing_but_the_cache(capsys):
+    cache = Cache(Path(".lacuna_cache"))
+    for key in (1, 2):
+        cache.fetch("features", key, lambda: np.zeros(125_000))
+    (broken_off := cache.folder / f"{PARTIAL}x").mkdir()
+    (broken_off / f"cohort-{'0' * 64}.npz").write_bytes(bytes(500_000))
+    (cache.folder / "my-own.npz").touch()
+    cache_command([])
+    assert [line.split() for line in capsys.readouterr().out.splitlines()[:-1]] == [
+        ["unfinished", "1", "files", "0.5", "MB"],
+        ["features", "2", "files", "2.0", "MB"],
+        ["all", "3", "files", "2.5", "MB"],
+    ]
+    cache_command(["clear", "cache_dir=elsewhere"])
+    assert len(os.listdir(cache.folder)) == 5
+    cache_command(["clear"])
+    assert sorted(os.listdir(cache.folder)) == [".gitignore", "my-own.npz"]
 
 
 def test_a_cohort_survives_storage(cohort):

@@ -1,10 +1,13 @@
 import itertools
 from pathlib import Path
 
+import hydra
+import pandas as pd
 import pytest
+from omegaconf import OmegaConf
 
 from lacuna import api
-from lacuna.config.compose import choices, compose, grid
+from lacuna.config.compose import as_override, choices, compose, grid
 from lacuna.core.errors import LacunaError
 from lacuna.models.boosting import LightGBM
 from lacuna.models.csvm import SVM, ConstrainedSVC
@@ -52,6 +55,8 @@ from lacuna.models.epmd import EPMD, NearestNeighbours
         ("dataset=physionet2012 dataset.train=a", r"train must be a \[list\]"),
         ("model/graph=edges", r"model.graph.path must be set"),
         ("model.head._target_=collections.Counter", r"allowed_targets does not list"),
+        ("hydra.job.chdir=true", "would part each run from the store"),
+        (f"tracking.experiment={'x' * 257}", "at most 256 characters"),
         ("+model.colour=red", r"unexpected keyword argument 'colour'"),
     ],
 )
@@ -85,10 +90,25 @@ def test_the_configs_defaults_are_the_estimators():
     assert trees.get_params() == LightGBM(leaves=list(LightGBM.leaves)).get_params()
 
 
-@pytest.mark.parametrize("name", ["my data (é) [1]", "it's, a=b", "2012", "back\\"])
+@pytest.mark.parametrize("name", ["my data (é) [1]", "it's, a=b", "2012", "back\\", "${seed} ${"])
 def test_a_path_works_as_typed(name):
     Path(name).mkdir()
     assert api.configure(["dataset=physionet2012", f"dataset.path={name}"]).source.path == name
+
+
+def test_text_from_python_stays_text():
+    texts = pd.Index(["a${seed}", "\\${", "???", "it's"])
+    given = {"dataset": "table", "dataset.path": Path(), "dataset.missing": texts}
+    experiment = api.configure([as_override(*pair) for pair in given.items()])
+    assert experiment.source.missing == list(texts)
+    assert OmegaConf.create(experiment.config_as_yaml()).dataset.missing == list(texts)
+
+
+def test_it_composes_inside_the_users_own_hydra(tmp_path):
+    Path("config.yaml").write_text("theirs: 1")
+    with hydra.initialize_config_dir(str(tmp_path)):
+        assert compose(["model.dim=3"]).model.dim == 3
+        assert hydra.compose("config") == {"theirs": 1}
 
 
 def test_the_users_own_config_folder_is_searched():

@@ -122,8 +122,10 @@ def test_downloads_once_and_keeps_only_the_whole_file(publisher, tmp_path, monke
     pack(served)
     with pytest.raises(LacunaError, match="14 admissions, not 101,766"):
         source.load()
-    assert not list((tmp_path / "downloads").iterdir())
+    assert not list((tmp_path / "downloads").glob("*/*"))
     monkeypatch.setattr(diabetes130, "ADMISSIONS", len(ROWS))
     assert len(source.load()) == 3
     served.unlink()
     assert len(source.load()) == 3
+    with pytest.raises(LacunaError, match="404"):  # another address gets nothing of this one's
+        Diabetes130(url=f"{source.url}.new", download_dir=source.download_dir).load()

@@ -169,7 +169,7 @@ def test_downloads_once_and_keeps_only_a_whole_set(publisher, tmp_path):
     publish(3999)
     with pytest.raises(LacunaError, match="3,999 records, not 4,000"):
         source.load()
-    assert not list((tmp_path / "downloads").iterdir())
+    assert not list((tmp_path / "downloads").glob("*/*"))
     publish(4000)
     assert len(source.load()) == 4000
     shutil.rmtree(tmp_path / "site")

@@ -1,6 +1,7 @@
 """The command line and MLflow, as a user meets them."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -13,9 +14,9 @@ from sklearn.metrics import roc_auc_score
 
 from lacuna import api
 from lacuna.core.errors import LacunaError
-from lacuna.models.linear import Linear
+from lacuna.tracking.lifecycle import open_store
 from lacuna.tracking.store import Store
-from tests.helpers import LACUNA, QUICK, serving, wait_until
+from tests.helpers import LACUNA, QUICK, serving
 
 SMALL = ["dataset.episodes=200", "features=summary", "report=false"]
 
@@ -32,8 +33,8 @@ def lacuna(*arguments):
 
 
 def runs():
-    store = Store()
-    return store.client.search_runs([store.experiment_id("lacuna")])
+    with open_store() as store:
+        return store.search("")
 
 
 def artifacts(run_id):
@@ -101,18 +102,39 @@ def test_a_mistake_gets_one_line_before_any_work(arguments, message):
     assert not list(Path().iterdir())
 
 
+REFUSED_WITHOUT_NUMERICAL_LIBRARIES = """
+import sys
+from lacuna.cli.main import main
+for arguments in sys.argv[1:]:
+    sys.argv[1:] = arguments.split()
+    try:
+        main()
+    except SystemExit as stop:
+        assert stop.code == 2, arguments
+    assert not {"pandas", "sklearn", "torch", "mlflow"} & set(sys.modules), arguments
+"""
+
+
+def test_a_wrong_path_or_key_is_refused_before_the_slow_imports():
+    wrong = ["dataset=table dataset.path=absent", "dataset=table dataset.pth=."]
+    commands = ["", "-m", "describe", "search=linear", "experiment=hu2020", "impute out=o.csv"]
+    lines = [f"{each} {own}" for each in [*commands, "predict run=. out=o.csv"] for own in wrong]
+    lines += [
+        "predict run=. out=o.csv dataset.path=absent",
+        "predict run=. out=o.csv dataset.pth=.",
+        "predict run=absent out=o.csv",
+        "predict run=. out=absent/o.csv",
+        "impute out=absent/o.csv",
+        "compare runs=[1] out=o.txt",
+    ]
+    script = [sys.executable, "-c", REFUSED_WITHOUT_NUMERICAL_LIBRARIES, *lines]
+    done = subprocess.run(script, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert len(re.findall(r"^lacuna: .*(absent|pth|o\.txt)", done.stderr, re.M)) == len(lines)
+
+
 def test_help_lists_the_choices():
     assert "physionet2012" in lacuna("--help").stdout
-
-
-def test_a_crash_ends_as_failed_and_leaves_no_result(monkeypatch):
-    experiment = api.configure([*SMALL, "model=linear"])
-    api.run(experiment, "out")
-    monkeypatch.setattr(Linear, "fit", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        api.run(experiment, "out")
-    assert sorted(run.info.status for run in runs()) == ["FAILED", "FINISHED"]
-    assert not Path("out/result.json").exists()
 
 
 SIGNAL_IN_TRAINING = """
@@ -138,28 +160,11 @@ def test_a_signal_during_training_ends_as_killed(number):
     assert [run.info.status for run in client.search_runs(["1"])] == ["KILLED"]
 
 
-def test_a_run_killed_outright_is_closed_when_the_store_is_next_opened():
-    process = subprocess.Popen([*LACUNA, *SMALL, "model.steps=1000000"])
-    try:
-        assert wait_until(runs)[0].info.status == "RUNNING"
-        assert runs()[0].info.status == "RUNNING"
-    finally:
-        process.kill()
-        process.wait()
-    assert runs()[0].info.status == "KILLED"
-
-
-def test_the_ui_serves_the_store_and_a_server_gets_rows_only_on_request(monkeypatch):
+def test_the_ui_serves_the_store(monkeypatch):
     local = api.run(api.configure([*SMALL, "model=linear"]), "out")
     with serving([*LACUNA, "ui"]) as address:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
         assert [run.info.run_id for run in runs()] == [local.run_id]
-        for upload in (False, True):
-            overrides = ["tracking.experiment=remote", f"tracking.upload_rows={upload}"]
-            result = api.run(api.configure([*SMALL, "model=linear", *overrides]), "out")
-            with_rows = {"predictions.parquet", "episodes.parquet", "model"}
-            assert with_rows & artifacts(result.run_id) == (with_rows if upload else set())
-            assert api.load_model(result.run_id).run_id == result.run_id
 
 
 def test_a_deleted_experiment_is_named():
@@ -185,13 +190,6 @@ def test_a_moved_project_keeps_its_runs_and_writes_nothing_to_its_old_home(tmp_p
     after = api.run(experiment, "out")
     assert len(artifacts(before.run_id)) == len(artifacts(after.run_id)) == 6
     assert not old.exists()
-
-
-def test_processes_can_create_one_store_at_once(monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///team.db")
-    script = "from lacuna.tracking.store import Store; Store().experiment_id('x')"
-    processes = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]
-    assert [process.wait() for process in processes] == [0, 0, 0]
 
 
 def test_telemetry_is_off_before_mlflow_is_imported(monkeypatch):

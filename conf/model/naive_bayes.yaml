@@ -1,6 +1,7 @@
 # @package _global_
 defaults:
   - override /imputer: gplvm
+  - override /features: summary
 
 model:
   _target_: lacuna.models.naive_bayes.NaiveBayes

@@ -1,7 +1,5 @@
 """What notebooks and the command line call."""
 
-import re
-import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from lacuna.config.build import Experiment, build
 from lacuna.config.compose import compose, quote_path
 from lacuna.core.cohort import Cohort
-from lacuna.core.errors import LacunaError
-from lacuna.core.files import last_sweep
+from lacuna.core.errors import StoreError
+from lacuna.core.files import saved_run, whole, write_text
+from lacuna.core.outputs import page_path
 from lacuna.core.progress import Stopwatch, activity
 from lacuna.evaluation import description
 from lacuna.features.table import feature_table
@@ -21,11 +20,10 @@ from lacuna.pipeline.version import code_version, git_commit
 from lacuna.protocols import comparison
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.external import check_other_patients
-from lacuna.protocols.imputation_result import ImputationResult
-from lacuna.protocols.result import FIGURES, ODDS_FILE, Result, figure_files
+from lacuna.protocols.folder import CONFIG_FILE, claimed
+from lacuna.protocols.result import RESULT_FILE, Result
 from lacuna.scoring import storage
 from lacuna.scoring.model import Model
-from lacuna.sources.tables.table import Table
 
 if TYPE_CHECKING:
     from lacuna.tracking.runs import Run
@@ -45,16 +43,14 @@ def eligible_cohort(experiment: Experiment) -> Cohort:
 
 def load_model(run: Path | str, trusted: Collection[str] = ()) -> Model:
     """By its folder or its run's, by the id of its run or sweep, or the last sweep's "best"."""
-    if run != "best" and not re.fullmatch("[0-9a-f]{32}", str(run)):
-        if not (folder := Path(run).expanduser()).exists():
-            raise LacunaError(f"{run} is neither a run's whole id nor a folder")
-        return storage.load_model(folder, trusted)
-    run_id = last_sweep("run=ID") if run == "best" else str(run)
+    if isinstance(found := saved_run(run), Path):
+        return storage.load_model(found, trusted)
 
-    from lacuna.tracking.store import Store
+    from lacuna.tracking.lifecycle import open_store
     from lacuna.tracking.stored import stored_model
 
-    return stored_model(Store(), run_id, trusted)
+    with open_store() as store:
+        return stored_model(store, found, trusted)
 
 
 def describe(experiment: Experiment) -> description.Description:
@@ -75,7 +71,7 @@ def impute(experiment: Experiment) -> list[str]:
     cohort = eligible_cohort(experiment)
     with activity("Features"):
         table = feature_table(experiment.pipeline.representation.featuriser, task.observed(cohort))
-        cells = source.cells(cohort.ids) if isinstance(source, Table) else cohort.ids.to_frame()
+        cells = source.cells(cohort.ids)
     labels = cohort.outcomes.get(task.column)
     notices = completion.write(imputer, table, labels, cells, experiment.seed)
     return [*["Simulated data."] * cohort.simulated, *cohort.notices, *notices]
@@ -93,21 +89,17 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         result.source = " and ".join(type(source).__name__ for source in sources)
         if result.predicts == "label":
             result.predicts = str(getattr(experiment.source, "label", None) or "label")
-        with clock.stage("saving"):
-            _save_model(experiment, result, folder / storage.MODEL_FOLDER)
-        if experiment.report:
-            from lacuna.report.page import report_run  # Matplotlib is slow to import
-
-            with clock.stage("report"):
-                report_run(result, experiment.tracking.run_name, folder)
-        result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
-        result.write(folder)
-        tracked.log_subsamples(result.subsamples, marks)
-        tracked.log_result(result, folder)
+        try:
+            _save_model(experiment, result, folder, clock)
+            _report(experiment, result, folder, clock)
+        finally:  # neither is a reason to lose the result
+            result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
+            result.write(folder)
+        tracked.log_result(folder)
     return result
 
 
-def _save_model(experiment: Experiment, result: Result, folder: Path) -> None:
+def _save_model(experiment: Experiment, result: Result, folder: Path, clock: Stopwatch) -> None:
     from lacuna.tracking.flavor import describe_to_mlflow
 
     if (model := result.model) is None:
@@ -116,11 +108,19 @@ def _save_model(experiment: Experiment, result: Result, folder: Path) -> None:
     for source in filter(None, (experiment.source, experiment.external)):
         model.intake.learn_from(source)
     try:
-        storage.save_model(model, folder)
-    except UnstorableError as error:  # which is no reason to lose the result
+        with clock.stage("saving"), whole(folder / storage.MODEL_FOLDER) as partial:
+            storage.save_model(model, partial)
+            describe_to_mlflow(model, partial)
+    except UnstorableError as error:
         result.notices.append(f"The model is not saved: {error}.")
-    else:
-        describe_to_mlflow(model, folder)
+
+
+def _report(experiment: Experiment, result: Result, folder: Path, clock: Stopwatch) -> None:
+    if experiment.report:
+        from lacuna.report.page import report_run  # Matplotlib is slow to import
+
+        with clock.stage("report"):
+            report_run(result, experiment.tracking.run_name, folder)
 
 
 def validate(
@@ -140,24 +140,24 @@ def compare(runs: Sequence[str], out: Path | str) -> Comparison:
     Its figures and `tests.json` go into a folder beside it, and all three to MLflow.
     """
     from lacuna.report.page import report_comparison
-    from lacuna.tracking.runs import KIND_TAG, Run, tracked_run
-    from lacuna.tracking.store import Store
+    from lacuna.tracking.lifecycle import open_store, tracked_run
+    from lacuna.tracking.runs import KIND_TAG, Run
     from lacuna.tracking.stored import stored_results
 
-    page, store = Path(out), Store()
-    if page.suffix.lower() not in (".html", ".htm"):
-        raise LacunaError(f"out must name an .html file, not {page}")
-    found = comparison.compare(stored_results(store, runs))
-    files = [page, page.with_name(f"{page.stem}_figures")]
-    report_comparison(found, f"Comparison of {len(found.runs)} runs", *files)
-    first = store.client.get_run(runs[0])
-    if len(runs) == 1 and first.data.tags[KIND_TAG] == "sweep":
-        Run(store, first.info).log_files(files, "comparison")
-    else:
+    page = page_path(out)
+    with open_store() as store:
+        found = comparison.compare(stored_results(store, runs))
+        title, names = f"Comparison of {len(found.runs)} runs", [page.name, f"{page.stem}_figures"]
+        report_comparison(found, title, page, page.with_name(names[1]))
+        first = store.client.get_run(runs[0])
+        if len(runs) == 1 and first.data.tags[KIND_TAG] == "sweep":
+            Run(store, first.info).log_files(page.parent, names, "comparison")
+            return found
         experiment = store.client.get_experiment(first.info.experiment_id).name
-        with tracked_run(f"comparison of {len(found.runs)} runs", experiment, "comparison") as own:
-            own.log_params({"runs": " ".join(result.run_id for result in found.runs.values())})
-            own.log_files(files)
+    with tracked_run(title.lower(), experiment, "comparison") as own:
+        own.log_params({"runs": " ".join(result.run_id for result in found.runs.values())})
+        own.log_marks(result.marks for result in found.runs.values())
+        own.log_files(page.parent, names)
     return found
 
 
@@ -183,25 +183,19 @@ def _started(
     clock: Stopwatch,
 ) -> Iterator[tuple["Run", dict[str, Any], dict[str, Any]]]:
     """An open MLflow run that has its settings; the cohorts; and the marks of their results."""
-    from lacuna.tracking.runs import FOLDER_TAG, tracked_run  # MLflow takes seconds to import
+    from lacuna.tracking.lifecycle import tracked_run  # MLflow takes seconds to import
+    from lacuna.tracking.runs import FOLDER_TAG
 
-    folder.mkdir(parents=True, exist_ok=True)
-    # An older file must not pass for this config's.
-    older = [
-        folder / name for name in ImputationResult.public_files + ImputationResult.files_with_rows
-    ]
-    for file in filter(Path.is_file, [*older, folder / ODDS_FILE, *figure_files(folder / FIGURES)]):
-        file.unlink()
-    if (model := folder / storage.MODEL_FOLDER).exists():
-        if not (model / storage.STATE).exists():
-            raise LacunaError(f"{model} is in the way of the run's model; move it")
-        shutil.rmtree(model)
-    config_file, settings = folder / "config.yaml", experiment.tracking
-    config_file.write_text(experiment.config_as_yaml(), encoding="utf-8")
+    settings = experiment.tracking
     names = settings.run_name, settings.experiment, kind
-    with tracked_run(*names, settings.upload_rows, parent) as tracked:
+    with (
+        claimed(folder),
+        _pointing_to_a_result(folder),
+        tracked_run(*names, settings.upload_rows, parent) as tracked,
+    ):
+        write_text(folder / CONFIG_FILE, experiment.config_as_yaml())
         tracked.log_params(experiment.config)
-        tracked.log_files([config_file])
+        tracked.log_files(folder, [CONFIG_FILE])
         versions = {f"code.{name}": version for name, version in code_version().items()}
         commit = {"mlflow.source.git.commit": found} if (found := git_commit()) else {}
         tracked.log_tags(versions | commit | {FOLDER_TAG: folder.absolute()})
@@ -216,6 +210,16 @@ def _started(
             }
         tracked.log_tags(marks)
         yield tracked, data, marks
+
+
+@contextmanager
+def _pointing_to_a_result(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if not (folder / RESULT_FILE).exists():
+            raise
+        raise StoreError(f"{error}; the scores and predictions are safe in {folder}") from error
 
 
 def _cache(experiment: Experiment) -> Cache:

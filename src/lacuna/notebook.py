@@ -1,7 +1,6 @@
 """Lacuna from Python: sources as objects, and settings as plain values."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import as_override, compose, dataset_named
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
+from lacuna.core.outputs import new_folder
 from lacuna.protocols.result import Result
 from lacuna.scoring.intake import reader_name
 from lacuna.scoring.model import Model
@@ -57,7 +57,7 @@ def run_experiment(
         "task": task, "model": model, "imputer": imputer, "features": features, "protocol": protocol
     }  # fmt: skip
     experiment = _experiment(source, groups, settings or {})
-    return api.run(experiment, folder or f"outputs/{datetime.now():%Y-%m-%d/%H-%M-%S-%f}")
+    return api.run(experiment, folder or new_folder())
 
 
 def _experiment(

@@ -11,7 +11,14 @@ from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from lacuna.config.compose import CONFIG_MODULE, CONFIG_NAME, compose, hydra_context, quote_path
+from lacuna.config.compose import (
+    CONFIG_MODULE,
+    CONFIG_NAME,
+    compose,
+    hydra_context,
+    is_sweep,
+    quote_path,
+)
 from lacuna.config.overrides import group_of, key_of, split_off
 from lacuna.core.errors import LacunaError
 
@@ -67,6 +74,8 @@ def _sweep(overrides: list[str], config_dir: str | None) -> None:
 
             run_search(search, launcher, config_dir)
         elif "experiment" in groups:
+            compose(split_off("dataset", [o for o in overrides if not is_sweep(o)])[0], config_dir)
+
             from lacuna.cli.study import run_study
 
             run_study(overrides, launcher, config_dir)

@@ -26,7 +26,7 @@ def run_grid(overrides: Sequence[str], launcher: Launcher, config_dir: str | Non
         n or e.tracking.run_name for n, e in zip(distinct_names(jobs), experiments, strict=True)
     ]
     title = f"grid: {' '.join(filter(is_sweep, overrides)) or names[0]}"
-    with open_sweep(launcher, title[:200], experiments[0], overrides) as sweep:
+    with open_sweep(launcher, title, experiments[0], overrides) as sweep:
         outcomes = sweep.launch(dict(enumerate(zip(names, jobs, strict=True))), "printed")
         print_jobs([(names[number], outcome) for number, outcome in outcomes.items()])
         done = {number: outcome for number, outcome in outcomes.items() if outcome.validation}

@@ -12,7 +12,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from lacuna.core.errors import LacunaError
-from lacuna.core.files import write_json
+from lacuna.core.files import write_json, write_text
 
 
 @dataclass
@@ -29,6 +29,7 @@ class Outcome:
     metrics: dict[str, float] = field(default_factory=dict)
     split: str = ""
     cautions: list[str] = field(default_factory=list)
+    marks: dict[str, bool] = field(default_factory=dict)
     error: str = ""
     cause: Literal["input", "system", "fault"] = "fault"
 
@@ -61,7 +62,7 @@ class SweepJob:
                 error=str(error), cause="system" if isinstance(error, OSError) else "input"
             )
         except Exception as error:
-            (folder / "error.txt").write_text(traceback.format_exc(), encoding="utf-8")
+            write_text(folder / "error.txt", traceback.format_exc())
             outcome = Outcome(error=f"{type(error).__name__}; see {folder / 'error.txt'}")
         outcome.folder = str(folder)
         write_json(Outcome.path(self.sweep, job.job.num), asdict(outcome))
@@ -82,6 +83,5 @@ class SweepJob:
         else:
             print(f"Finished: {experiment.tracking.run_name}", flush=True)
         split = result.data_fingerprint + result.split_fingerprint
-        return Outcome(
-            "", result.run_id, result.validation, result.metrics, split, list(cautions(result))
-        )
+        figures = result.validation, result.metrics
+        return Outcome("", result.run_id, *figures, split, list(cautions(result)), result.marks)

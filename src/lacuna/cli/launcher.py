@@ -16,7 +16,7 @@ from joblib import cpu_count, effective_n_jobs
 from omegaconf import DictConfig
 
 from lacuna.cli.job import Outcome, SweepJob
-from lacuna.config.compose import CONFIG_NAME, compose, quoted, with_config_dir
+from lacuna.config.compose import CONFIG_NAME, compose, literal, quoted, with_config_dir
 from lacuna.config.overrides import key_of
 from lacuna.core.errors import LacunaError
 
@@ -60,18 +60,23 @@ class Launcher:
             Outcome.path(self.folder, number).unlink(missing_ok=True)
         at_once = min(self.workers, len(jobs))
         own = [
-            f"hydra.sweep.dir={quoted(str(self.folder))}",
+            f"hydra.sweep.dir={quoted(literal(str(self.folder)))}",
             *[f"hydra.sweep.subdir={subdir}"] * bool(subdir),
         ]
         if self._kind == "joblib":  # it divides the cores among this many; with 1, it stays in here
             own.append(f"hydra.launcher.n_jobs={max(at_once, min(2, self.workers))}")
-        launcher, causes = self._instantiate(job, own), {}
+        launcher = self._instantiate(job, own)
+        lost = dict.fromkeys(jobs, Outcome(error="its process died"))
 
         def start(*numbers: int) -> None:
             try:
                 launcher.launch([list(jobs[number]) for number in numbers], numbers[0])
             except Exception as error:  # a worker that was killed, or ran out of time
-                causes.update(dict.fromkeys(numbers, str(error).strip().partition("\n")[0]))
+                cause = str(error).strip().partition("\n")[0]
+                outcome = Outcome(error=f"its process died: {cause}")
+                if isinstance(error, OSError):  # it could not even write down how it ended
+                    outcome = Outcome(error=cause, cause="system")
+                lost.update(dict.fromkeys(numbers, outcome))
 
         def unfinished() -> list[int]:
             return [number for number in jobs if not Outcome.path(self.folder, number).exists()]
@@ -89,7 +94,6 @@ class Launcher:
                 start(*jobs)
             for number in unfinished():  # one death takes a joblib batch with it
                 start(number)
-        lost = {n: Outcome(error=f"its process died: {causes.get(n)}") for n in unfinished()}
         return {number: Outcome.read(self.folder, number) or lost[number] for number in jobs}
 
     def _config(self, *more: str) -> DictConfig:

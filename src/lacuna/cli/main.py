@@ -8,6 +8,7 @@ from collections.abc import Callable
 from io import TextIOWrapper
 from types import FrameType
 
+from lacuna.cli.cache import cache
 from lacuna.cli.compare import compare
 from lacuna.cli.experiment import refuse, run_experiments
 from lacuna.cli.overrides import describe, impute
@@ -29,6 +30,7 @@ def ui(arguments: list[str]) -> None:
 
 
 COMMANDS: dict[str, Callable[[list[str]], None]] = {
+    "cache": cache,
     "compare": compare,
     "describe": describe,
     "impute": impute,

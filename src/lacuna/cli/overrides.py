@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from lacuna.config.compose import compose, quote_path
+from lacuna.core.outputs import csv_path
 
 if TYPE_CHECKING:
     from lacuna.config.build import Experiment
@@ -44,6 +45,8 @@ def _experiment(
     given = {typed.partition("=")[0] for typed in options.overrides}
     overrides = [f"{key}={value}" for key, value in defaults if key not in given]
     config = compose([*overrides, *map(quote_path, options.overrides)], options.config_dir)
+    if command == "impute":
+        csv_path(config.out, command)
 
     from lacuna.config.build import build
 

@@ -4,11 +4,14 @@ import argparse
 import re
 from pathlib import Path
 
-from lacuna.config.compose import compose, dataset_named, quote_path, suggestion
+from lacuna.cli.settings import own_settings
+from lacuna.config.compose import check_for_any_dataset, compose, dataset_named, quote_path
 from lacuna.config.overrides import group_of, key_of
 from lacuna.core.errors import LacunaError
+from lacuna.core.files import saved_run
+from lacuna.core.outputs import csv_path
 
-_KEYS = ("run", "out", "explain", "trusted")
+_KEYS = ("run", "out", "explain", "trusted", "dataset")
 _OWN_HEADER = re.compile(
     rb"episode_id,prediction,low,high(,\"?(outcome_low|probability_|moved_by).*)?"
 )
@@ -24,28 +27,35 @@ def predict(arguments: list[str]) -> None:
     parser.add_argument("--config-dir", help="a folder with config files of your own")
     options = parser.parse_intermixed_args(arguments)
     overrides = [quote_path(typed) for typed in options.settings if group_of(typed) == "dataset"]
-    given = _own_settings([typed for typed in options.settings if group_of(typed) != "dataset"])
+    others = [typed for typed in options.settings if group_of(typed) != "dataset"]
+    given = _checked(own_settings("predict", others, _KEYS))
+    out, keys = csv_path(given.get("out"), "predict"), list(map(key_of, overrides))
+    if out.exists() and not _holds_predictions(out):
+        raise LacunaError(f"out: {out} holds something other than predictions; choose another name")
+    if "dataset" in keys:
+        compose(overrides, options.config_dir)
+    else:  # which one is not known until the model is loaded
+        check_for_any_dataset(overrides)
 
     from lacuna import api
     from lacuna.cli.terminal import progress_bars
     from lacuna.config.build import build_group
-    from lacuna.core.spreadsheet import check_writable, csv_path, write_csv
+    from lacuna.core.spreadsheet import write_csv
+    from lacuna.scoring.model import NO_RANGES
 
-    out = csv_path(given.get("out"), "predict")
-    check_writable(out, [])
-    if out.exists() and not _holds_predictions(out):
-        raise LacunaError(f"out: {out} holds something other than predictions; choose another name")
     model = api.load_model(given["run"], re.findall(r"[\w.]+", given.get("trusted", "")))
-    keys = list(map(key_of, overrides))
     if "dataset" not in keys:
         if (name := dataset_named(next(iter(model.intake.readers), None))) is None:
             raise LacunaError("lacuna predict needs dataset=NAME")
         overrides.insert(0, f"dataset={name}")
     source = build_group(compose(overrides, options.config_dir), "dataset")
     source.given = [key.removeprefix("dataset.") for key in keys]
+    explain = given.get("explain", "").lower() == "true"
     with progress_bars():
-        scores = model.score(source, given.get("explain", "").lower() == "true")
+        scores = model.score(source, explain)
     write_csv(scores.table.reset_index(), out)
+    if not (model.has_ranges or explain):
+        print(NO_RANGES)
     print(*scores.notices, f"Episodes scored: {len(scores.table):,}, in {out}", sep="\n")
 
 
@@ -55,14 +65,10 @@ def _holds_predictions(file: Path) -> bool:
     return not header or bool(_OWN_HEADER.fullmatch(header))
 
 
-def _own_settings(typed: list[str]) -> dict[str, str]:
-    # Not Hydra's grammar, which would read an id such as 12e34 as a number.
-    given = {key: value.strip("'\"") for key, _, value in (each.partition("=") for each in typed)}
-    for key in given.keys() - set(_KEYS):
-        hint = suggestion(key, [*_KEYS, "dataset"]) or "; the rest comes from the saved run"
-        raise LacunaError(f"predict takes {', '.join(_KEYS)} and dataset, not {key!r}{hint}")
+def _checked(given: dict[str, str]) -> dict[str, str]:
     if not given.get("run"):
         raise LacunaError("lacuna predict needs run=ID, run=best or run=FOLDER")
+    saved_run(given["run"])
     if given.get("explain", "false").lower() not in ("true", "false"):
         raise LacunaError(f"explain must be true or false, not {given['explain']!r}")
     return given

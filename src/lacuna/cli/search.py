@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
 from lacuna import api
@@ -15,18 +14,19 @@ from lacuna.cli.job import Outcome
 from lacuna.cli.launcher import Launcher
 from lacuna.cli.sweep import Sweep, open_sweep
 from lacuna.cli.terminal import progress_bars
-from lacuna.cli.trials import Trials, propose
+from lacuna.cli.trials import Trials, propose, storage_errors
 from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import compose
 from lacuna.config.overrides import group_of, key_of
 from lacuna.config.search import Search
 from lacuna.core.errors import LacunaError
-from lacuna.core.files import write_json
+from lacuna.core.files import alone_in, write_json
 from lacuna.core.nested import leaves
 from lacuna.core.progress import activity
 from lacuna.evaluation.metrics import LOWER_IS_BETTER
 from lacuna.pipeline.state import fingerprint
 from lacuna.pipeline.version import code_version
+from lacuna.report.cautions import SIMULATED
 from lacuna.tasks.base import outcome_of
 
 _MOST_AT_ONCE = 8  # by default; trials that run together cannot learn from each other
@@ -55,12 +55,14 @@ def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> No
     if not launcher.folder_is_given:
         launcher.folder = Path("multirun", name).absolute()
     folder = launcher.folder
-    with _claimed(folder, name):
+    with _claimed(folder, name), storage_errors():
         storage = search.storage or f"sqlite:///{quote(str(folder), safe='/:')}/study.db"
         trials = Trials(storage, name, distributions, metric in LOWER_IS_BETTER, search.seed)
         title = f"search: {experiment.tracking.run_name}"
         with open_sweep(launcher, title, experiment, search.fixed, resume=True) as sweep:
             sweep.run.log_tags({"study": name, "space": " ".join(search.space), "metric": metric})
+            if data["cohort"].simulated:
+                print(SIMULATED)
             last_error = _run_trials(search, trials, sweep, metric)
             if (best := trials.best()) is None:
                 raise LacunaError(f"all {len(trials)} trials failed; {last_error}")
@@ -124,16 +126,12 @@ def _score_once(sweep: Sweep, number: int, label: str, job: Sequence[str]) -> Ou
 
 
 def _claimed(folder: Path, name: str) -> Any:
-    folder.mkdir(parents=True, exist_ok=True)
     record = folder / "search.json"
     own = {"format_version": 1, "study": name, "code": code_version()}
     first = json.loads(record.read_text()) if record.exists() else own
     if first["study"] != name:
         raise LacunaError(f"{folder} holds a search of other settings or data")
-    try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise LacunaError(f"this search is already running, in {folder}") from None
+    lock = alone_in(folder, "this search is already running")
     if first["code"] != own["code"]:
         print(f"Other versions of the code began this search; to start afresh, delete {folder}.")
     write_json(record, first)

@@ -38,7 +38,9 @@ def run_study(overrides: Sequence[str], launcher: Launcher, config_dir: str | No
         numbered = {number: (name, job) for number, (job, name) in enumerate(names.items())}
         outcomes = dict(zip(names, sweep.launch(numbered, "quiet").values(), strict=True))
         failed = {names[job]: outcome for job, outcome in outcomes.items() if outcome.error}
-        plan.left_out += [f"'{name}' could not run: {each.error}." for name, each in failed.items()]
+        for name, outcome in failed.items():  # its error may quote a cell, so no file gets it
+            print(f"{name}: {outcome.error}")
+            plan.left_out.append(f"'{name}' could not run.")
         _conclude(plan, outcomes, sweep)
         if len(failed) == len(outcomes) or not all(
             each.cause == "input" for each in failed.values()
@@ -83,7 +85,7 @@ def _conclude(plan: Plan, outcomes: dict[tuple[str, ...], Outcome], sweep: Sweep
     found = {"cautions": marks, "claims": list(map(asdict, verdicts)), "left_out": plan.left_out}
     found_metrics = {"{}, {}".format(*key): own for key, own in metrics.items()}
     write_json(folder / STUDY_FILE, {"format_version": 1, **found, "metrics": found_metrics})
-    sweep.run.log_files(folder / name for name in (REPORT_FILE, STUDY_FILE, "comparisons"))
+    sweep.run.log_files(folder, [REPORT_FILE, STUDY_FILE, "comparisons"])
     print_study(marks, verdicts, plan.left_out)
     print(f"Report: {folder / REPORT_FILE}")
 

@@ -11,10 +11,12 @@ from typing import Literal
 from lacuna.cli.job import Outcome, SweepJob
 from lacuna.cli.launcher import Launcher
 from lacuna.config.build import Experiment
-from lacuna.config.compose import quoted
+from lacuna.config.compose import literal, quoted
 from lacuna.config.overrides import key_of
-from lacuna.core.files import LAST_SWEEP, write_json
-from lacuna.tracking.runs import FOLDER_TAG, Run, tracked_run
+from lacuna.core.files import LAST_SWEEP, write_json, write_text
+from lacuna.protocols.folder import CONFIG_FILE
+from lacuna.tracking.lifecycle import end_abandoned_runs, tracked_run
+from lacuna.tracking.runs import FOLDER_TAG, Run
 
 
 @dataclass
@@ -30,12 +32,13 @@ class Sweep:
     ) -> dict[int, Outcome]:
         """`jobs` has each one's name and overrides, by its number."""
         named = {
-            number: [*without_name(overrides), f"tracking.run_name={quoted(name)}"]
+            number: [*without_name(overrides), f"tracking.run_name={quoted(literal(name))}"]
             for number, (name, overrides) in jobs.items()
         }
-        return self.launcher.launch(
-            SweepJob(self.launcher.folder, self.run.id, mode), named, subdir
-        )
+        job = SweepJob(self.launcher.folder, self.run.id, mode)
+        outcomes = self.launcher.launch(job, named, subdir)
+        self.run.log_marks(outcome.marks for outcome in outcomes.values())
+        return outcomes
 
     def keep_best(
         self, name: str, overrides: Sequence[str], outcome: Outcome, config_dir: str | None
@@ -45,9 +48,10 @@ class Sweep:
             shlex.join(["lacuna", *own, *without_name(overrides)]),
             self.launcher.folder / "best.sh",
         )
-        script.write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")
+        write_text(script, f'#!/bin/sh\nexec {command} "$@"\n')
         script.chmod(0o755)
-        self.run.log_files([script, Path(outcome.folder, "config.yaml")], "best")
+        self.run.log_files(script.parent, [script.name], "best")
+        self.run.log_files(Path(outcome.folder), [CONFIG_FILE], "best")
         self.run.log_tags({"best": name, "best_run_id": outcome.run_id})
         self.run.log_metrics(best_val=outcome.validation, best_test=outcome.metrics)
         main = [*outcome.metrics.items()][:1]
@@ -69,15 +73,15 @@ def open_sweep(
     earlier = json.loads(record.read_text())["run_id"] if resume and record.exists() else None
     name = name if without_name(overrides) == list(overrides) else settings.run_name
     with tracked_run(name, settings.experiment, "sweep", resume=earlier) as run:
-        run.log_tags({FOLDER_TAG: launcher.folder, "overrides": shlex.join(overrides)[:5000]})
+        run.log_tags({FOLDER_TAG: launcher.folder, "overrides": shlex.join(overrides)})
         LAST_SWEEP.parent.mkdir(exist_ok=True)
         for path in (record, LAST_SWEEP):
             write_json(path, {"format_version": 1, "run_id": run.id})
         try:
             yield Sweep(launcher, run)
         finally:
-            run.store.close_abandoned_runs()
             print(f"Sweep:  {run.id}\nFolder: {launcher.folder}")
+            end_abandoned_runs(run.store)
 
 
 def without_name(overrides: Sequence[str]) -> list[str]:

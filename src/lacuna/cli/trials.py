@@ -1,5 +1,7 @@
 """A search's Optuna study, written so that a kill at any moment loses and repeats nothing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import optuna
@@ -7,7 +9,7 @@ from optuna.distributions import FloatDistribution
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy.exc import SQLAlchemyError
 
-from lacuna.core.errors import LacunaError
+from lacuna.core.errors import LacunaError, StoreError
 
 _TRIES_FOR_A_NEW_POINT = 100
 
@@ -31,6 +33,15 @@ def propose(
     return None
 
 
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    try:
+        yield
+    except (SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
+        cause = str(error.__cause__ or error).splitlines()[0]
+        raise StoreError(f"cannot use search.storage: {cause}") from error
+
+
 class Trials:
     def __init__(
         self, storage: str, name: str, distributions: dict[str, Any], minimise: bool, seed: int
@@ -39,10 +50,12 @@ class Trials:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         direction: Any = "minimize" if minimise else "maximize"
         try:
+            # A server may drop a connection during a long trial.
+            database = optuna.storages.RDBStorage(storage, {"pool_pre_ping": True})
             self.study = optuna.create_study(
-                storage=storage, study_name=name, direction=direction, load_if_exists=True
+                storage=database, study_name=name, direction=direction, load_if_exists=True
             )
-        except (SQLAlchemyError, ImportError, ValueError) as error:
+        except (ImportError, ValueError) as error:
             cause = str(error.__cause__ or error).splitlines()[0]
             hint = "; the extra 'postgresql' installs its driver" * isinstance(error, ImportError)
             raise LacunaError(f"cannot open search.storage: {cause}{hint}") from None

@@ -8,7 +8,7 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
-from lacuna.config.compose import choices, compose
+from lacuna.config.compose import choices, compose, literal
 from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.core.parameters import Seed, Text, check_parameters
 from lacuna.models.epmd import GivenEdges
@@ -29,6 +29,10 @@ class Tracking:
     run_name: Text
     upload_rows: bool
 
+    def check_settings(self) -> None:
+        if len(self.experiment) > 256:
+            raise LacunaError("experiment must have at most 256 characters, for MLflow")
+
 
 @dataclass
 class Experiment:
@@ -45,17 +49,18 @@ class Experiment:
     config: dict[str, Any]
 
     def check_settings(self) -> None:
-        column = self.pipeline.task.column
-        for source in filter(None, (self.source, self.external)):
+        column, sources = self.pipeline.task.column, [*filter(None, (self.source, self.external))]
+        for source in sources:
             if column not in source.outcomes:
                 tasks = {name: _column_of(name) for name in choices("task")}
                 able = " or ".join(
                     f"task={t}" for t, its in tasks.items() if its in source.outcomes
                 )
                 raise MismatchError(f"{type(source).__name__} has no {column} outcome; use {able}")
-        if self.pipeline.representation.featuriser.carry_forward and not getattr(
-            self.source, "has_series", True
-        ):
+        stage = self.pipeline.representation
+        if stage.needs_admission_text and not all(each.has_admission_text for each in sources):
+            raise MismatchError("this data set has no admission text; use model/graph=neighbours")
+        if stage.featuriser.carry_forward and not self.source.has_series:
             raise MismatchError(f"imputer=locf needs series, which a table lacks; use {_fillers()}")
         if isinstance(self.protocol, ImputationStudy):
             self.table_imputer()
@@ -63,7 +68,7 @@ class Experiment:
             return
         if not isinstance(self.protocol, Holdout) or self.protocol.by is not None:
             raise LacunaError("an external data set is the split; use protocol=holdout, without by")
-        if self.pipeline.representation.given_edges:
+        if stage.given_edges:
             raise LacunaError("edges cannot name the episodes of an external data set")
 
     def holdout(self) -> Holdout:
@@ -83,7 +88,7 @@ class Experiment:
         return stage.imputer
 
     def config_as_yaml(self) -> str:
-        return OmegaConf.to_yaml(self.config)
+        return OmegaConf.to_yaml(literal(self.config))
 
 
 def _fillers() -> str:
@@ -119,6 +124,10 @@ def build_run(config: DictConfig) -> Experiment:
 def build(config: DictConfig) -> Experiment:
     if "search" in config or "experiment" in config:
         raise LacunaError("search and experiment run many jobs, so only plain lacuna takes them")
+    if config.trainer.accelerator == "cuda":
+        from lacuna.core.training import device_for
+
+        device_for("cuda")
     source = build_group(config, "dataset")
     parts = {group: build_group(config, group) for group in _PIPELINE_GROUPS}
     protocol, tracking = build_group(config, "protocol"), build_group(config, "tracking")

@@ -1,9 +1,10 @@
 """From overrides to a config, with one clear line for whatever is wrong with them."""
 
 import difflib
+import os
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import MISSING, DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from lacuna.core.errors import LacunaError
@@ -34,7 +35,9 @@ def quote_path(override: str, sweep: bool = False) -> str:
     if not match or match["value"] == "null" or override.startswith("-"):
         return override
     path = match["value"]
-    paths = path.split(",") if sweep and not Path(path).expanduser().exists() else [path]
+    paths = path.split(",") if sweep else [path]
+    if os.path.exists(os.path.expanduser(path)):
+        paths = [literal(path)]
     return f"{match['key']}={','.join(map(quoted, paths))}"
 
 
@@ -42,11 +45,22 @@ def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
+def literal(text: Any) -> Any:
+    """So that OmegaConf reads no text in it as an interpolation, or as a value yet to be set."""
+    if isinstance(text, dict):
+        return {key: literal(each) for key, each in text.items()}
+    if not isinstance(text, str):
+        return list(map(literal, text)) if isinstance(text, list) else text
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", re.sub(r"^(\\*\?\?\?)$", r"\\\1", text))
+
+
 def as_override(key: str, value: Any) -> str:
     def written(value: Any) -> str:
         if isinstance(value, str | Path):
-            return quoted(str(value))
-        if isinstance(value, list | tuple):
+            return quoted(literal(str(value)))
+        if isinstance(value, Mapping):
+            return f"{{{','.join(f'{name}:{written(each)}' for name, each in value.items())}}}"
+        if isinstance(value, Iterable):
             return f"[{','.join(map(written, value))}]"
         return "null" if value is None else str(value)
 
@@ -55,11 +69,21 @@ def as_override(key: str, value: Any) -> str:
 
 def dataset_named(target: str | None) -> str | None:
     """The choice of `dataset` that builds this class."""
+    return next((name for name, own in _datasets().items() if own._target_ == target), None)
+
+
+def check_for_any_dataset(overrides: Sequence[str]) -> None:
+    """Refuse the `dataset.*` overrides that no choice of data set would take."""
+    known = {f"dataset.{key!s}" for own in _datasets().values() for key in own}
+    for key in (override.partition("=")[0] for override in overrides):
+        if key not in known and not key.startswith(("+", "~")):
+            raise LacunaError(f"there is no setting {key!r}{suggestion(key, known)}")
+    compose([f"++{each.lstrip('+')}" for each in overrides if not each.startswith("~")])
+
+
+def _datasets() -> dict[str, Any]:
     folder = files(CONFIG_MODULE) / "dataset"
-    configs = {
-        name: OmegaConf.create((folder / f"{name}.yaml").read_text()) for name in choices("dataset")
-    }
-    return next((name for name, own in configs.items() if own._target_ == target), None)
+    return {n: OmegaConf.create((folder / f"{n}.yaml").read_text()) for n in choices("dataset")}
 
 
 def choices(group: str) -> list[str]:
@@ -96,7 +120,7 @@ def compose(
         return config
     if unset := sorted(OmegaConf.missing_keys(config)):
         raise LacunaError(f"{unset[0]} must be set")
-    for key, value in leaves(OmegaConf.to_container(config)):
+    for key, value in leaves(OmegaConf.to_container(config, resolve=True)):
         if (
             key.endswith((".path", "_path"))
             and value is not None
@@ -127,21 +151,35 @@ def is_sweep(override: str) -> bool:
             raise LacunaError(f"cannot read {override!r} as key=value") from error
 
 
-def hydra_context() -> AbstractContextManager[Any]:
-    if GlobalHydra.instance().is_initialized():
-        return nullcontext()
-    return hydra.initialize_config_module(CONFIG_MODULE, "lacuna")
+@contextmanager
+def hydra_context() -> Iterator[None]:
+    """The caller's own Hydra, if it has one, is set aside meanwhile."""
+    current = GlobalHydra.instance().hydra
+    if current and any(CONFIG_MODULE in each.path for each in current.config_loader.get_sources()):
+        yield
+        return
+    GlobalHydra.instance().clear()
+    try:
+        with hydra.initialize_config_module(CONFIG_MODULE, "lacuna"):
+            yield
+    finally:
+        GlobalHydra.instance().hydra = current
 
 
 def _resolved(config: DictConfig) -> DictConfig:
     """The job's own settings, with `${hydra:...}` read as it would be inside the job."""
+    if config.hydra.job.chdir:
+        raise LacunaError("hydra.job.chdir would part each run from the store and relative paths")
     context = HydraConfig.instance()
     outer = context.cfg
     context.set_config(config)
     try:
         job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        OmegaConf.resolve(job)
-        return job
+        # Resolved in place, a user's text that looks like an interpolation would be read again.
+        resolved = OmegaConf.create(literal(OmegaConf.to_container(job, resolve=True)))
+        for key in OmegaConf.missing_keys(job):
+            OmegaConf.update(resolved, key, MISSING)
+        return resolved
     finally:
         context.cfg = outer
 
@@ -156,7 +194,8 @@ def _explain(error: Exception, overrides: Sequence[str]) -> str:
         )
     if match := re.match(r"Could not override '(.+?)'", message):
         key = match[1]
-        others = [override for override in overrides if override.partition("=")[0] != key]
+        own = (f"{key}=", f"{key.replace('/', '.')}.")  # the key, and the settings within it
+        others = [override for override in overrides if not override.startswith(own)]
         if len(others) < len(overrides):
             try:
                 return f"there is no setting {key!r}{_where_instead(key, others)}"

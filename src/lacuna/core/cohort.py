@@ -9,8 +9,8 @@ import pandas as pd
 
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
+from lacuna.core.privacy import rarely_held
 
-LEAST_PATIENTS = 10  # behind any figure or name in a result; fewer could point to one of them
 Hours: TypeAlias = float | pd.Series  # one for all, or one for each episode
 SCORE = "score:"  # how the name of a severity score's column in `outcomes` begins
 
@@ -84,6 +84,10 @@ class Cohort:
     def variables(self) -> pd.Index:
         """All that the source can record, whether or not these episodes have them."""
         return self.events["variable"].astype("category").cat.categories
+
+    def rare_variables(self) -> set[str]:
+        """Those that a result must not name."""
+        return rarely_held(self.events["variable"], self.events["episode_id"].map(self.patients))
 
     def take(self, ids: pd.Index) -> Self:
         """These episodes, in this order."""

@@ -14,4 +14,4 @@ class MismatchError(LacunaError):
 
 
 class StoreError(LacunaError, OSError):
-    """MLflow's store cannot be used just now, which says nothing about a job's settings."""
+    """A store or folder cannot be used just now, which says nothing about a job's settings."""

@@ -1,18 +1,53 @@
-"""Small records on disk, whose existence means that they are whole."""
+"""Files and folders whose existence means that they are whole."""
 
 import json
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from lacuna.core.errors import LacunaError
+from filelock import FileLock, Timeout
+
+from lacuna.core.errors import LacunaError, StoreError
 
 LAST_SWEEP = Path("multirun", "last.json")
+PARTIAL = ".lacuna-partial-"  # how the name of a folder with unfinished work begins
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Where to write a file or folder, which moves to `path` when the block ends well."""
+    with TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as scratch:
+        partial = Path(scratch, path.name)
+        yield partial
+        partial.replace(path)
+
+
+def discard(path: Path) -> None:
+    """Delete a file or folder, if it exists, so that no part is ever left under its name."""
+    if path.exists():
+        with TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as scratch:
+            path.replace(Path(scratch, path.name))
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole(path) as partial:
+        partial.write_text(text, encoding="utf-8")
 
 
 def write_json(path: Path, content: Any) -> None:
-    partial = path.with_name(f"{path.name}.partial")
-    partial.write_text(json.dumps(content, indent=2) + "\n")
-    partial.replace(path)
+    write_text(path, json.dumps(content, indent=2) + "\n")
+
+
+def alone_in(folder: Path, otherwise: str) -> AbstractContextManager[Any]:
+    """Make the folder, and keep other processes out of it until the block ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        return FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise StoreError(f"{otherwise}, in {folder}") from None
 
 
 def last_sweep(instead: str) -> str:
@@ -20,3 +55,14 @@ def last_sweep(instead: str) -> str:
     if not LAST_SWEEP.exists():
         raise LacunaError(f"no sweep has run in this folder; name one or its runs with {instead}")
     return json.loads(LAST_SWEEP.read_text())["run_id"]
+
+
+def saved_run(run: Path | str) -> Path | str:
+    """The folder or the id that the user means by `run`."""
+    if run == "best":
+        return last_sweep("run=ID")
+    if re.fullmatch("[0-9a-f]{32}", str(run)):
+        return str(run)
+    if not (folder := Path(run).expanduser()).exists():
+        raise LacunaError(f"{run} is neither a run's whole id nor a folder")
+    return folder

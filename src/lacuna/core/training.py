@@ -5,6 +5,7 @@ import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pytorch_lightning as pl
@@ -29,19 +30,27 @@ def device_for(accelerator: str) -> str:
     # Lightning's own "auto" may pick Apple's GPU, where none of this is tested.
     has_gpu = torch.cuda.is_available()
     if accelerator == "cuda" and not has_gpu:
-        raise LacunaError("the accelerator is set to cuda, but PyTorch finds no CUDA GPU")
+        raise LacunaError(
+            "a GPU is asked for, but PyTorch finds no CUDA GPU; use trainer=auto or trainer=cpu"
+        )
     return "cuda" if has_gpu and accelerator != "cpu" else "cpu"
 
 
 def train(module: pl.LightningModule, steps: int, device: str, description: str) -> list[float]:
     """Train in place and return each step's loss. The module ends on the CPU."""
-    with activity(description, steps) as advance, _quiet(), _interruptible():
+    with (
+        activity(description, steps) as advance,
+        _quiet(),
+        _interruptible(),
+        TemporaryDirectory() as empty,
+    ):
         recorder = _Recorder(advance)
         pl.Trainer(
             accelerator=device,
             devices=1,
             max_epochs=1,
             barebones=True,
+            default_root_dir=empty,  # under Slurm, it would resume any checkpoint found there
             callbacks=[recorder],
             plugins=[LightningEnvironment()],  # one process, also inside a Slurm job
         ).fit(module, train_dataloaders=range(steps))

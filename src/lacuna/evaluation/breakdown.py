@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from lacuna.core.cohort import LEAST_PATIENTS, Cohort
+from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
+from lacuna.core.privacy import LEAST_PATIENTS
 
 _USUAL_SUBGROUPS = ("sex", "gender", "age", "ethnicity", "race", "insurance", "icu_type")
 _MOST_SUBGROUPS, _MOST_LEVELS, _MOST_VARIABLES = 6, 8, 200

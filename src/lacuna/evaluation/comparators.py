@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lacuna.core.cohort import LEAST_PATIENTS
+from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.evaluation.intervals import Bootstrap
 
 

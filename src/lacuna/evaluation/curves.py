@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest, sem
 
-from lacuna.core.cohort import LEAST_PATIENTS
+from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.evaluation.metrics import by_threshold
 
 _BINS, _LEAST_IN_A_BIN = 10, 20

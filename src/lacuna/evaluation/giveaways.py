@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.features.notes import bag, count_words
 
 THRESHOLD = 0.9  # of the AUROC or, for a numeric label, the rank correlation
@@ -21,13 +22,17 @@ def giveaways(observed: Cohort, labels: pd.Series) -> dict[str, float]:
     else:
         classes = sorted(labels.unique())
         targets = [(labels == name).to_numpy(float) for name in classes[len(classes) == 2 :]]
-    folds = pd.factorize(observed.patients.loc[labels.index])[0] % _FOLDS
+    patients, rare = observed.patients.loc[labels.index], observed.rare_variables()
+    folds = pd.factorize(patients)[0] % _FOLDS
     series = observed.events.sort_values("hour", kind="stable").groupby(["variable", "episode_id"])
     columns = [*observed.descriptors.items()]
     for name, values in series["value"].agg(["mean", "last"]).groupby("variable"):
         variable = str(name).partition("=")[0]  # a category's level is a cell, and may be private
+        variable = "a rare variable" if name in rare else variable
         columns += [(variable, column) for _, column in values.droplevel("variable").items()]
-    columns += _codes(observed, labels.index)
+    for name, held in _codes(observed, labels.index):
+        is_rare = patients[held > 0].nunique() < LEAST_PATIENTS
+        columns.append(("a rare code" if is_rare else name, held))
     found: dict[str, float] = {}
     for name, column in columns:
         strength = _strength(column.reindex(labels.index), targets, folds, numeric)

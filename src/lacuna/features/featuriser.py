@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from lacuna.core.blocks import Block, Blocks
-from lacuna.core.cohort import LEAST_PATIENTS, Cohort
+from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, Share, check_parameters
 from lacuna.core.progress import track
@@ -67,11 +67,7 @@ class Featuriser(BaseEstimator):
         # A variable with one value, such as "ventilated", tells only by how often it is recorded.
         extremes = by_variable["value"].agg(["min", "max"])
         self.counted_ = sorted(map(str, extremes.index[extremes["min"] == extremes["max"]]))
-        patients = cohort.events["episode_id"].map(cohort.patients)
-        holders = patients.groupby(cohort.events["variable"], observed=True).nunique()
-        self.rare_ = sorted(
-            map(str, holders.index[holders < LEAST_PATIENTS].intersection(self.variables_))
-        )
+        self.rare_ = sorted(cohort.rare_variables().intersection(self.variables_))
         self.note_types_ = sorted(map(str, cohort.notes["type"].unique()))
         words = count_words(cohort.notes["text"])
         self.words_ = vocabulary(words, self.min_word_share, self.max_word_share)

@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags
 
 from lacuna.core.blocks import Matrix
-from lacuna.core.cohort import LEAST_PATIENTS
 from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.core.parameters import Positive
+from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.core.splits import Split
 from lacuna.models.head import Head, in_row_order
 

@@ -1,17 +1,16 @@
 """Keeps the results of label-free stages, under the content of their inputs, config and code."""
 
-import os
-import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from sklearn.base import clone
 
+from lacuna.core.cache_folder import entry, new_entry
 from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError
 from lacuna.core.window import Window
 from lacuna.pipeline.state import UnstorableError, fingerprint, read_state, write_state
 from lacuna.pipeline.version import code_version, edited_since_import, file_digest
@@ -29,8 +28,17 @@ class Cache:
     reused: list[str] = field(default_factory=list)
 
     def cohort(self, source: Source, window: Window) -> Cohort:
-        contents = [(file.name, _identity(file)) for file in source.files()]
-        return self.fetch("cohort", [source, window, contents], lambda: source.load(window))
+        def contents() -> list[Any]:
+            return [(str(file), _identity(file)) for file in source.files()]
+
+        def load() -> Cohort:
+            cohort = source.load(window)
+            if contents() != before:  # the entry would be filed under the wrong content
+                raise LacunaError("the data set's files changed while they were read; run it again")
+            return cohort
+
+        before = contents()
+        return self.fetch("cohort", [source, window, before], load)
 
     def fit_transform(self, stage: str, step: T, data: Any) -> tuple[T, Any]:
         """A fitted copy of a label-free step, and its output for the rows that it learned from."""
@@ -44,18 +52,19 @@ class Cache:
         if self.folder is None or edited_since_import():
             return compute()
         try:
-            path = self.folder / f"{stage}-{fingerprint([code_version(), inputs])}.npz"
+            path = entry(self.folder, stage, fingerprint([code_version(), inputs]))
         except UnstorableError:  # a step from another package
             return compute()
-        # The archive's checksums reveal a damaged entry, which is then made again.
-        with suppress(OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
+        # The archive's checksums reveal damage, with an error that depends on where it lies.
+        with suppress(Exception):
             result = read_state(path)
             self.reused.append(stage)
             return result
         result = compute()
         if not edited_since_import():  # `compute` may have imported a file edited meanwhile
-            with suppress(UnstorableError):  # it holds an estimator from another package
-                _store(result, path)
+            # A full disk, or an estimator from another package, is no reason to lose the result.
+            with suppress(OSError, UnstorableError), new_entry(path) as file:
+                write_state(result, file)
         return result
 
 
@@ -65,15 +74,3 @@ def _identity(file: Path) -> Any:
     if status.st_size <= _LARGEST_HASHED:
         return file_digest(file)
     return [str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-
-
-def _store(result: Any, path: Path) -> None:
-    # Entries hold patient data: private to their owner, and hidden from git.
-    with suppress(FileExistsError):
-        path.parent.mkdir(mode=0o700, parents=True)
-        (path.parent / ".gitignore").write_text("*\n")
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        partial = Path(scratch, path.name)
-        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            write_state(result, file)
-        partial.replace(path)

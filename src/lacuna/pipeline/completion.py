@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.errors import LacunaError
+from lacuna.core.outputs import check_writable, csv_path
 from lacuna.core.parameters import Count, Text
-from lacuna.core.spreadsheet import check_writable, csv_path, write_csv
+from lacuna.core.spreadsheet import write_csv
 from lacuna.imputers.tables import FEW_VALUES, TableImputer
 
 _DIGITS = 8

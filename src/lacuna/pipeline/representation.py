@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from lacuna.core.blocks import Block, Blocks, Matrix
 from lacuna.core.cohort import Cohort
+from lacuna.core.privacy import RARE
 from lacuna.core.progress import Stopwatch
 from lacuna.core.schema import CATEGORIES, NUMBERS
 from lacuna.features.featuriser import Featuriser
@@ -150,9 +151,8 @@ class Representation:
                 ]
             else:
                 names += columns if name in (NUMBERS, _MARKS) else [name] * len(columns)
-        # The text of an event becomes a variable's name, and a rare one could identify a patient.
         rare = set(self.featuriser_.rare_)
-        return ["rare variables" if name in rare else name for name in names]
+        return [RARE if name in rare else name for name in names]
 
     def names(self, blocks: Blocks) -> list[str]:
         """For each of the head's columns. A category's has no level: those are patients' values."""

@@ -7,6 +7,7 @@ import pandas as pd
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
+from lacuna.core.privacy import RARE
 from lacuna.pipeline.typical import Typical
 from lacuna.sources.variables import in_terms_of
 
@@ -60,12 +61,14 @@ def joined(train: Cohort, test: Cohort) -> Cohort:
 
     notices = [*train.notices, *(f"External: {notice}" for notice in test.notices)]
     variables = sorted(name for kind, name in shared if kind == "events")
-    if unlike := Typical.of(train, descriptors, variables).tally(test).shifted():
-        notices.append(
-            f"Far from the training values; check units and wording: {', '.join(unlike)}."
-        )
-    if left_out := sorted({name for _, name in names[0] - shared}):
-        notices.append(f"Left out, as the external data set lacks them: {', '.join(left_out)}.")
+    unlike = Typical.of(train, descriptors, variables).tally(test).shifted()
+    left_out, rare = sorted(name for _, name in names[0] - shared), train.rare_variables()
+    for cause, found in {
+        "Far from the training values; check units and wording": unlike,
+        "Left out, as the external data set lacks them": left_out,
+    }.items():
+        if public := dict.fromkeys(RARE if name in rare else name for name in found):
+            notices.append(f"{cause}: {', '.join(public)}.")
     return replace(
         train,
         episodes=both("episodes"),

@@ -1,6 +1,6 @@
 """Hide known cells of held-out rows, and see how well an imputer brings them back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -53,10 +53,10 @@ class ImputationStudy:
         """It predicts no outcome, so there is no model to keep."""
         cohort = pipeline.task.eligible(cohort)
         with clock.stage("features"):
-            table = feature_table(
-                pipeline.representation.featuriser, pipeline.task.observed(cohort)
-            )
-            table = self._chosen(table)
+            observed = pipeline.task.observed(cohort)
+            common = ~observed.events["variable"].isin(observed.rare_variables())
+            observed = replace(observed, events=observed.events[common])
+            table = self._chosen(feature_table(pipeline.representation.featuriser, observed))
         splits, rng = self._splits(cohort), np.random.default_rng(self.seed)
         trials, sums, cells = self._trials(), [], []
         for train, test in track(splits, "Folds"):

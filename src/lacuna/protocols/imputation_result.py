@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import pandas as pd
 
+from lacuna.core.spreadsheet import write_csv
 from lacuna.protocols.result import Result
 
 ERRORS_FIGURE, PATIENT_FIGURE, LATENT_FIGURE = "errors.png", "one_patient.png", "latent_space.png"
@@ -21,8 +22,6 @@ class ImputationResult(Result):
         latent: The held-out rows' latent means, most relevant first, indexed by their gaps.
     """
 
-    public_files: ClassVar = (*Result.public_files, REPEATS_FILE, ERRORS_FIGURE)
-    files_with_rows: ClassVar = (*Result.files_with_rows, PATIENT_FIGURE, LATENT_FIGURE)
     large: ClassVar = (*Result.large, "repeats", "example", "latent")
 
     by_share: dict[str, dict[str, float]]
@@ -32,5 +31,5 @@ class ImputationResult(Result):
     latent: pd.DataFrame | None
 
     def write(self, folder: Path) -> None:
-        self.repeats.to_csv(folder / REPEATS_FILE, index=False)
+        write_csv(self.repeats, folder / REPEATS_FILE)
         super().write(folder)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.errors import LacunaError
-from lacuna.core.files import write_json
+from lacuna.core.files import whole, write_json
 from lacuna.core.splits import Outcome
 from lacuna.core.spreadsheet import write_csv
 from lacuna.evaluation.description import attrition_table
@@ -20,7 +20,7 @@ from lacuna.scoring.model import Model
 
 FORMAT_VERSION = 1
 RESULT_FILE, REPORT_FILE, FIGURES = "result.json", "report.html", "figures"
-PREDICTIONS_FILE, EPISODES_FILE = "predictions.parquet", "episodes.parquet"
+ROW_FILES = ("predictions.parquet", "episodes.parquet")
 ATTRITION_FILE, ODDS_FILE = "attrition.csv", "odds_ratios.csv"
 _FIGURES = (
     "roc", "precision_recall", "calibration", "decision", "learning_curve",
@@ -33,8 +33,6 @@ SUBGROUP, GAP = "subgroup:", "gap:"  # how columns' names begin
 class Result:
     """All but the `large` fields goes to `result.json`; docs/runs.md describes each field."""
 
-    public_files: ClassVar[tuple[str, ...]] = (RESULT_FILE, ATTRITION_FILE, REPORT_FILE, FIGURES)
-    files_with_rows: ClassVar[tuple[str, ...]] = (PREDICTIONS_FILE, EPISODES_FILE)
     large: ClassVar[tuple[str, ...]] = ("predictions", "episodes", "model", "odds_ratios")
 
     predictions: pd.DataFrame
@@ -73,6 +71,11 @@ class Result:
     split_fingerprint: str = ""
     seconds: dict[str, float] = field(default_factory=dict)
     cached: list[str] = field(default_factory=list)
+
+    @property
+    def marks(self) -> dict[str, bool]:
+        """They go wherever the figures do."""
+        return {"simulated": self.simulated, "transductive": self.transductive}
 
     @property
     def main_metric(self) -> str:
@@ -115,14 +118,15 @@ class Result:
         return beginning(self.episodes, GAP)
 
     def write(self, folder: Path) -> None:
-        self.predictions.to_parquet(folder / PREDICTIONS_FILE, index=False)
-        if not self.episodes.empty:
-            self.episodes.to_parquet(folder / EPISODES_FILE, index=False)
+        for name, table in zip(ROW_FILES, (self.predictions, self.episodes), strict=True):
+            if not table.empty:
+                with whole(folder / name) as partial:
+                    table.to_parquet(partial, index=False)
         if self.odds_ratios is not None:
             write_csv(self.odds_ratios, folder / ODDS_FILE)
         sources = {"dataset": self.attrition, "external": self.external_attrition}
         tables = {name: attrition_table(rules) for name, rules in sources.items() if rules}
-        pd.concat(tables, names=["source"]).to_csv(folder / ATTRITION_FILE)
+        write_csv(pd.concat(tables, names=["source"]).reset_index(), folder / ATTRITION_FILE)
         summary = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in self.large}
         curve = {"curve": self.curve} if self.subsamples else {}
         # Written last, so that it exists only for a whole result.
@@ -137,7 +141,7 @@ class Result:
         if not stored.get("split_fingerprint"):
             raise LacunaError(f"run {stored['run_id']} has no predictions of an outcome to compare")
         stored.pop("curve", None)
-        predictions, episodes = (pd.read_parquet(folder / f) for f in Result.files_with_rows)
+        predictions, episodes = (pd.read_parquet(folder / f) for f in ROW_FILES)
         return Result(predictions=predictions, episodes=episodes, **stored)
 
 

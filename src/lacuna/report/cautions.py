@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from lacuna.evaluation.description import Description
 from lacuna.protocols.result import Result
 
+SIMULATED = "Simulated data: these figures are no evidence for a method."
 _METRIC_NAMES = {"brier": "Brier score", "mae": "MAE", "mc_auroc": "Multi-class AUROC"}
 _BIASED_POOL = 0.45  # a constant's AUROC
 _FEW_EVENTS = 10  # below this, a percentile bootstrap is not to be trusted
@@ -16,7 +17,7 @@ def metric_name(metric: str) -> str:
 
 def about_the_data(found: Result | Description) -> Iterator[str]:
     if found.simulated:
-        yield "Simulated data: these figures are no evidence for a method."
+        yield SIMULATED
     for name, strength in found.giveaways.items():
         yield (
             f"{name} alone all but gives the label away ({strength:.2f} of 1). "

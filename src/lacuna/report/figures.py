@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from lacuna.core.cohort import LEAST_PATIENTS
+from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.evaluation.curves import calibration, net_benefit, precision_recall
 from lacuna.evaluation.roc import RATES, sensitivities
 from lacuna.protocols.result import Result

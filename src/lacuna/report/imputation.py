@@ -12,6 +12,7 @@ from lacuna.protocols.imputation_result import (
     PATIENT_FIGURE,
     ImputationResult,
 )
+from lacuna.report.style import write_figure
 
 _IMPUTER, _MEAN = "#1f77b4", "#999999"
 _GAPS_SHOWN, _POINTS_SHOWN = 6, 5000
@@ -26,7 +27,7 @@ def draw_figures(result: ImputationResult, folder: Path) -> None:
     for name, figure in figures.items():
         if result.simulated:
             figure.suptitle("Simulated data")
-        figure.savefig(folder / name, dpi=200)
+        write_figure(figure, folder / name, dpi=200)
 
 
 def _errors(repeats: pd.DataFrame) -> Figure:

@@ -5,9 +5,10 @@ import mimetypes
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lacuna.core.files import write_json
+from lacuna.core.files import write_json, write_text
 from lacuna.evaluation.description import attrition_table
 from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.protocols.comparison import Comparison
@@ -46,12 +47,13 @@ def report_comparison(comparison: Comparison, title: str, page: Path, folder: Pa
     for older in figure_files(folder):
         older.unlink(missing_ok=True)
     _report(comparison.runs, title, page, folder, comparison)
-    write_json(folder / "tests.json", comparison.tests.to_dict("records"))
+    marks = pd.DataFrame(run.marks for run in comparison.runs.values()).any()
+    write_json(folder / "tests.json", comparison.tests.assign(**marks).to_dict("records"))
 
 
 def write_page(template: str, page: Path, title: str, notes: list[str], **content: Any) -> None:
     text = _PAGES.get_template(f"{template}.html").render(title=title, cautions=notes, **content)
-    page.write_text(text, encoding="utf-8")
+    write_text(page, text)
 
 
 def _report(

@@ -12,6 +12,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lacuna.core.files import whole
 from lacuna.protocols.result import Result
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -56,7 +57,12 @@ def save(figure: Figure, stem: Path, results: Sequence[Result]) -> Path:
     marks += ["Transductive embedding"] * any(result.transductive for result in results)
     if marks:
         figure.suptitle("; ".join(marks), fontsize=8, color="dimgrey")
-    figure.savefig(svg := stem.with_suffix(".svg"))
+    write_figure(figure, svg := stem.with_suffix(".svg"))
     figure.set_layout_engine("none")  # it is laid out already, which is half of the time
-    figure.savefig(stem.with_suffix(".pdf"))
+    write_figure(figure, stem.with_suffix(".pdf"))
     return svg
+
+
+def write_figure(figure: Figure, path: Path, dpi: int | None = None) -> None:
+    with whole(path) as partial:
+        figure.savefig(partial, dpi=dpi)

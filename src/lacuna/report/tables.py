@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from lacuna.core.cohort import LEAST_PATIENTS
+from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.evaluation.breakdown import when_observed_and_missing
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import metrics_for

@@ -13,7 +13,7 @@ from lacuna.core.conventions import Conventions, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.pipeline.typical import Tally, Typical
-from lacuna.sources.base import Source, given_paths, new_episodes
+from lacuna.sources.base import Source, given_paths
 from lacuna.sources.frames import from_frame
 from lacuna.sources.variables import drop_implausible, in_terms_of, unused_variables
 
@@ -105,7 +105,7 @@ class Intake:
         )
 
     def learn_from(self, source: Source) -> None:
-        settings = {name: getattr(source, name) for name in getattr(source, "reading", ())}
+        settings = {name: getattr(source, name) for name in source.reading}
         for name, value in settings.items():
             if name.endswith("_path") and value is not None:
                 settings[name] = str(given_paths(value)[0].absolute())
@@ -128,17 +128,17 @@ class Intake:
         if isinstance(episodes, pd.DataFrame):
             names = [str(own["id"]) for own in self.readers.values() if own.get("id") is not None]
             return iter([from_frame(episodes, known, record_columns(pipeline), names)])
-        if not hasattr(episodes, "load"):
+        if not isinstance(episodes, Source):
             raise LacunaError(
                 "episodes must be a source, such as Table(path=...), a Cohort or a data frame"
             )
-        return new_episodes(self._as_in_training(episodes), pipeline.task.window, known)
+        return self._as_in_training(episodes).new_episodes(pipeline.task.window, known)
 
     def _as_in_training(self, source: Any) -> Any:
         """The run's way of reading, wherever the user has chosen no other."""
         if not (settings := self.readers.get(reader_name(source))):
             return source
-        own = [n for n in source.reading if n in settings and n not in getattr(source, "given", ())]
+        own = [n for n in source.reading if n in settings and n not in source.given]
         return replace(source, **{name: settings[name] for name in own})
 
     def _observed(self, pipeline: Pipeline, cohort: Cohort) -> tuple[Cohort, Findings]:

@@ -22,6 +22,7 @@ from lacuna.sources.frames import to_frame
 
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 20_000_000, (100, 4000)
 _OUTCOME_LIMITS = ["outcome_low", "outcome_high"]
+NO_RANGES = "For low and high, a model needs imputer=gplvm and a numeric predictor."
 _thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
@@ -83,9 +84,7 @@ class Model:
         refuse_repeats(table.index)
         notices = [*self.cautions, *reduce(add, findings).notices()]
         if explain and not self.has_ranges:
-            notices.append(
-                "measure_next is empty, as the model imputes no number from a posterior."
-            )
+            notices.append(f"measure_next is empty. {NO_RANGES}")
         return Scores(table, notices, *others)
 
     def request(self, episodes: Episodes) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """A model as a folder of data. Loading it runs no code from the folder."""
 
 import json
-import shutil
 from collections.abc import Collection
 from functools import partial
 from importlib import import_module
@@ -21,14 +20,10 @@ _TRUSTED_TYPES = ("numpy.dtype", "collections.OrderedDict", "collections.default
 
 
 def save_model(model: Model, folder: Path) -> None:
-    """`folder` must be new. The manifest comes last, so a folder with one is whole."""
+    """Into a new folder. The manifest comes last, so a folder with one is whole."""
     folder.mkdir(parents=True)
-    try:
-        with (folder / STATE).open("wb") as file:
-            write_state(model, file, _dump_other)
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
+    with (folder / STATE).open("wb") as file:
+        write_state(model, file, _dump_other)
     manifest = {"format_version": FORMAT_VERSION, "sha256": file_digest(folder / STATE)}
     write_json(folder / MANIFEST, manifest | {"run_id": model.run_id, "code": code_version()})
 

@@ -1,17 +1,32 @@
 """What a source must offer."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar
+
+import pandas as pd
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.window import Window
 
 
-class Settings:
-    """Remembers which fields its maker named, so that a run's own can stand in for the others."""
+class Source(ABC):
+    """A dataclass of settings. Those, its files and the window decide its cohort.
+
+    Attributes:
+        outcomes: The columns of `Cohort.outcomes` that it can give. With this and the next two,
+            what cannot work is refused before any file is read.
+        reading: The settings that a saved model keeps, to read new files alike.
+        given: The settings that its maker named; a saved model's stand in for the others.
+    """
+
+    outcomes: ClassVar[tuple[str, ...]]
+    has_series: ClassVar[bool] = True
+    has_admission_text: ClassVar[bool] = False
+    reading: ClassVar[tuple[str, ...]] = ()
 
     __slots__ = ("given",)  # not in vars(), which the cache hashes
     given: list[str]
@@ -21,28 +36,21 @@ class Settings:
         source.given = [*(field.name for field in fields(cls)[: len(values)]), *named]
         return source
 
-
-class Source(Protocol):
-    """A dataclass of settings. Those, its files and the window decide its cohort."""
-
-    @property
-    def outcomes(self) -> Sequence[str]:
-        """The columns of `Cohort.outcomes` that it can give, so that a task is refused early."""
-
+    @abstractmethod
     def files(self) -> list[Path]:
         """Every file that `load` reads, fetched first if need be."""
 
+    @abstractmethod
     def load(self, window: Window) -> Cohort:
         """A source may leave out records outside the window, and episodes that never reach it."""
 
+    def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
+        """Every episode in the files, in one part or many: it needs no outcome, and has no rule."""
+        yield self.load(window)
 
-def new_episodes(source: Source, window: Window, known: Conventions) -> Iterator[Cohort]:
-    """Every episode in the source's files, in one part or many.
-
-    A source whose `load` needs outcomes, or applies rules, has a `new_episodes` that does neither.
-    """
-    own = getattr(source, "new_episodes", None)
-    return own(window, known) if own else iter([source.load(window)])
+    def cells(self, ids: pd.Index) -> pd.DataFrame:
+        """What `lacuna impute` writes back of these episodes, beside their features."""
+        return ids.to_frame()
 
 
 def given_paths(*paths: str | None) -> list[Path]:

@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import ClassVar
 
 import pandas as pd
-from platformdirs import user_cache_path
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Name, Text, check_parameters
 from lacuna.core.window import Window
-from lacuna.sources.base import Settings
-from lacuna.sources.download import download
+from lacuna.sources.base import Source
+from lacuna.sources.download import download, download_folder
 from lacuna.sources.groupings import Groupings
 from lacuna.sources.tables.columns import read_ids, read_values
 from lacuna.sources.tables.grids import delimited
@@ -33,7 +32,7 @@ _ID, _PATIENT, _OUTCOME = "encounter_id", "patient_nbr", "readmitted"
 
 
 @dataclass(kw_only=True)
-class Diabetes130(Settings):
+class Diabetes130(Source):
     """Reads `path`, or downloads `url`. The prediction is made at hospital discharge."""
 
     outcomes: ClassVar = ("readmitted",)
@@ -49,7 +48,7 @@ class Diabetes130(Settings):
 
     def files(self) -> list[Path]:
         if self.path is None:
-            folder = Path(self.download_dir or user_cache_path("lacuna")).expanduser()
+            folder = download_folder(self.url, self.download_dir)
             download(self.url, folder / "diabetes130.zip", _check_count)
             return [folder / "diabetes130.zip"]
         path = Path(self.path).expanduser()

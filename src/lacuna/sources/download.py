@@ -1,11 +1,20 @@
 """Fetches a public file once, and keeps it only if it passes a check."""
 
+import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
 
 from lacuna.core.errors import LacunaError
+from lacuna.core.files import whole
 from lacuna.core.progress import activity
+
+
+def download_folder(url: str, given: str | None) -> Path:
+    """One for each address, so that another address never gets this one's files."""
+    root = Path(given or user_cache_path("lacuna")).expanduser()
+    return root / hashlib.sha256(url.encode()).hexdigest()[:12]
 
 
 def download(url: str, destination: Path, check: Callable[[Path], None]) -> None:
@@ -15,8 +24,7 @@ def download(url: str, destination: Path, check: Callable[[Path], None]) -> None
     import requests
 
     destination.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=destination.parent) as folder, activity(f"Downloading {url}"):
-        fetched = Path(folder, destination.name)
+    with whole(destination) as fetched, activity(f"Downloading {url}"):
         try:
             pooch.HTTPDownloader(chunk_size=2**16)(url, str(fetched), None)
             check(fetched)
@@ -25,4 +33,3 @@ def download(url: str, destination: Path, check: Callable[[Path], None]) -> None
             raise LacunaError(
                 f"could not download {url}: {cause}; fetch it yourself and set dataset.path"
             ) from None
-        fetched.replace(destination)

@@ -13,7 +13,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Positive, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources import sql
-from lacuna.sources.base import Settings
+from lacuna.sources.base import Source
 
 _LABEL_COLUMNS = ["boolean_value", "integer_value", "float_value", "categorical_value"]
 _KEYS = ["subject_id", "prediction_time"]
@@ -55,7 +55,7 @@ _NOTES = r"""
 
 
 @dataclass(kw_only=True)
-class Meds(Settings):
+class Meds(Source):
     """docs/tables.md describes each setting."""
 
     outcomes: ClassVar = ("label",)

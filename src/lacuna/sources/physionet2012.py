@@ -10,7 +10,6 @@ from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
-from platformdirs import user_cache_path
 
 from lacuna.core.cohort import SCORE, Cohort
 from lacuna.core.conventions import Conventions
@@ -18,9 +17,9 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.archives import files_on_disk, is_archive, read_text_files, text_files
-from lacuna.sources.base import Settings
+from lacuna.sources.base import Source
 from lacuna.sources.csv_rows import CsvRows
-from lacuna.sources.download import download
+from lacuna.sources.download import download, download_folder
 from lacuna.sources.variables import as_ranges, drop_implausible, packaged_table
 
 SetName = Literal["a", "b", "c"]
@@ -38,7 +37,7 @@ _NO_RECORD = re.compile(r"outcomes|readme|license|\w+sums", re.IGNORECASE)  # th
 
 
 @dataclass
-class PhysioNet2012(Settings):
+class PhysioNet2012(Source):
     """Reads the sets named in `train` and `test` from `path`, or downloads them from `url`."""
 
     outcomes: ClassVar = ("died_in_hospital", "days_to_discharge")
@@ -102,8 +101,7 @@ class PhysioNet2012(Settings):
         }
 
     def _download(self, names: list[SetName]) -> Path:
-        default = user_cache_path("lacuna") / "physionet2012"
-        folder = Path(self.download_dir or default).expanduser()
+        folder = download_folder(self.url, self.download_dir)
         for name in names:
             for file in (f"set-{name}.tar.gz", f"Outcomes-{name}.txt"):
                 download(f"{self.url.rstrip('/')}/{file}", folder / file, _check_count)

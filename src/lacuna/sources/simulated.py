@@ -15,7 +15,7 @@ from scipy.special import expit, logit
 from lacuna.core.cohort import Cohort
 from lacuna.core.parameters import Count, Seed
 from lacuna.core.window import Window
-from lacuna.sources.base import Settings
+from lacuna.sources.base import Source
 from lacuna.sources.variables import packaged_table
 
 HOURS_RECORDED = 72  # past the usual prediction time, so that a leak would show
@@ -51,7 +51,8 @@ WORDS_BY_STATE = [
 
 
 @dataclass
-class Simulated(Settings):
+class Simulated(Source):
+    has_admission_text: ClassVar = True
     outcomes: ClassVar = (
         "died_in_hospital",
         "days_to_discharge",

@@ -1,50 +1,58 @@
 """Where runs are kept: `mlruns/` under the working directory, or `MLFLOW_TRACKING_URI`."""
 
 import os
-import socket
 import sqlite3
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-import psutil
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from lacuna.core.errors import LacunaError, StoreError
+from lacuna.core.files import whole
 
-HOST_TAG, PROCESS_TAG = "lacuna.host", "lacuna.pid"
 _OPENS_ON_ITS_RUNS = {"mlflow.experimentKind": "custom_model_development"}  # in MLflow's UI
+_SQLITE = "sqlite:///"
 
 
 class Store:
     def __init__(self) -> None:
         given = os.environ.get("MLFLOW_TRACKING_URI")
         self.folder = None if given else Path("mlruns").absolute()
-        self.uri = given or f"sqlite:///{quote(str(self.folder), safe='/:')}/mlflow.db"
-        try:
-            with self._alone():
+        self.uri = given or _sqlite_uri(Path("mlruns", "mlflow.db").absolute())
+        self._file = None
+        if self.uri.startswith(_SQLITE):
+            self._file = Path(unquote(self.uri.removeprefix(_SQLITE).partition("?")[0]))
+        with self.alone():
+            if self._file and not self._file.exists():
+                with whole(self._file) as new:  # MLflow cannot open a half-made schema
+                    MlflowClient(_sqlite_uri(new))
+            try:
                 self.client = MlflowClient(self.uri)
-                if self.folder:
-                    _follow_move(self.folder)
-            self.close_abandoned_runs()
-        except (MlflowException, ImportError) as error:
-            cause = str(error).splitlines()[0]
-            raise StoreError(f"cannot open the MLflow store: {cause}") from error
+            except ImportError as error:
+                raise StoreError(f"the MLflow store needs a driver: {error}") from error
+            if self.folder:
+                _follow_move(self.folder)
 
     @property
     def is_local(self) -> bool:
-        return self.uri.startswith("sqlite:")
+        return self._file is not None
 
     def experiment_id(self, name: str) -> str:
-        with self._alone():
-            found = self.client.get_experiment_by_name(name)
-            if found is None:
+        with self.alone():
+            if (found := self.client.get_experiment_by_name(name)) is None:
                 artifacts = (self.folder / "artifacts").as_uri() if self.folder else None
-                return self.client.create_experiment(name, artifacts, _OPENS_ON_ITS_RUNS)
+                try:
+                    return self.client.create_experiment(name, artifacts, _OPENS_ON_ITS_RUNS)
+                except MlflowException:  # on a server, another job may just have made it
+                    if (found := self.client.get_experiment_by_name(name)) is None:
+                        raise
         if found.lifecycle_stage != "active":
             raise LacunaError(
                 f"the MLflow experiment {name!r} was deleted; "
@@ -61,20 +69,24 @@ class Store:
             raise
         return run if run.info.lifecycle_stage == "active" else None
 
-    def _alone(self) -> AbstractContextManager[Any]:
-        """Jobs that start together would race to create the schema and the experiment."""
-        if not self.is_local:
-            return nullcontext()
-        database = unquote(self.uri.removeprefix("sqlite:///").partition("?")[0])
-        return FileLock(f"{database}.lock")
+    def search(self, query: str) -> list[Run]:
+        """All the runs that match, in every experiment."""
+        everywhere = [each.experiment_id for each in _pages(self.client.search_experiments)]
+        return list(_pages(partial(self.client.search_runs, everywhere, query)))
 
-    def close_abandoned_runs(self) -> None:
-        """A process that was killed outright could not end its own run."""
-        experiments = [experiment.experiment_id for experiment in self.client.search_experiments()]
-        query = f"attributes.status = 'RUNNING' and tags.`{HOST_TAG}` = '{socket.gethostname()}'"
-        for run in self.client.search_runs(experiments, query):
-            if not psutil.pid_exists(int(run.data.tags[PROCESS_TAG])):
-                self.client.set_terminated(run.info.run_id, "KILLED")
+    def alone(self) -> AbstractContextManager[Any]:
+        """Jobs that start together would race to create the schema and the experiment."""
+        return FileLock(f"{self._file}.lock") if self._file else nullcontext()
+
+
+def _sqlite_uri(file: Path) -> str:
+    return _SQLITE + quote(str(file), safe="/:")
+
+
+def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+    yield from (page := search())
+    while page.token:
+        yield from (page := search(page_token=page.token))
 
 
 def _follow_move(folder: Path) -> None:

@@ -7,13 +7,14 @@ from tempfile import TemporaryDirectory
 from mlflow.entities import Run
 
 from lacuna.core.errors import LacunaError
-from lacuna.protocols.result import RESULT_FILE, Result
+from lacuna.protocols.folder import result_folder
+from lacuna.protocols.result import RESULT_FILE, ROW_FILES, Result
 from lacuna.scoring.model import Model
-from lacuna.scoring.storage import MANIFEST, MODEL_FOLDER, load_model
-from lacuna.tracking.runs import FOLDER_TAG, KIND_TAG, PARENT_TAG
+from lacuna.scoring.storage import MODEL_FOLDER, load_model
+from lacuna.tracking.runs import FOLDER_TAG, KIND_TAG, beneath
 from lacuna.tracking.store import Store
 
-_FILES = (RESULT_FILE, *Result.files_with_rows)
+_FILES = (RESULT_FILE, *ROW_FILES)
 
 
 def stored_results(store: Store, ids: Sequence[str]) -> dict[str, Result]:
@@ -42,9 +43,9 @@ def stored_model(store: Store, run_id: str, trusted: Collection[str]) -> Model:
                 return load_model(Path(fetched), trusted)
             except LacunaError as error:
                 raise LacunaError(str(error).replace(f"in {fetched}", f"of run {run_id}")) from None
-    own = Path(run.data.tags[FOLDER_TAG], MODEL_FOLDER)
-    if (own / MANIFEST).exists() and (model := load_model(own, trusted)).run_id == run_id:
-        return model
+    own = Path(run.data.tags[FOLDER_TAG])
+    if (found := result_folder(own, run_id)) and (found / MODEL_FOLDER).exists():
+        return load_model(found, trusted)
     raise LacunaError(
         f"the model of run {run_id} is neither in the store nor in {own}; a run needs "
         "save_model=true, and a remote store gets it only with tracking.upload_rows=true"
@@ -61,10 +62,8 @@ def _scored(store: Store, run_id: str) -> list[Run]:
     run = _found(store, run_id)
     kind = run.data.tags.get(KIND_TAG)
     if kind == "sweep":
-        beneath = f"tags.`{PARENT_TAG}` = '{run.info.run_id}' and tags.{KIND_TAG} = 'run'"
-        query = f"{beneath} and attributes.status = 'FINISHED'"
-        everywhere = [each.experiment_id for each in store.client.search_experiments()]
-        jobs = store.client.search_runs(everywhere, query)
+        scored = f"tags.{KIND_TAG} = 'run' and attributes.status = 'FINISHED'"
+        jobs = store.search(f"{beneath(run.info.run_id)} and {scored}")
         return sorted(jobs, key=lambda job: (len(folder := job.data.tags[FOLDER_TAG]), folder))
     if kind != "run" or run.info.status != "FINISHED":
         state = f"{run.info.status.lower()} {kind or 'run of another program'}"
@@ -80,8 +79,8 @@ def _result(store: Store, run: Run) -> Result:
                 store.client.download_artifacts(run_id, name, folder)
             return Result.read(Path(folder))
     own = Path(run.data.tags[FOLDER_TAG])
-    if (own / RESULT_FILE).exists() and (result := Result.read(own)).run_id == run_id:
-        return result
+    if found := result_folder(own, run_id):
+        return Result.read(found)
     raise LacunaError(
         f"the predictions of run {run_id} are neither in the store nor in {own}; a remote store "
         "gets them only with tracking.upload_rows=true"

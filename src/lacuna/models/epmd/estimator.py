@@ -58,10 +58,6 @@ class EPMD(TransformerMixin, BaseEstimator):
     def check_settings(self) -> None:
         if not (self.graph is None or hasattr(self.graph, "fit_link")):
             raise LacunaError(f"{self.graph!r} is not a graph; choose one with model/graph=NAME")
-        if self.accelerator == "cuda":
-            from lacuna.core.training import device_for
-
-            device_for(self.accelerator)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.fit_transform(X)

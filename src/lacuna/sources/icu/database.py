@@ -1,6 +1,6 @@
 """What MIMIC-III, MIMIC-IV and eICU share: the cohort's rules, and one pass over each table."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Name, NotNegative, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources import sql
-from lacuna.sources.base import Settings, given_paths
+from lacuna.sources.base import Source, given_paths
 from lacuna.sources.extensions import ranges
 from lacuna.sources.groupings import Groupings
 from lacuna.sources.icu.fixed_split import with_fixed_split
@@ -36,7 +36,7 @@ _ADMISSION_TEXT = ["admission_type", "admission_location", "diagnosis"]
 
 
 @dataclass(kw_only=True)
-class IcuDatabase(Settings, ABC):
+class IcuDatabase(Source):
     """docs/icu.md describes each setting."""
 
     outcomes: ClassVar[tuple[str, ...]] = (
@@ -140,7 +140,7 @@ class IcuDatabase(Settings, ABC):
 
     def _cohort(self, stays: pd.DataFrame, groupings: Groupings, limits: pd.DataFrame) -> Cohort:
         episodes = stays.filter(["patient_id", "observed_hours", "time"])
-        if "diagnosis" in stays:
+        if self.has_admission_text:
             fields = stays.filter(_ADMISSION_TEXT).fillna("")
             text = fields.iloc[:, 0].str.cat(fields.iloc[:, 1:], sep=" ")
             episodes["admission_text"] = text.str.strip().str.lower()

@@ -29,6 +29,7 @@ _WIDE_TABLES["patient"] = "0"
 
 @dataclass(kw_only=True)
 class Eicu(IcuDatabase):
+    has_admission_text = True
     reading = (*IcuDatabase.reading, "monitor_minutes")
     later_columns = (
         "unitdischargeoffset", "hospitaldischargeoffset", "hospitaldischargeyear",

@@ -16,6 +16,7 @@ _FIRST_YEARS = {"carevue": 2001.0, "both": 2001.0, "metavision": 2008.0}
 
 @dataclass(kw_only=True)
 class Mimic3(Mimic):
+    has_admission_text = True
     reading = (*Mimic.reading, "notes")
     item_file = "icu/mimic3.csv"
     stay_id = "icustay_id"

@@ -11,6 +11,7 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Name, Text, check_parameters
+from lacuna.core.privacy import rarely_held
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables.columns import kind_of, read_ids, read_known, read_times, read_values
@@ -100,7 +101,9 @@ class Events(Table):
         if moments.dtype.kind == "M":
             by_day = self._by_day(sheet, moments, known)
             span = 24.0 * self._bare_dates(sheet, moments, by_day)
-        values, kinds = self._values(sheet, known)
+        patients = cohort.patients.iloc[owners].set_axis(sheet.cells.index)
+        rare = set() if known else rarely_held(self._names(sheet), patients)
+        values, kinds = self._values(sheet, known, rare)
         times = pd.DataFrame({"episode_id": cohort.ids[owners], "hour": hours})
         events = times.assign(known_hour=hours + span).join(values, how="inner")
         if late := (events["known_hour"] > window.hours).sum():
@@ -173,9 +176,9 @@ class Events(Table):
         return [sheet.column(name) for name in names if sheet.has(name)]
 
     def _values(
-        self, sheet: Sheet, known: Conventions | None
+        self, sheet: Sheet, known: Conventions | None, rare: set[str]
     ) -> tuple[pd.DataFrame, dict[str, Kind]]:
-        """Each variable is read as a column of its own would be."""
+        """Each variable is read as a column of its own would be. No notice names a `rare` one."""
         name_column, column = str(self.event_variable), sheet.column(self.event_value)
         names = self._names(sheet)
         sheet.require(names != "", name_column, "names no variable; fill it or delete the row")
@@ -192,12 +195,14 @@ class Events(Table):
                 f"{sheet.name} has more than the limit of {MAX_VARIABLES:,} variables"
             )
         kinds: dict[str, Kind] = known.variables if known else {}
+        unnamed: list[str] = []
         for name, rows in groups.items():
-            own = replace(sheet, cells=sheet.cells[[column]]).rows(rows)
+            notices = unnamed if name in rare else sheet.notices
+            own = replace(sheet, cells=sheet.cells[[column]], notices=notices).rows(rows)
             if not known:
                 kinds[name] = "categories" if name in declared else kind_of(own, column)
             if (kind := kinds[name]) in ("dates", "free text"):
-                sheet.notices.append(f"Not used as a predictor ({kind}): {name}.")
+                notices.append(f"Not used as a predictor ({kind}): {name}.")
             elif kind == "empty":  # a record that something happened
                 said_yes = read_known(own, column, "yes or no", name) > 0
                 happened = rows[(own.text(column) == "") | said_yes]
@@ -208,6 +213,10 @@ class Events(Table):
             else:
                 values = read_known(own, column, kind, name).dropna()
                 parts.append(pd.DataFrame({"variable": name, "value": values}))
+        if unnamed:
+            sheet.notices.append(
+                f"Rare variables with free text, dates or limits such as <5: {len(unnamed):,}."
+            )
         if known and not parts:
             parts.append(pd.DataFrame({"variable": names, "value": 1.0}))  # no rows
         if not parts:

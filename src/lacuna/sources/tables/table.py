@@ -13,7 +13,7 @@ from lacuna.core.conventions import Conventions, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Cell, Name, Text, check_parameters
 from lacuna.core.window import Window
-from lacuna.sources.base import Settings, given_paths
+from lacuna.sources.base import Source, given_paths
 from lacuna.sources.tables.columns import kind_of, read_as, read_ids, read_times, read_values
 from lacuna.sources.tables.identifiers import holds_codes, is_named_like_an_id, names_patients
 from lacuna.sources.tables.numbers import standard_text, without_gap_words
@@ -24,11 +24,11 @@ _MARKS = {"point": ".", "comma": ",", None: None}
 
 
 @dataclass(kw_only=True)
-class Table(Settings):
+class Table(Source):
     """docs/tables.md describes each setting."""
 
     outcomes: ClassVar = ("label",)
-    has_series: ClassVar = False
+    has_series: ClassVar[bool] = False
     reading: ClassVar[tuple[str, ...]] = ("id",)
 
     path: Text

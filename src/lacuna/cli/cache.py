@@ -1,0 +1,28 @@
+"""`lacuna cache [clear] [cache_dir=FOLDER]`."""
+
+import argparse
+from pathlib import Path
+
+from lacuna.cli.settings import own_settings
+from lacuna.config.compose import compose
+from lacuna.core import cache_folder
+from lacuna.core.errors import LacunaError
+
+
+def cache(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser("lacuna cache", description="Show the cache's size.")
+    parser.add_argument("settings", nargs="*", help="clear, to empty it; cache_dir=FOLDER")
+    given = own_settings("cache", parser.parse_args(arguments).settings, ["clear", "cache_dir"])
+    if given.get("clear"):
+        raise LacunaError("clear takes no value")
+    folder = Path(given.get("cache_dir") or compose([]).cache_dir).expanduser().absolute()
+    sizes = {
+        stage: [file.stat().st_size for file in files]
+        for stage, files in cache_folder.entries(folder).items()
+    }
+    sizes["all"] = [size for own in sizes.values() for size in own]
+    for stage, own in sizes.items():
+        print(f"{stage:<12}{len(own):>7,} files{sum(own) / 1e6:>12,.1f} MB")
+    if "clear" in given:
+        cache_folder.clear(folder)
+    print(f"{'Cleared' if 'clear' in given else 'Folder'}: {folder}")

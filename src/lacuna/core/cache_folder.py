@@ -1,0 +1,48 @@
+"""The cache's files. They hold patient data: private to their owner, and hidden from git."""
+
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from lacuna.core.files import PARTIAL, whole, write_text
+
+_ENTRY = re.compile(r"(\w+)-[0-9a-f]{64}\.npz")
+_UNFINISHED = "unfinished"
+
+
+def entry(folder: Path, stage: str, key: str) -> Path:
+    return folder / f"{stage}-{key}.npz"
+
+
+@contextmanager
+def new_entry(path: Path) -> Iterator[IO[bytes]]:
+    with suppress(FileExistsError):
+        path.parent.mkdir(mode=0o700, parents=True)
+        write_text(path.parent / ".gitignore", "*\n")
+    with whole(path) as partial, partial.open("wb") as file:
+        partial.chmod(0o600)
+        yield file
+
+
+def entries(folder: Path) -> dict[str, list[Path]]:
+    """By stage. The folder may hold the user's own files too, which are not among them."""
+    found = defaultdict(list)
+    for path in sorted(folder.glob("*")):
+        if match := _ENTRY.fullmatch(path.name):
+            found[match[1]].append(path)
+        elif path.name.startswith(PARTIAL):
+            found[_UNFINISHED] += [each for each in path.iterdir() if _ENTRY.fullmatch(each.name)]
+    return {stage: files for stage, files in found.items() if files}
+
+
+def clear(folder: Path) -> None:
+    for stage, files in entries(folder).items():
+        for file in files:
+            if stage == _UNFINISHED:
+                shutil.rmtree(file.parent, ignore_errors=True)
+            else:
+                file.unlink(missing_ok=True)

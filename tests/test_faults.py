@@ -1,0 +1,187 @@
+"""Kills and full disks in the middle of a write, and jobs that share a store."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import optuna
+import pandas as pd
+import pytest
+
+from lacuna import api
+from lacuna.core.errors import LacunaError
+from lacuna.core.files import PARTIAL, alone_in
+from lacuna.models.linear import Linear
+from lacuna.pipeline.state import read_state
+from lacuna.protocols.result import ROW_FILES, Result
+from lacuna.tracking.lifecycle import open_store
+from tests.children import Child
+from tests.helpers import write_table
+
+QUICK = ["report=false", "protocol.bootstrap_draws=5"]
+CURVE = [*QUICK, "model=linear", "protocol=learning_curve", "protocol.sizes=[40]"]
+RUN = [*CURVE, "protocol.repeats=2", "model.C=1", "hydra.run.dir=out"]
+SEARCH = [*QUICK, "search=linear", "search.trials=2", "save_model=false", "hydra.run.dir=search"]
+ARTIFACTS = {"config.yaml", "result.json", "attrition.csv", "model", *ROW_FILES}
+
+
+def succeed(arguments):
+    ending = Child(arguments).wait()
+    assert (ending.status, ending.errors) == (0, "")
+    return ending.writes
+
+
+def strike(arguments, fault, at):
+    ending = Child(arguments, fault, at).wait()
+    if fault == "kill":
+        assert ending.status < 0
+    else:
+        assert (ending.status, ending.errors.count("\n")) == (2, 1), ending.errors
+    for file in Path().rglob("*.*"):
+        if PARTIAL not in str(file) and "mlruns" not in file.parts:
+            read = {
+                ".json": lambda file: json.loads(file.read_text()),
+                ".parquet": pd.read_parquet,
+                ".npz": read_state,
+            }.get(file.suffix, str)
+            read(file)
+            assert file.suffix not in (".csv", ".yaml", ".sh") or file.read_text().endswith("\n")
+    return ending
+
+
+def ended_runs():
+    with open_store() as store:
+        runs = store.search("")
+        assert "RUNNING" not in {run.info.status for run in runs}
+        return store, runs
+
+
+def moment(writes, where):
+    """A seed picks any write but the last; a text picks the last write that mentions it."""
+    if isinstance(where, int):
+        return random.Random(where).randrange(len(writes) - 1)
+    return max(number for number, write in enumerate(writes) if where in write)
+
+
+@pytest.fixture(scope="module")
+def rehearsal(tmp_path_factory, empty_database):
+    """A folder after one run; the writes of a second run in it, and of a search; their results."""
+    before, after = (tmp_path_factory.mktemp(name) for name in ("before", "after"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(after)
+        Path("mlruns").mkdir()
+        shutil.copy(empty_database, "mlruns")
+        table = write_table()
+        succeed([*table, *RUN, "cache_dir=null"])
+        shutil.copytree(after, before, dirs_exist_ok=True)
+        writes = {"run": succeed([*table, *RUN])}
+        shutil.rmtree(".lacuna_cache")
+        writes["search"] = succeed([*table, *SEARCH])
+        return before, table, writes, Result.read(Path("out")), scores_of_trials()
+
+
+def scores_of_trials():
+    study = optuna.load_study(study_name=None, storage="sqlite:///search/study.db")
+    return [(trial.params, trial.value) for trial in study.trials]
+
+
+@pytest.mark.parametrize(
+    ("fault", "where"),
+    [
+        *(("kill", seed) for seed in range(4)),
+        ("kill", "previous_result/predictions.parquet"),
+        ("kill", "/cohort-"),
+        ("kill", "MLmodel"),
+        ("kill", "INSERT INTO metrics"),
+        *(("full disk", seed) for seed in (10, 11)),
+        ("full disk", "INSERT INTO latest_metrics"),
+    ],
+)
+def test_a_fault_in_a_run_loses_no_result_and_leaves_no_half_file(rehearsal, fault, where):
+    before, table, writes, expected, _ = rehearsal
+    shutil.copytree(before, ".", dirs_exist_ok=True)
+    first = Result.read(Path("out")).run_id
+    strike([*table, *RUN], fault, moment(writes["run"], where))
+
+    whole = [Result.read(file.parent) for file in Path("out").glob("**/result.json")
+             if PARTIAL not in str(file)]  # fmt: skip
+    assert whole
+    for result in whole:
+        pd.testing.assert_frame_equal(result.predictions, expected.predictions)
+    store, runs = ended_runs()
+    finished = [run for run in runs if run.info.status == "FINISHED"]
+    jobs = {run.info.run_id: run for run in finished if run.data.tags["kind"] == "run"}
+    assert set(jobs) == {first, *(result.run_id for result in whole)}
+    assert len(finished) == 3 * len(jobs)  # each with its two subsamples, once
+    for run_id, run in jobs.items():
+        assert {file.path for file in store.client.list_artifacts(run_id)} == ARTIFACTS
+        assert len(store.client.get_metric_history(run_id, "test_auroc")) == 1
+        assert run.data.metrics["test_auroc"] == expected.metrics["auroc"]
+        assert api.load_model(run_id).run_id == run_id
+
+    again = api.run(api.configure([*table, *RUN[:-1]]), "out")
+    pd.testing.assert_frame_equal(again.predictions, expected.predictions)
+    assert not Path("out/previous_result").exists()
+
+
+@pytest.mark.parametrize(
+    ("fault", "where"),
+    [("kill", 0), ("kill", 1), ("kill", "UPDATE trials"), ("full disk", "UPDATE trials"),
+     ("full disk", "1.json")],
+)  # fmt: skip
+def test_a_search_resumes_after_a_fault_as_if_there_was_none(rehearsal, fault, where):
+    before, table, writes, _, expected = rehearsal
+    shutil.copytree(before, ".", dirs_exist_ok=True)
+    strike([*table, *SEARCH], fault, moment(writes["search"], where))
+    succeed([*table, *SEARCH])
+    assert scores_of_trials() == expected
+    ended_runs()
+
+
+def test_a_kill_while_the_store_is_made_leaves_it_usable():
+    arguments = [*write_table(), *RUN]
+    strike(arguments, "kill", 90)
+    succeed(arguments)
+
+
+def test_eight_jobs_share_a_new_store_and_a_new_cache():
+    table = write_table()
+    jobs = [["-m", *table, *QUICK, "model=linear", f"model.C={C}"] for C in range(1, 9)]
+    endings = [child.wait() for child in list(map(Child, jobs))]
+    assert [(ending.status, ending.errors) for ending in endings] == [(0, "")] * 8
+    _, runs = ended_runs()
+    assert [run.info.status for run in runs] == ["FINISHED"] * 16
+    assert {run.data.params.get("model.C") for run in runs} == {None, *map(str, range(1, 9))}
+
+
+@pytest.mark.usefixtures("quick_store")
+def test_a_failed_run_keeps_the_folders_earlier_result_aside(monkeypatch):
+    experiment = api.configure([*write_table(), *QUICK, "model=linear"])
+    first = api.run(experiment, "out")
+    monkeypatch.setattr(Linear, "fit", lambda *_: 1 / 0)
+    for _ in range(2):
+        with pytest.raises(ZeroDivisionError):
+            api.run(experiment, "out")
+        assert not Path("out/result.json").exists()
+        assert Result.read(Path("out/previous_result")).run_id == first.run_id
+    assert [run.info.status for run in ended_runs()[1]] == ["FAILED", "FAILED", "FINISHED"]
+
+
+@pytest.mark.usefixtures("quick_store")
+def test_no_room_for_the_model_does_not_lose_the_scores(monkeypatch):
+    def half_written(model, file, dump):
+        file.write(b"PK")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr("lacuna.scoring.storage.write_state", half_written)
+    with pytest.raises(LacunaError, match=r"No space left.*safe in out"):
+        api.run(api.configure([*write_table(), *QUICK, "model=linear"]), "out")
+    assert Result.read(Path("out")).metrics["auroc"] > 0.6
+    assert not Path("out/model").exists()
+
+
+def test_two_runs_cannot_write_into_one_folder():
+    with alone_in(Path("out"), ""):
+        ending = Child([*write_table(), *RUN]).wait()
+    assert (ending.status, "another run is at work" in ending.errors) == (2, True)

@@ -1,0 +1,115 @@
+"""Every pair of choices from two groups runs, or is refused before any work."""
+
+import itertools
+import random
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from lacuna import api
+from lacuna.config.compose import choices
+from lacuna.core.errors import LacunaError
+from lacuna.core.progress import Stopwatch
+from lacuna.pipeline.cache import Cache
+from tests.helpers import made_small
+
+GROUPS = ["dataset", "task", "features", "imputer", "model", "model/graph", "protocol", "trainer"]
+CHOICES = [(group, name) for group in GROUPS for name in choices(group)]
+HOSPITAL = {"mortality", "length_of_stay", "discharge"}
+TASKS = dict.fromkeys(["simulated", "mimic3", "mimic4"], HOSPITAL | {"readmission"}) | {
+    "eicu": HOSPITAL,
+    "physionet2012": HOSPITAL - {"discharge"},
+    "diabetes130": {"readmission"},
+}
+FOR_NUMBERS = {"auto", "epmd", "lightgbm", "linear"}
+TAKE_GAPS = {"auto", "epmd", "lightgbm", "logistic"}
+NEED_A_POSTERIOR = {"csvm", "csvm_paper", "uncertain_naive_bayes"}
+
+
+def is_refused(job):
+    """The rules as the docs state them."""
+    dataset, task, features, imputer, model, graph, protocol, trainer = map(job.get, GROUPS)
+    return any(
+        [
+            dataset and task and task not in TASKS.get(dataset, {"label"}),
+            dataset in ("table", "diabetes130") and imputer == "locf",
+            graph == "admission_text" and dataset not in (None, "simulated", "mimic3", "eicu"),
+            graph == "admission_text" and task == "label",
+            graph and model not in (None, "epmd"),
+            task == "length_of_stay" and model not in (None, *FOR_NUMBERS),
+            imputer == "none" and model not in (None, *TAKE_GAPS),
+            model in NEED_A_POSTERIOR and imputer not in (None, "gplvm"),
+            (model, features) == ("logistic", "trends"),
+            protocol == "imputation" and imputer in ("none", "locf"),
+            trainer == "gpu" and not torch.cuda.is_available(),
+        ]
+    )
+
+
+PAIRS = [pair for pair in itertools.combinations(CHOICES, 2) if pair[0][0] != pair[1][0]]
+# Without a GPU, one refusal of it stands for the others.
+REFUSED = [
+    p for p in PAIRS if is_refused(dict(p)) and (p[1] != ("trainer", "gpu") or "svm" in p[0])
+]
+
+
+def covering_jobs():
+    """Few jobs that between them hold every pair that can run."""
+    left = {pair: None for pair in PAIRS if not is_refused(dict(pair))}
+    rng = random.Random(0)
+
+    def held(job):
+        return [
+            p
+            for p in itertools.combinations(sorted(job.items(), key=CHOICES.index), 2)
+            if p in left
+        ]
+
+    def extended(job):
+        for group in rng.sample(GROUPS, len(GROUPS)):
+            if group not in job and (group != "model/graph" or job.get("model") == "epmd"):
+                jobs = [job | {group: name} for name in choices(group)]
+                jobs = [each for each in rng.sample(jobs, len(jobs)) if not is_refused(each)]
+                if not jobs:
+                    return {}
+                job = max(jobs, key=lambda each: len(held(each)))
+        return job
+
+    while left:
+        pair = max(left, key=lambda pair: sum(g in ("dataset", "model") for g, _ in pair))
+        job = max((extended(dict(pair)) for _ in range(8)), key=lambda job: len(held(job)))
+        assert set(pair) <= set(job.items())
+        yield {group: job[group] for group in GROUPS if group in job}
+        for each in held(job):
+            del left[each]
+
+
+def overrides_of(job, made_up):
+    root, sources = made_up
+    dataset = job.get("dataset", "table" if job.get("task") == "label" else "simulated")
+    edges = [f"model.graph.path={root / 'edges.csv'}"] * (job.get("model/graph") == "edges")
+    own = [f"{group}={name}" for group, name in ({"dataset": dataset} | job).items()]
+    return [*own, *sources[dataset], *edges]
+
+
+@pytest.mark.parametrize("pair", REFUSED, ids=lambda pair: "-".join(name for _, name in pair))
+def test_a_refusal_names_a_choice_that_can_work(pair, made_up):
+    with pytest.raises(LacunaError) as refusal:
+        api.configure(overrides_of(dict(pair), made_up))
+    offered = re.findall(r"([\w/]+)=(\w+)", re.split("; use|belongs to", str(refusal.value))[1])
+    assert offered
+    for group, name in offered:
+        assert (group, name) in CHOICES
+        assert not is_refused(dict(pair) | {group: name})
+
+
+@pytest.mark.parametrize("job", list(covering_jobs()), ids=lambda job: "-".join(job.values()))
+def test_the_other_pairs_run(job, made_up):
+    experiment = api.configure(made_small(overrides_of(job, made_up)))
+    cohort = experiment.source.load(experiment.pipeline.task.window)
+    result = experiment.protocol.run(experiment.pipeline, cohort, Cache(), Stopwatch())
+    assert pd.notna(result.predictions["prediction"]).all()
+    assert np.isfinite(result.metrics[result.main_metric])

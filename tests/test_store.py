@@ -1,0 +1,192 @@
+"""Runs whose process is gone, a server that stops, and what a server is sent."""
+
+import os
+import shutil
+import sys
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from mlflow.exceptions import MlflowException
+
+from lacuna import api
+from lacuna.cli.experiment import run_experiments
+from lacuna.core.errors import LacunaError
+from lacuna.models.linear import Linear
+from lacuna.protocols.result import Result
+from lacuna.tracking import lifecycle
+from lacuna.tracking.lifecycle import ALIVE_TAG, open_store, tracked_run
+from lacuna.tracking.runs import HOST_TAG, PROCESS_TAG, now, owner
+from lacuna.tracking.store import Store
+from tests.helpers import free_port, serving, wait_until, write_table
+
+HOUR = 3_600_000
+STUDY = """
+{title: A study, tasks: [label], other_tasks: [], shared: [], departures: [], adapt: {}, claims: [],
+ parts: {refused: {jobs: {linear: [model=linear, protocol.by=ward]}}}}
+"""
+
+
+def statuses():
+    with open_store() as store:
+        return {run.info.run_name: run.info.status for run in store.search("")}
+
+
+def begin(name, tags):
+    store = Store()
+    store.client.create_run(store.experiment_id(name), tags=tags, run_name=name)
+
+
+@pytest.mark.usefixtures("quick_store")
+def test_only_runs_whose_process_is_gone_are_ended(monkeypatch):
+    living = owner() | {PROCESS_TAG: str(os.getppid())}
+    elsewhere, silent = living | {HOST_TAG: "another's"}, {ALIVE_TAG: str(now() - HOUR)}
+    begin("dead", owner() | {PROCESS_TAG: str(2**22 + 1)})
+    begin("its number reused", living | silent)
+    begin("silent elsewhere", elsewhere | silent)
+    begin("left by this process", owner())
+    begin("living", living)
+    begin("living elsewhere", elsewhere)
+    begin("another program's", {})
+    store = Store()
+    for search in ("search_runs", "search_experiments"):  # so that all but one are on later pages
+        short = partial(getattr(type(store.client), search), store.client, max_results=1)
+        monkeypatch.setattr(type(store.client), search, staticmethod(short))
+    with tracked_run("open here", "x", "run"):
+        found = statuses()
+    killed = {"dead", "its number reused", "silent elsewhere", "left by this process"}
+    assert found == {name: "KILLED" if name in killed else "RUNNING" for name in found}
+    assert len(found) == 8
+
+
+@pytest.mark.usefixtures("quick_store")
+def test_a_long_run_says_that_it_is_alive(monkeypatch):
+    monkeypatch.setattr(lifecycle, "_HEARTBEAT", 0.05)
+    with tracked_run("long", "x", "run") as run:
+        begun = now()
+        wait_until(lambda: int(run.store.find(run.id).data.tags[ALIVE_TAG]) > begun, 20)
+
+
+@pytest.mark.usefixtures("quick_store")
+def test_a_run_that_may_not_be_ended_does_not_block_the_store(monkeypatch):
+    def forbidden(*_):
+        raise MlflowException("Permission denied")
+
+    begin("a colleague's", owner())
+    monkeypatch.setattr("mlflow.MlflowClient.set_terminated", forbidden)
+    assert statuses() == {"a colleague's": "RUNNING"}
+
+
+@pytest.mark.usefixtures("quick_store")
+def test_names_and_keys_fit_mlflows_limits():
+    with tracked_run("n" * 300, "x", "run") as run:
+        run.log_params({"weights": {"<30": 1, ">30": 2}})
+        run.log_tags({"long": "t" * 9000})
+    found = run.store.find(run.id)
+    assert found.data.params == {"weights._3c_30": "1", "weights._3e_30": "2"}
+    assert (len(found.info.run_name), len(found.data.tags["long"])) == (250, 5000)
+
+
+class Server(ExitStack):
+    """MLflow's, on loopback. `close` stops it, and `start` brings it back at the same address."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.database, self.port = folder, f"sqlite:///{folder}/mlflow.db", free_port()
+
+    def start(self):
+        places = [f"--backend-store-uri={self.database}", f"--artifacts-destination={self.folder}"]
+        command = [sys.executable, "-m", "mlflow", "server", "--workers=1", *places]
+        self.address = self.enter_context(serving(command, self.port))
+
+
+@pytest.fixture(scope="module")
+def running_server(tmp_path_factory, empty_database):
+    with Server(tmp_path_factory.mktemp("server")) as server:
+        shutil.copy(empty_database, server.folder)
+        server.start()
+        yield server
+
+
+@pytest.fixture
+def server(running_server, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", running_server.address)
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    return running_server
+
+
+def test_a_result_outlives_its_server_and_is_logged_once_that_is_back(server, monkeypatch):
+    fit = Linear.fit
+    monkeypatch.setattr(Linear, "fit", lambda *given: (server.close(), fit(*given))[1])
+    experiment = api.configure([*write_table(), "model=linear", "report=false"])
+    with pytest.raises(LacunaError, match=r"^cannot use the MLflow store: .*safe in out$"):
+        api.run(experiment, "out")
+    result = Result.read(Path("out"))
+    server.start()
+    assert Store().find(result.run_id).info.status == "RUNNING"
+    assert api.load_model(result.run_id).run_id == result.run_id
+    run = Store().find(result.run_id)
+    assert run.info.status == "FINISHED"
+    assert run.data.metrics["test_auroc"] == result.metrics["auroc"]
+
+
+def write_private_events():
+    """Every id, and each text of few patients, has "covert" in it; every value has 7351."""
+    rng, count = np.random.default_rng(0), 120
+    ids, died = [f"covert-stay-{n}" for n in range(count)], rng.permutation(count) < 40
+    stays = pd.DataFrame({"id": ids, "mrn": [f"covert-mrn-{n}" for n in range(count)]}).assign(
+        age=rng.integers(20, 90, count) + 0.73517351,
+        ward=["covert ward", *rng.choice(["east", "west"], count - 1)],
+        died=died.astype(int),
+    )
+    lactate = [(id, 1, "lactate", f"{rng.integers(9)}.73517351") for id in ids]
+    rare = [(ids[n], hour, "comment", "covert remark") for n in range(6) for hour in range(n + 1)]
+    rare += [(ids[0], 1, "covert test", "<5"), (ids[1], 1, "covert visit", "2020-01-02")]
+    for name, rows in {"events": lactate + rare, "plain": lactate}.items():
+        table = pd.DataFrame(rows, columns=["id", "time", "variable", "value"])
+        table.to_csv(f"{name}.csv", index=False)
+    stays.to_csv("stays.csv", index=False)
+    stays.assign(mrn=stays["mrn"] + "b", age=stays["age"] + 0.5).to_csv("other.csv", index=False)
+
+
+def test_nothing_of_a_patient_reaches_a_server_unless_asked(server, capsys):
+    def leaks():
+        return [
+            file.name
+            for file in filter(Path.is_file, server.folder.rglob("*"))
+            if file.suffix in (".parquet", ".npz")
+            or file.name in ("one_patient.png", "latent_space.png", "odds_ratios.csv", "mine.png")
+            or any(text in file.read_bytes() for text in (b"covert", b"73517351"))
+        ]
+
+    def source(group, stays, events):
+        own = {"path": stays, "events_path": events, "label": "died", "patient": "mrn"}
+        return [f"{group}.{key}={value}" for key, value in own.items()]
+
+    write_private_events()
+    events = ["dataset=events", *source("dataset", "stays.csv", "events.csv"), "features=summary"]
+    external = ["dataset@external=events", *source("external", "other.csv", "plain.csv")]
+    Path("out/figures").mkdir(parents=True)
+    Path("out/figures/mine.png").touch()
+    first = api.run(api.configure([*events, "model=logistic"]), "out")
+    second = api.run(api.configure([*events, "model=linear", "report=false"]), "second")
+    api.compare([first.run_id, second.run_id], "both.html")
+    api.run(api.configure([*events, *external, "model=linear", "report=false"]), "external")
+    study = ["protocol=imputation", "protocol.repeats=1", "protocol.folds=2", "imputer=mean"]
+    api.run(api.configure([*events, *study]), "imputation")
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/own.yaml").write_text(STUDY)
+    with pytest.raises(LacunaError, match="jobs failed"):
+        run_experiments(["experiment=own", *events, "--config-dir", "conf"])
+    assert "covert ward" in capsys.readouterr().out
+    assert {"report.html", "both.html", "study.json", "repeats.csv"} <= {
+        file.name for file in server.folder.rglob("*")
+    }
+    assert leaks() == []
+
+    asked = [*events, "model=linear", "report=false", "tracking.upload_rows=true"]
+    api.run(api.configure(asked), "asked")
+    assert {"predictions.parquet", "episodes.parquet", "pipeline.npz"} <= set(leaks())
