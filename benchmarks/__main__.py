@@ -13,6 +13,7 @@ NAMES = [
     "features",
     "training",
     "commands",
+    "tour",
     "auto",
     "ablation",
     "sources",
@@ -46,14 +47,15 @@ def main() -> None:
     names = parser.parse_args().names or NAMES
     if unknown := set(names) - set(NAMES):
         parser.error(f"no benchmark is called {unknown.pop()}")
-    rows = []
+    rows = json.loads(RESULTS.read_text()) if RESULTS.exists() else []
     for name in names:
+        rows = [row for row in rows if row.get("part", name) != name]  # the other parts' stay
         for row in map(Figure.as_json, measure(name)):
             value = "-" if row["value"] is None else f"{row['value']:.4g}"
             target = "-" if row["target"] is None else f"{row['target']:.4g}"
             verdict = {True: "met", False: "MISSED", None: ""}[row["met"]]
             print(f"{row['name']:<38}{value:>9}  target {target:<8}{verdict}", flush=True)
-            rows.append(row)
+            rows.append(row | {"part": name})
             RESULTS.write_text(json.dumps(rows, indent=2) + "\n")
 
 

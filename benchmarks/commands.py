@@ -83,5 +83,4 @@ def run(data: Path) -> list[Figure]:
         peer = {name: mortality[name][measure] for name in ("linear", "lightgbm")}
         value = mortality["epmd"][measure]
         figures.append(Figure(f"command_{measure}", value, method, below=limit, peer=peer))
-    default_job = lacuna()["wall_seconds"]
-    return [*figures, Figure("default_job_seconds", default_job, "lacuna, cold", below=20)]
+    return figures

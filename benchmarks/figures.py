@@ -11,6 +11,7 @@ class Figure:
     at_least: float | None = None
     below: float | None = None
     peer: dict[str, float] = field(default_factory=dict)
+    profile: dict[str, float] = field(default_factory=dict)  # where the time goes
 
     def as_json(self) -> dict:
         target = self.below if self.at_least is None else self.at_least
@@ -28,6 +29,7 @@ class Figure:
             "better": self._better(),
             "peer": self.peer,
             "method": self.method,
+            "profile": self.profile,
         }
 
     def _better(self) -> str:
