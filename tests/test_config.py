@@ -33,7 +33,7 @@ from lacuna.models.epmd import EPMD, NearestNeighbours
         ("model=lightgbm model.leaves=[]", r"at least one tree size"),
         ("features.min_word_share=0.95", r"must not exceed"),
         ("tracking.experiment=''", r"experiment must be some text"),
-        ("model.dim=0", r"dim must be a whole number of 1 or more, not 0"),
+        ("model.dim=0", r"dim must be a whole number from 1 to the limit of 1,024, not 0"),
         ("model.head.C=-1", r"C must be a number above 0 or null"),
         ("model.representation=both", r"must be embedded or combined, not 'both'"),
         ("model.transductive=no", r"must be true or false"),

@@ -206,7 +206,7 @@ def test_a_few_wild_values_reach_no_estimate():
 
 
 def test_too_many_columns_are_refused():
-    with pytest.raises(LacunaError, match="up to 400 columns that vary, not 401"):
+    with pytest.raises(LacunaError, match="401 columns that vary are over the limit of 400"):
         GPLVMImputer().fit(np.eye(401))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from lacuna.core import limits
 from lacuna.core.errors import LacunaError
 
 Kind = Literal["numeric", "categorical", "words"]
@@ -29,21 +30,23 @@ class Block:
 
     @classmethod
     def numeric(cls, frame: pd.DataFrame) -> Self:
-        values = frame.to_numpy(np.float32, na_value=np.nan)
+        with np.errstate(over="ignore"):  # which is refused below
+            values = frame.to_numpy(np.float32, na_value=np.nan)
+        limits.refuse_extremes(values, "the input")
         return cls("numeric", [str(name) for name in frame], values)
 
     @classmethod
     def categorical(cls, frame: pd.DataFrame) -> Self:
-        rows, fields = np.nonzero(frame.notna().to_numpy())
-        levels = frame.to_numpy(object)[rows, fields]
-        names = [str(name) for name in frame]
-        labels = [
-            f"{names[field]}={_level_name(level)}"
-            for field, level in zip(fields, levels, strict=True)
-        ]
+        cells, labels = np.empty(frame.shape, np.int32), list[str]()
+        for field, (name, column) in enumerate(frame.items()):
+            own, levels = pd.factorize(column)
+            limits.LEVELS.check(len(levels), f"the column {name!r}", "group them, or drop it")
+            cells[:, field] = np.where(own < 0, -1, own + len(labels))
+            labels += [f"{name}={_level_name(level)}" for level in levels]
         codes, columns = pd.factorize(np.array(labels, object), sort=True)
-        ones = np.ones(len(rows), np.float32)
-        values = sparse.csr_array((ones, (rows, codes)), shape=(len(frame), len(columns)))
+        rows, fields = np.nonzero(cells >= 0)
+        ones, places = np.ones(len(rows), np.float32), (rows, codes[cells[rows, fields]])
+        values = sparse.csr_array((ones, places), shape=(len(frame), len(columns)))
         return cls("categorical", list(columns), values, frame.shape[1])
 
     def has_gap(self) -> np.ndarray:
@@ -156,18 +159,36 @@ class Blocks:
         parts = [block.values for block in self.by_name.values()]
         widths = np.array([part.shape[1] for part in parts])
         is_sparse = np.array([sparse.issparse(part) for part in parts])
+        if dense:
+            _check_dense(len(self), widths[is_sparse].sum())
         if dense or widths[is_sparse].sum() <= widths[~is_sparse].sum():
             return np.hstack([p.toarray() if sparse.issparse(p) else p for p in parts])
         return sparse.hstack([_compact(sparse.csr_array(part)) for part in parts], format="csr")
 
 
+def as_dense(X: Matrix) -> np.ndarray:
+    """In double precision, with zero for what is too small to square."""
+    _check_dense(*X.shape)
+    X = np.asarray(X.toarray() if sparse.issparse(X) else X, float)
+    tiny = (X > -limits.SMALLEST) & (X < limits.SMALLEST) & (X != 0)
+    return np.where(tiny, 0, X) if tiny.any() else X
+
+
+def _check_dense(rows: int, columns: int) -> None:
+    limits.MATRIX.check(
+        rows * columns,
+        f"{rows:,} rows of {columns:,} columns",
+        "drop a category with many levels, or use model=linear",
+    )
+
+
 def total_variance(X: Matrix) -> float:
-    """Over all columns; 1 if none varies."""
+    """Over all columns; 1 if none varies beyond rounding."""
     if sparse.issparse(X):
         variance = X.power(2).sum() / X.shape[0] - np.square(X.mean(axis=0)).sum()
     else:
         variance = X.var(axis=0).sum()
-    return float(variance) if variance > 0 else 1.0
+    return float(variance) if variance > 1e-12 else 1.0
 
 
 def _compact(part: sparse.csr_array) -> sparse.csr_array:

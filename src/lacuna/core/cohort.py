@@ -7,6 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from lacuna.core import limits
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.privacy import rarely_held
@@ -64,6 +65,7 @@ class Cohort:
     simulated: bool = False
 
     def __post_init__(self) -> None:
+        limits.EPISODES.check(len(self), "the data set", "take a sample of the patients")
         refuse_repeats(self.ids)
         tables = (self.descriptors, self.outcomes, self.groups)
         if not all(table is None or table.index.equals(self.ids) for table in tables):

@@ -20,6 +20,11 @@ def _number(kind: type, description: str, holds: Callable[[Any], bool]) -> Rule:
     return Rule(description, lambda x: isinstance(x, kind) and type(x) is not bool and holds(x))
 
 
+def whole_number(least: int, most: int) -> Rule:
+    description = f"a whole number from {least} to the limit of {most:,}"
+    return _number(Integral, description, lambda x: least <= x <= most)
+
+
 Count = Annotated[int, _number(Integral, "a whole number of 1 or more", lambda x: x >= 1)]
 TwoOrMore = Annotated[int, _number(Integral, "a whole number of 2 or more", lambda x: x >= 2)]
 Seed = Annotated[int, _number(Integral, "a whole number from 0 to 2^31", lambda x: 0 <= x < 2**31)]

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from lacuna.core.blocks import Block, Blocks
 from lacuna.core.errors import LacunaError
+from lacuna.core.limits import refuse_extremes
 
 DESCRIPTOR_BLOCKS = NUMBERS, CATEGORIES = "numbers", "categories"
 
@@ -38,6 +39,7 @@ class Schema:
             raise LacunaError(f"expected {len(names)} columns, not the shape {np.shape(table)}")
         if self.words:
             words = Block("words", self.words, sparse.csr_array(table, dtype=np.float32))
+            refuse_extremes(words.values, "the input")
             return Blocks(pd.RangeIndex(words.values.shape[0]), {"words": words})
         frame = _frame(table)
         if absent := [name for name in names if name not in frame]:

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from lacuna.core import limits
 from lacuna.core.errors import LacunaError
 
 # A duration is a positive, right-skewed number, which models fit on a log scale.
@@ -19,6 +20,7 @@ def folds_by_patient(
     rank, count = _shuffled_rank(patients, seed, strata)
     if count < folds:
         raise LacunaError(f"{folds} folds need at least {folds} patients, but there are {count}")
+    limits.MATRIX.check(folds * len(rank), f"the rows of {folds:,} folds", "use fewer folds")
     return [_split(rank % folds == fold) for fold in range(folds)]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.limits import CELLS
 from lacuna.evaluation.giveaways import giveaways
 
 KNOWN_OUTCOME = "with a known outcome"
@@ -38,6 +39,11 @@ def attrition_table(attrition: dict[str, int]) -> pd.DataFrame:
 
 def describe(cohort: Cohort, observed: Cohort, labels: pd.Series | None) -> Description:
     """`observed` is what the task may see of the eligible `cohort`."""
+    CELLS.check(
+        len(cohort) * len(observed.variables),
+        f"{len(cohort):,} episodes with {len(observed.variables):,} variables",
+        "describe a sample of the patients",
+    )
     series = observed.events.groupby(["episode_id", "variable"])["value"]
     means, counts = (
         table.unstack().reindex(index=cohort.ids, columns=list(observed.variables))

@@ -28,8 +28,9 @@ def mc_auroc(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -
     `predictions` has a column a class, and a label is its column's position.
     """
     totals, pairs = np.zeros((2, len(weights)))
-    for own, other in permutations(np.unique(labels), 2):
-        rows = np.flatnonzero((labels == own) | (labels == other))
+    members = {label: np.flatnonzero(labels == label) for label in np.unique(labels)}
+    for own, other in permutations(members, 2):
+        rows = np.concatenate([members[own], members[other]])
         area = auroc(labels[rows] == own, predictions[rows, own], weights[:, rows])
         totals += np.nan_to_num(area)
         pairs += ~np.isnan(area)

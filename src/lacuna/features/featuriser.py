@@ -7,6 +7,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from lacuna.core import limits
 from lacuna.core.blocks import Block, Blocks
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
@@ -71,6 +72,7 @@ class Featuriser(BaseEstimator):
         self.note_types_ = sorted(map(str, cohort.notes["type"].unique()))
         words = count_words(cohort.notes["text"])
         self.words_ = vocabulary(words, self.min_word_share, self.max_word_share)
+        limits.WORDS.check(len(self.words_), "the vocabulary", "raise features.min_word_share")
         blocks = self._blocks(cohort, words)
         self.layout_ = {}
         for name, block in blocks.by_name.items():
@@ -111,11 +113,20 @@ class Featuriser(BaseEstimator):
         return Blocks(cohort.ids, by_name, None if texts is None else texts.to_numpy(object))
 
     def _series(self, cohort: Cohort) -> dict[str, Block]:
-        events = carried_forward(cohort.events) if self.carry_forward else cohort.events
+        events, width = cohort.events, len(self.segments) * len(self.statistics)
+        limits.CELLS.check(
+            len(cohort) * len(self.variables_) * width,
+            f"{len(cohort):,} episodes with {width} statistics of {len(self.variables_):,} series",
+            "use features=summary, or lower features.max_variables",
+        )
+        for column in ("hour", "value"):
+            limits.refuse_extremes(events[column].to_numpy(float), f"an event's {column}")
+        has_gaps = events[["hour", "value"]].isna().any(axis=None)
+        if has_gaps or not events["episode_id"].isin(cohort.ids).all():
+            raise LacunaError("each event needs an hour, a value and an episode of the cohort")
+        events = carried_forward(events) if self.carry_forward else events
         rows = cohort.ids.get_indexer(events["episode_id"].array)
         hours, values = events["hour"].to_numpy(float), events["value"].to_numpy(float)
-        if (rows < 0).any() or not np.isfinite(values).all():
-            raise LacunaError("each event needs a finite value and an episode of the cohort")
         positions = events.groupby("variable", observed=True).indices
         (begins, ends), blocks = _spans(rows, hours, len(cohort)), {}
         for name in track(self.variables_, "Summarising series"):

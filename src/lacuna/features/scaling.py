@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from lacuna.core.blocks import Blocks
+from lacuna.core.limits import STANDARDISED
 from lacuna.core.parameters import Positive, check_parameters
 
 
@@ -34,7 +35,7 @@ class Standardiser(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, blocks: Blocks) -> Blocks:
-        limit = self.clip or np.inf
+        limit = min(self.clip or np.inf, STANDARDISED)
         scaled = {}
         for name, mean in self.means_.items():
             scores = (blocks.by_name[name].values - mean) * self.inverse_sds_[name]

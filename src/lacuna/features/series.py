@@ -4,6 +4,8 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from lacuna.core.limits import SMALLEST
+
 Segment = Literal["all", "first10", "first25", "first50", "last10", "last25", "last50"]
 OfValues = Literal[
     "count", "min", "max", "mean", "sd", "skew", "kurtosis", "median", "max_deviation"
@@ -80,21 +82,23 @@ def _statistics(
         return np.add.reduceat(terms, starts) / counts
 
     low, high = values[starts], values[starts + counts - 1]
-    mean = np.clip(mean_of(values), low, high)  # so that a constant run has no variance at all
-    deviation = values - np.repeat(mean, counts)
+    # Measured from the lowest, values that are equal or all but equal lose nothing to rounding.
+    deviation = values - np.repeat(low, counts)
+    rise = mean_of(deviation)
+    deviation -= np.repeat(rise, counts)
     square = deviation * deviation
     variance = mean_of(square)
-    spread = np.where(variance > 0, variance, np.nan)
+    spread = np.where(variance > SMALLEST**2, variance, np.nan)
     return {
         "count": counts,
         "min": low,
         "max": high,
-        "mean": mean,
+        "mean": low + rise,
         "sd": np.sqrt(variance),
         "skew": mean_of(square * deviation) / (spread * np.sqrt(spread)),
         "kurtosis": mean_of(square * square) / spread**2 - 3,
         "median": (values[starts + (counts - 1) // 2] + values[starts + counts // 2]) / 2,
-        "max_deviation": np.maximum(high - mean, mean - low),
+        "max_deviation": np.maximum(high - low - rise, rise),
     }
 
 

@@ -6,10 +6,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from lacuna.core.errors import LacunaError
+from lacuna.core.limits import JOINT_COLUMNS
 from lacuna.core.parameters import check_parameters
+from lacuna.core.validation import validated
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
@@ -39,15 +41,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     def _validate(self, X: Any, reset: bool) -> np.ndarray:
         if not reset:
             check_is_fitted(self)
-        floats = [np.float64, np.float32]
-        return validate_data(self, X, reset=reset, dtype=floats, ensure_all_finite="allow-nan")
+        return validated(self, X, reset=reset)
 
-    def _refuse_wider_than(self, limit: int, width: int) -> None:
-        if width > limit:
-            raise LacunaError(
-                f"{type(self).__name__} takes up to {limit:,} columns that vary, not {width:,}; "
-                "use features=summary, or fewer columns"
-            )
+    def _check_width(self, varying: int) -> None:
+        """For an imputer that models each column on all others."""
+        JOINT_COLUMNS.check(varying, type(self).__name__, "use features=summary, or fewer columns")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

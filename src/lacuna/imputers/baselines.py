@@ -3,7 +3,7 @@
 import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
@@ -11,15 +11,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 
-from lacuna.core.parameters import Count, Seed
+from lacuna.core.limits import DONOR_ROWS, MATRIX, STANDARDISED, Repeats, Size
+from lacuna.core.parameters import Seed
 from lacuna.imputers.base import Imputer
 from lacuna.imputers.chains import Chain, Forest, Line
 from lacuna.imputers.support import Support
 
 
 class Baseline(Imputer):
-    max_columns: ClassVar[int] = 400
-
     @abstractmethod
     def _fitted(self, scores: np.ndarray) -> Any:
         """Plain arrays that can `transform` other standardised rows."""
@@ -27,7 +26,6 @@ class Baseline(Imputer):
     def _fit(self, X: np.ndarray, column_groups: np.ndarray) -> None:
         self.supports_ = [Support.of(column) for column in X.T]
         self.varying_ = np.flatnonzero([support.varies for support in self.supports_])
-        self._refuse_wider_than(self.max_columns, len(self.varying_))
         if len(self.varying_):
             X = X[:, self.varying_].astype(float)
             self.means_, self.sds_ = np.nanmean(X, axis=0), np.nanstd(X, axis=0)
@@ -37,7 +35,8 @@ class Baseline(Imputer):
     def _estimates(self, X: np.ndarray) -> np.ndarray:
         estimates = np.zeros(X.shape)
         if len(self.varying_):
-            scores = self.filler_.transform((X[:, self.varying_] - self.means_) / self.sds_)
+            scores = (X[:, self.varying_] - self.means_) / self.sds_
+            scores = self.filler_.transform(scores.clip(-STANDARDISED, STANDARDISED))
             estimates[:, self.varying_] = scores * self.sds_ + self.means_
         return np.column_stack(list(map(Support.nearest, self.supports_, estimates.T)))
 
@@ -55,11 +54,10 @@ class Donors:
 class KNN(Baseline):
     """The mean of the nearest training rows that have the value."""
 
-    max_columns: ClassVar[int] = 10_000
-
-    neighbours: Count = 15
+    neighbours: Size = 15
 
     def _fitted(self, scores: np.ndarray) -> Any:
+        DONOR_ROWS.check(len(scores), "KNN", "use imputer=gplvm or imputer=mice")
         return Donors(scores, self.neighbours)
 
 
@@ -67,9 +65,10 @@ class KNN(Baseline):
 class MICE(Baseline):
     """Chained Bayesian ridge regressions, each giving its mean."""
 
-    rounds: Count = 10
+    rounds: Size = 10
 
     def _fitted(self, scores: np.ndarray) -> Any:
+        self._check_width(scores.shape[1])
         return Chain.of(IterativeImputer(max_iter=self.rounds).fit(scores), Line)
 
 
@@ -77,11 +76,17 @@ class MICE(Baseline):
 class MissForest(Baseline):
     """Chained forests (Stekhoven and Buehlmann 2012), of extremely randomised trees."""
 
-    trees: Count = 100
-    rounds: Count = 5
+    trees: Repeats = 100
+    rounds: Size = 5
     random_state: Seed = 0
 
     def _fitted(self, scores: np.ndarray) -> Any:
+        self._check_width(scores.shape[1])
+        MATRIX.check(
+            int(np.count_nonzero(~np.isnan(scores))) * self.trees * self.rounds,
+            "each cell in each of MissForest's trees",
+            "lower imputer.trees or imputer.rounds, or use imputer=gplvm",
+        )
         forest = ExtraTreesRegressor(
             self.trees,
             min_samples_leaf=3,

@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from lacuna.core.limits import SMALLEST
+
 _FEW_LEVELS, _REPEATS = 20, 5  # a score has few values, and each comes up often
 _TAIL, _LEAP = 0.01, 4
 
@@ -30,7 +32,7 @@ class Support:
 
     @property
     def varies(self) -> bool:
-        return self.low < self.high
+        return self.high - self.low > SMALLEST
 
     @property
     def two_valued(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from lacuna.core.limits import MATRIX
 from lacuna.core.progress import track
 from lacuna.imputers.base import Imputer
 
@@ -31,6 +32,10 @@ class TableImputer:
             for name, column in categories.items()
             if column.notna().any()
         }
+        levels = sum(map(len, self.shares_.values()))
+        MATRIX.check(
+            len(table) * levels, f"each row's chances of {levels:,} levels", "drop a category"
+        )
         widths = [1] * len(self.numbers_) + [min(len(s), _LEVELS) for s in self.shares_.values()]
         self.groups_ = np.repeat(range(len(widths)), widths)
         self.imputer_ = self._fitted(self.encode(table))

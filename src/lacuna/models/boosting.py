@@ -12,7 +12,8 @@ from sklearn.utils import Tags
 
 from lacuna.core.blocks import Matrix
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Count, Positive, Share, TwoOrMore
+from lacuna.core.limits import Leaves, Repeats
+from lacuna.core.parameters import Count, Positive, Share
 from lacuna.core.progress import track
 from lacuna.core.splits import Split
 from lacuna.models.head import Head, in_row_order
@@ -30,10 +31,10 @@ class LightGBM(Head):
         patience: Stop after this many trees without a better validation loss.
     """
 
-    leaves: Sequence[TwoOrMore] = (4, 16)
+    leaves: Sequence[Leaves] = (4, 16)
     learning_rate: Positive = 0.03
     column_share: Share = 0.03
-    max_trees: Count = 3000
+    max_trees: Repeats = 3000
     patience: Count = 50
 
     def check_settings(self) -> None:

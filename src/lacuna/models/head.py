@@ -8,15 +8,17 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import ClassifierTags, RegressorTags, Tags, get_tags
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from lacuna.core.blocks import Blocks, Matrix
 from lacuna.core.errors import LacunaError
+from lacuna.core.limits import refuse_extremes
 from lacuna.core.parameters import Seed, TwoOrMore, check_parameters
 from lacuna.core.splits import Outcome, Split, folds_by_patient
+from lacuna.core.validation import in_one_line, validated
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -86,11 +88,13 @@ class Head(BaseEstimator, ABC):
 
     def _encode(self, y: np.ndarray) -> np.ndarray:
         if self._classifies():
-            check_classification_targets(y)
+            with in_one_line():
+                check_classification_targets(y)
             self.classes_, codes = np.unique(y, return_inverse=True)
             if len(self.classes_) < 2:
                 raise LacunaError("the training labels hold only one class")
             return codes
+        refuse_extremes(y, "the label")
         if self.outcome == "number":
             return y.astype(float)
         if y.min() < 0:
@@ -112,14 +116,8 @@ class Head(BaseEstimator, ABC):
         return self._output(self._scores(self._validate(X, reset=False)))
 
     def _validate(self, X: Any, **options: Any) -> Any:
-        return validate_data(
-            self,
-            X.matrix() if isinstance(X, Blocks) else X,
-            accept_sparse="csr",
-            dtype=[np.float64, np.float32],
-            ensure_all_finite="allow-nan" if get_tags(self).input_tags.allow_nan else True,
-            **options,
-        )
+        X = X.matrix() if isinstance(X, Blocks) else X
+        return validated(self, X, accept_sparse="csr", **options)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

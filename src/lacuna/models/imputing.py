@@ -6,13 +6,12 @@ from itertools import compress
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import log_expit
 from sklearn.base import clone
 from sklearn.utils import Tags
 from threadpoolctl import threadpool_limits
 
-from lacuna.core.blocks import Matrix
+from lacuna.core.blocks import Matrix, as_dense
 from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.core.splits import Split
 from lacuna.imputers.base import filled
@@ -20,7 +19,6 @@ from lacuna.models.calibration import platt
 from lacuna.models.head import Head
 from lacuna.models.lasso import lasso_columns
 
-MAX_CELLS = 100_000_000
 _ROWS_TO_SCALE = 600
 
 
@@ -97,7 +95,7 @@ class ImputingHead(Head):
 
     @threadpool_limits.wrap(limits=1, user_api="blas")  # its idle threads would slow torch's
     def _tune_and_fit(self, X: Matrix, target: np.ndarray, splits: list[Split]) -> np.ndarray:
-        X = _dense(X)
+        X = as_dense(X)
         if isinstance(self.imputer, Fitted):
             self.imputer_ = self.imputer.imputer
         else:
@@ -153,7 +151,7 @@ class ImputingHead(Head):
         return parts
 
     def _scores(self, X: Matrix) -> np.ndarray:
-        cells, every = self.cells(_dense(X)), np.arange(X.shape[0])
+        cells, every = self.cells(as_dense(X)), np.arange(X.shape[0])
         slopes, intercepts = np.transpose(self.lines_)
         scores = np.column_stack([model.scores(cells, every) for model in self.models_])
         return _as_scores(scores * slopes + intercepts)
@@ -181,12 +179,3 @@ class ImputingHead(Head):
 def _as_scores(odds: np.ndarray) -> np.ndarray:
     """Several classes' chances, each against the rest, are to be scaled to a sum of one."""
     return odds if odds.shape[1] == 1 else log_expit(odds)
-
-
-def _dense(X: Matrix) -> np.ndarray:
-    if X.shape[0] * X.shape[1] > MAX_CELLS:
-        raise LacunaError(
-            f"this model takes up to {MAX_CELLS:,} cells, not {X.shape[0]:,} rows of "
-            f"{X.shape[1]:,} columns; drop a category with many levels, or use model=linear"
-        )
-    return np.asarray(X.toarray() if sparse.issparse(X) else X, float)

@@ -76,9 +76,14 @@ class Linear(Head):
     def _solve(
         self, solver: Any, C: float, X: Matrix, target: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        solver.set_params(**{"C": C} if self._classifies() else {"alpha": 1 / C}).fit(X, target)
-        coef = np.array(solver.coef_, float, ndmin=2)
-        intercept = np.array(solver.intercept_, float, ndmin=1)
+        unit = 1.0
+        if self._classifies():
+            solver.set_params(C=C).fit(X, target)
+        else:  # a power of two rounds nothing, and keeps the squares within single precision
+            unit = 2.0 ** np.frexp(np.abs(target).max())[1]
+            solver.set_params(alpha=1 / C).fit(X, target / unit)
+        coef = np.array(solver.coef_, float, ndmin=2) * unit
+        intercept = np.array(solver.intercept_, float, ndmin=1) * unit
         if not self._classifies() or len(solver.classes_) == len(self.classes_):
             return coef, intercept
         # This fold lacks a rare class. If that leaves two, the first is the reference, at zero.

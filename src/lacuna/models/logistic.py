@@ -5,19 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import expit, log_expit, ndtri
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags
 
-from lacuna.core.blocks import Matrix
+from lacuna.core.blocks import Matrix, as_dense
 from lacuna.core.errors import LacunaError, MismatchError
+from lacuna.core.limits import TERMS
 from lacuna.core.parameters import Positive
 from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.core.splits import Split
 from lacuna.models.head import Head, in_row_order
-
-MAX_TERMS = 5000
 
 
 @dataclass(frozen=True)
@@ -112,16 +110,15 @@ class Logistic(Head):
         return pd.concat(dict(reversed(tables.items())), names=["class"]).reset_index("class")
 
     def _tune_and_fit(self, X: Matrix, target: np.ndarray, splits: list[Split]) -> np.ndarray:
-        if X.shape[1] > MAX_TERMS:
-            raise LacunaError(
-                f"model=logistic takes up to {MAX_TERMS:,} columns, not {X.shape[1]:,}; "
-                "drop a category with many levels, or use model=linear"
-            )
-        X, parts = _dense(X), []
+        remedy = "drop a category with many levels, or use model=linear"
+        TERMS.check(X.shape[1], "model=logistic", remedy)
+        X, parts = as_dense(X), []
         for fit, held_out in splits:
             self._fit_rows(X[fit], target[fit])
             parts.append(self._scores(X[held_out]))
         design = np.column_stack([self._fit_rows(X, target), np.ones(len(X))])
+        if design.shape[1] == 1:
+            raise LacunaError("no predictor varies among the training episodes")
         prior = np.diag(np.r_[np.full(design.shape[1] - 1, self.prior_sd**-2), 0])
         chances = expit(design[:, :-1] @ self.coef_.T + self.intercept_)
         information = (design.T * (p * (1 - p)) @ design + prior for p in chances.T)
@@ -132,27 +129,22 @@ class Logistic(Head):
         roles = np.array(["number"] * X.shape[1] if self.roles is None else self.roles)
         self.terms_, count = Terms.fit(X, roles), len(self.classes_)
         design, lines = self.terms_.of(X), []
-        if not design.shape[1]:
-            raise LacunaError("no predictor varies among the training episodes")
         for own in range(count == 2, count):
             solver = LogisticRegression(C=self.prior_sd**2, solver="newton-cholesky", tol=1e-8)
-            if (target == own).any():
+            if (events := (target == own).sum()) and design.shape[1]:
                 solver.fit(design, target == own)
                 lines.append(np.r_[solver.coef_[0], solver.intercept_])
-            else:  # this fold lacks a rare class
-                lines.append(np.r_[np.zeros(design.shape[1]), -np.log(len(X))])
+            else:  # this fold lacks a rare class, or the only values that differ
+                odds = max(events, 1) / (len(X) - events)
+                lines.append(np.r_[np.zeros(design.shape[1]), np.log(odds)])
         self.coef_, self.intercept_ = np.array(lines)[:, :-1], np.array(lines)[:, -1]
         return design
 
     def _scores(self, X: Matrix) -> np.ndarray:
-        odds = self.terms_.of(_dense(X)) @ self.coef_.T + self.intercept_
+        odds = self.terms_.of(as_dense(X)) @ self.coef_.T + self.intercept_
         return odds if odds.shape[1] == 1 else log_expit(odds)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _dense(X: Matrix) -> np.ndarray:
-    return np.asarray(X.toarray() if sparse.issparse(X) else X, float)

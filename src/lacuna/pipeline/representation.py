@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from lacuna.core.blocks import Block, Blocks, Matrix
 from lacuna.core.cohort import Cohort
+from lacuna.core.limits import JOINT_COLUMNS
 from lacuna.core.privacy import RARE
 from lacuna.core.progress import Stopwatch
 from lacuna.core.schema import CATEGORIES, NUMBERS
@@ -18,7 +19,6 @@ from lacuna.features.severity import SCORES, Severity
 from lacuna.features.topics import Topics
 from lacuna.imputers.base import filled
 from lacuna.imputers.donors import ByVariable
-from lacuna.imputers.gplvm.estimator import MAX_COLUMNS
 from lacuna.models.embedded import AttributeScaler
 from lacuna.models.epmd import AdmissionText, GivenEdges
 from lacuna.pipeline.cache import Cache
@@ -113,7 +113,7 @@ class Representation:
         fresh, numbers, options = clone(self.imputer), known.numbers(), {}
         numeric = known.of_kind("numeric")
         widest = max((len(b.columns) for n, b in numeric.items() if n != NUMBERS), default=0)
-        is_wide = widest > _MOST_STATISTICS or numbers.shape[1] > MAX_COLUMNS
+        is_wide = widest > _MOST_STATISTICS or numbers.shape[1] > JOINT_COLUMNS.most
         if is_wide and hasattr(fresh, "posterior") and not self.leave_gaps:
             # What is only counted, such as ventilation, is not missing where it is absent.
             owners = [

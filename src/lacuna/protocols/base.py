@@ -9,7 +9,8 @@ import pandas as pd
 from lacuna.core.blocks import Blocks
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Count, Name, Seed
+from lacuna.core.limits import Repeats
+from lacuna.core.parameters import Name, Seed
 from lacuna.core.progress import Stopwatch, track
 from lacuna.evaluation.breakdown import subgroups
 from lacuna.evaluation.description import KNOWN_OUTCOME
@@ -43,7 +44,7 @@ class SplitProtocol(ABC):
 
     by: Name | None = None
     seed: Seed = 0
-    bootstrap_draws: Count = 1000
+    bootstrap_draws: Repeats = 1000
     subgroups: list[Name] | None = None
 
     @abstractmethod

@@ -8,8 +8,9 @@ import pandas as pd
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
+from lacuna.core.limits import SMALLEST, Repeats
 from lacuna.core.masks import MASKS, MaskName
-from lacuna.core.parameters import Count, Fraction, Name, Seed, TwoOrMore
+from lacuna.core.parameters import Fraction, Name, Seed, TwoOrMore
 from lacuna.core.progress import Stopwatch, track
 from lacuna.core.splits import Split, folds_by_patient
 from lacuna.features.table import feature_table
@@ -36,7 +37,7 @@ class ImputationStudy:
 
     mask: MaskName = "random"
     shares: list[Fraction] | None = None
-    repeats: Count | None = None
+    repeats: Repeats | None = None
     columns: list[Name] | None = None
     categories: bool = True
     folds: TwoOrMore = 5
@@ -128,7 +129,7 @@ class ImputationStudy:
 class _Fold:
     def __init__(self, imputer: TableImputer, train: pd.DataFrame, test: pd.DataFrame) -> None:
         numbers = train[imputer.numbers_].astype(float)
-        known = numbers.loc[:, numbers.nunique() > 2]
+        known = numbers.loc[:, (numbers.nunique() > 2) & (numbers.std() > SMALLEST)]
         if known.columns.empty:
             raise LacunaError("there is no numeric column with more than two values to hide")
         self.imputer, self.test, self.truth = imputer, test, test[known.columns].astype(float)

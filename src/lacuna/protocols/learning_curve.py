@@ -7,6 +7,7 @@ import pandas as pd
 
 from lacuna.core.blocks import Blocks
 from lacuna.core.errors import LacunaError
+from lacuna.core.limits import Repeats
 from lacuna.core.parameters import Count
 from lacuna.core.progress import Stopwatch, track
 from lacuna.core.splits import stratified_sample
@@ -31,7 +32,7 @@ class LearningCurve(Holdout):
     """
 
     sizes: list[Count] | None = None
-    repeats: Count = 20
+    repeats: Repeats = 20
 
     def check_settings(self) -> None:
         super().check_settings()

@@ -1,13 +1,12 @@
 """Collections of small text files, as a folder, a tar archive or a zip archive."""
 
-import gzip
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from lacuna.core.errors import LacunaError
+from lacuna.sources.sizes import UNPACKING_ERRORS, check_file
 
 
 def files_on_disk(collection: Path) -> list[Path]:
@@ -27,8 +26,9 @@ def text_files(collection: Path) -> Iterator[tuple[str, bytes]]:
         return
     unpack = _unzip if collection.suffix.lower() == ".zip" else _untar
     try:
+        check_file(collection)
         yield from ((f"{collection}/{name}", content) for name, content in unpack(collection))
-    except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+    except (tarfile.TarError, *UNPACKING_ERRORS) as error:
         raise LacunaError(f"{collection} is damaged or incomplete ({error})") from None
 
 
@@ -42,11 +42,10 @@ def _unzip(path: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _untar(path: Path) -> Iterator[tuple[str, bytes]]:
-    with gzip.open(path) as content, tarfile.open(fileobj=content, mode="r:") as archive:
+    with tarfile.open(path, "r:gz") as archive:
         for member in archive:
             if _is_text(member.name) and (file := archive.extractfile(member)):
                 yield member.name, file.read()
-        content.read()  # the checksum is at the end, which tarfile alone never reaches
 
 
 def _is_text(name: str) -> bool:

@@ -16,6 +16,7 @@ from lacuna.core.window import Window
 from lacuna.sources.base import Source
 from lacuna.sources.download import download, download_folder
 from lacuna.sources.groupings import Groupings
+from lacuna.sources.sizes import UNPACKING_ERRORS, check_file
 from lacuna.sources.tables.columns import read_ids, read_values
 from lacuna.sources.tables.grids import delimited
 from lacuna.sources.tables.numbers import read_numbers
@@ -106,11 +107,12 @@ def _descriptors(sheet: Sheet) -> pd.DataFrame:
 def _read(file: Path) -> Sheet:
     if file.suffix.lower() != ".zip":
         return read_sheet(str(file), expected=[_ID])
+    check_file(file)
     try:
         with zipfile.ZipFile(file) as archive:
             [member] = [name for name in archive.namelist() if Path(name).name == FILE]
             content = archive.read(member)
-    except (zipfile.BadZipFile, ValueError):
+    except (*UNPACKING_ERRORS, ValueError):
         raise LacunaError(f"{file} is damaged, or does not hold one {FILE}") from None
     return under_header(str(file), delimited(str(file), content), [_ID])
 

@@ -9,6 +9,7 @@ import pandas as pd
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
+from lacuna.core.limits import refuse_extremes
 from lacuna.sources.tables.columns import read_as
 from lacuna.sources.tables.grids import Grid
 from lacuna.sources.tables.sheet import Sheet
@@ -67,14 +68,15 @@ def _descriptors(frame: pd.DataFrame, known: Conventions) -> pd.DataFrame:
         for name, kind in known.descriptors.items()
         if kind == "numbers" and name in frame and frame[name].dtype.kind in "fiu"
     }
-    if infinite := [name for name, values in plain.items() if np.isinf(values).any()]:
-        raise LacunaError(f"{_NAME} has an infinite value in the column {infinite[0]!r}")
+    for name, values in plain.items():
+        refuse_extremes(values, f"the column {name!r} of {_NAME}")
     columns = {name: np.where(np.isin(x, codes), np.nan, x) for name, x in plain.items()}
     if others := {name: kind for name, kind in known.descriptors.items() if name not in plain}:
+        wanted = set(map(str.lower, others))
         texts = {
             name: frame[name].astype("str").fillna("").str.strip()
             for name in frame
-            if name.lower() in map(str.lower, others)
+            if name.lower() in wanted
         }
         cells = pd.DataFrame(texts, frame.index)
         sheet = Sheet(

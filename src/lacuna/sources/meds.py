@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import pandas as pd
 
+from lacuna.core import limits
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
@@ -24,7 +25,7 @@ _HISTORY = """
     CREATE TEMP TABLE history AS
     SELECT episode_id, (epoch_us(time::TIMESTAMP) - epoch_us(prediction_time)) / 3600e6 AS hour,
         code, code = 'MEDS_BIRTH' OR starts_with(code, 'MEDS_BIRTH//') AS is_birth,
-        if(isfinite(numeric_value::DOUBLE), numeric_value::DOUBLE, NULL) AS value,
+        if(abs(numeric_value::DOUBLE) <= {largest}, numeric_value::DOUBLE, NULL) AS value,
         text_value::VARCHAR AS text
     FROM (
         FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)
@@ -90,13 +91,17 @@ class Meds(Source):
         hours = "'inf'::DOUBLE" if self.lookback_days is None else self.lookback_days * 24
         with sql.reading(f"{self.path}: the folder data"):
             files = sql.file_list(*self._data_files())
-            database.execute(_HISTORY.format(files=files, hours=hours))
+            database.execute(_HISTORY.format(files=files, hours=hours, largest=limits.LARGEST))
+            [(rows,)] = database.sql("SELECT count(*) FROM history").fetchall()
+            limits.ROWS.check(rows, "the episodes' histories", "set dataset.lookback_days")
             events, static, notes = (
                 database.sql(query).to_arrow_table().to_pandas()
                 for query in (_EVENTS, _STATIC, _NOTES)
             )
         if events.empty and static.empty and notes.empty:
             raise LacunaError(f"{self.path} has no data of these subjects by their prediction time")
+        cells = len(cohort) * static["name"].nunique()
+        limits.CELLS.check(cells, "the static codes of all episodes", "keep fewer codes")
         descriptors = static.pivot(index="episode_id", columns="name", values="value")
         return replace(
             cohort,
@@ -136,8 +141,10 @@ class Meds(Source):
         labels = samples.filter(_LABEL_COLUMNS).dropna(axis="columns", how="all")
         if labels.shape[1] != 1:
             raise LacunaError(f"{self.labels_path} must fill one of {', '.join(_LABEL_COLUMNS)}")
-        kind = "str" if "categorical_value" in labels else float
-        return labels.iloc[:, 0].astype(kind).to_frame("label")
+        if "categorical_value" in labels:
+            return labels.astype("str").set_axis(["label"], axis="columns")
+        limits.refuse_extremes(labels := labels.astype(float), self.labels_path)
+        return labels.set_axis(["label"], axis="columns")
 
     def _with_splits(self, database: sql.Database, cohort: Cohort) -> Cohort:
         if not (file := self._splits_file()).exists():

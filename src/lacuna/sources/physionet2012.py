@@ -14,6 +14,7 @@ import pandas as pd
 from lacuna.core.cohort import SCORE, Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
+from lacuna.core.limits import LARGEST
 from lacuna.core.parameters import Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.archives import files_on_disk, is_archive, read_text_files, text_files
@@ -204,7 +205,8 @@ def _record_ids(rows: CsvRows) -> pd.Index:
 
 def _unique_ids(rows: CsvRows, column: str) -> pd.Index:
     ids = pd.Index(rows.numbers(column), name="episode_id")
-    rows.require((ids % 1 == 0) & ~ids.duplicated(), column, "a whole id that is not repeated")
+    whole = (ids % 1 == 0) & (abs(ids) < 2**53)  # a larger one has lost digits
+    rows.require(whole & ~ids.duplicated(), column, "a whole id that is not repeated")
     return ids.astype("int64")
 
 
@@ -218,7 +220,8 @@ def _read_outcomes(file: Path) -> pd.DataFrame:
     rows = CsvRows.parse({str(file): file.read_bytes()}, OUTCOME_HEADER)
     died, days = rows.numbers("In-hospital_death"), rows.numbers("Length_of_stay")
     rows.require(np.isin(died, [0, 1, MISSING]), "In-hospital_death", "0, 1 or -1 (unknown)")
-    rows.require((days >= 0) | (days == MISSING), "Length_of_stay", "days or -1 (unknown)")
+    is_stay = (days >= 0) & (days <= LARGEST)
+    rows.require(is_stay | (days == MISSING), "Length_of_stay", "days or -1 (unknown)")
     outcomes = {"died_in_hospital": died, "days_to_discharge": days}
     outcomes |= {SCORE + name: rows.numbers(name) for name in ("SAPS-I", "SOFA")}
     return pd.DataFrame(outcomes, _unique_ids(rows, "RecordID")).replace(MISSING, np.nan)

@@ -13,7 +13,8 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from lacuna.core.cohort import Cohort
-from lacuna.core.parameters import Count, Seed
+from lacuna.core.limits import SimulatedEpisodes
+from lacuna.core.parameters import Seed, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.base import Source
 from lacuna.sources.variables import packaged_table
@@ -60,13 +61,14 @@ class Simulated(Source):
         "readmitted",
     )
 
-    episodes: Count = 2000
+    episodes: SimulatedEpisodes = 2000
     seed: Seed = 0
 
     def files(self) -> list[Path]:
         return []
 
     def load(self, window: Window = Window()) -> Cohort:
+        check_parameters(self)
         rng = np.random.default_rng(self.seed)
         hidden, descriptors = _admissions(self.episodes, rng)
         unrecorded = (hidden["observed_hours"] - HOURS_RECORDED).clip(lower=0)

@@ -8,12 +8,12 @@ import pandas as pd
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
+from lacuna.core.limits import CLASSES
 from lacuna.core.parameters import Cell, NotNegative
 from lacuna.core.splits import Outcome
 from lacuna.core.window import Window
 from lacuna.tasks.base import reaching
 
-MAX_CLASSES = 100
 _FEW_CODES = 10  # whole numbers with no more values than this are classes
 _STRAY_SHARE = 0.02
 _EVENTS = {
@@ -101,8 +101,7 @@ class Label:
                 f"the label is yes or no but for a few values ({shown}); correct them, "
                 "list them in dataset.missing, or set task.kind"
             )
-        if labels.nunique() > MAX_CLASSES:
-            raise LacunaError(f"the label has more than the limit of {MAX_CLASSES} classes")
+        CLASSES.check(labels.nunique(), "the label", "group them, or set task.positive")
         return labels
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Count, Positive, Seed, TwoOrMore
+from lacuna.core.limits import Repeats, Size
+from lacuna.core.parameters import Positive, Seed, TwoOrMore
 from lacuna.imputers.base import Imputer
 from lacuna.imputers.gplvm.correction import Correction, relevances
 from lacuna.imputers.gplvm.decoder import Decoder
@@ -16,7 +17,6 @@ from lacuna.imputers.gplvm.posterior import Posterior
 from lacuna.imputers.gplvm.warp import Warp
 from lacuna.imputers.support import Support
 
-MAX_COLUMNS = 400
 _LEAST_COMPLETE_ROWS, _LEAST_TO_CORRECT = 10, 50
 
 
@@ -38,9 +38,9 @@ class GPLVMImputer(Imputer):
         curve_: The negative bound per row at each step.
     """
 
-    dimensions: Count = 10
-    inducing: Count = 50
-    steps: Count = 40
+    dimensions: Size = 10
+    inducing: Size = 50
+    steps: Repeats = 40
     learning_rate: Positive = 0.08
     batch_size: TwoOrMore = 1000
     complete_rows: bool = False
@@ -65,7 +65,7 @@ class GPLVMImputer(Imputer):
         supports = [Support.of(column) for column in X.T]
         self.constants_ = np.array([np.nan if each.varies else each.low for each in supports])
         self.modelled_ = np.flatnonzero(np.isnan(self.constants_))
-        self._refuse_wider_than(MAX_COLUMNS, len(self.modelled_))
+        self._check_width(len(self.modelled_))
         self.decoder_: Decoder | None = None
         self.marginals_: list[Marginal] = []
         self.corrections_: list[Correction | None] = []

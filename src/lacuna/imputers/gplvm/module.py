@@ -8,6 +8,7 @@ from pyro.distributions import Normal
 from pyro.infer import TraceMeanField_ELBO
 from torch import Tensor, nn
 
+from lacuna.core.limits import MATRIX
 from lacuna.imputers.gplvm.bound import Statistics, collapse
 from lacuna.imputers.gplvm.decoder import Decoder
 from lacuna.imputers.gplvm.kernel import Kernel
@@ -47,6 +48,11 @@ class BayesianGPLVM(pl.LightningModule):
         self.mean = _parameter(0.9 * points)
         self.log_variance = _parameter(np.full(points.shape, _FIRST_LOG_VARIANCE))
         self.inducing = _parameter(points[: min(inducing, 2 * most)])
+        MATRIX.check(
+            len(batch) * len(self.inducing) ** 2,
+            "each pair of inducing points for each row of a batch",
+            "lower imputer.inducing or imputer.batch_size",
+        )
         self.log_squared_lengths = _parameter(np.full(points.shape[1], 2 * np.log(_FIRST_LENGTH)))
         self.log_amplitude = _parameter(np.array(0.5))
         self.log_noise = _parameter(np.log(unexplained))

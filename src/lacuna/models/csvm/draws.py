@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lacuna.core.errors import LacunaError
+from lacuna.core.limits import MATRIX
 from lacuna.core.progress import track
 
-MAX_VALUES = 250_000_000
 _CELLS_AT_ONCE = 30_000_000
 
 
@@ -20,10 +19,7 @@ class Draws:
     def __init__(self, imputer: Any, X: np.ndarray, count: int, seed: int) -> None:
         self._X, self._missing = X, np.isnan(X)
         gappy, gaps = np.flatnonzero(self._missing.any(axis=1)), self._missing.sum()
-        if count * gaps > MAX_VALUES:
-            raise LacunaError(
-                f"{count:,} draws of {gaps:,} gaps are over {MAX_VALUES:,} values; lower draws"
-            )
+        MATRIX.check(count * int(gaps), f"{count:,} draws of {gaps:,} gaps", "lower model.draws")
         self._values, done = np.empty((count, gaps), np.float32), 0
         self._places = self._missing.cumsum().reshape(X.shape) - 1
         size = max(1, _CELLS_AT_ONCE // (count * X.shape[1]))

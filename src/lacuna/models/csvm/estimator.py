@@ -8,10 +8,12 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import torch
 
+from lacuna.core.blocks import total_variance
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Count, NotNegative, Positive
+from lacuna.core.limits import MATRIX, KernelRows, Repeats, refuse_unscaled
+from lacuna.core.parameters import NotNegative, Positive
 from lacuna.core.progress import track
-from lacuna.models.csvm.draws import MAX_VALUES, Draws
+from lacuna.models.csvm.draws import Draws
 from lacuna.models.csvm.kernel import Points, Rows
 from lacuna.models.csvm.machine import Loss, Machine, Method
 from lacuna.models.csvm.training import Settings, Training
@@ -66,15 +68,16 @@ class SVM(ImputingHead):
     C: Positive | None = None
     gamma: Positive | Sequence[NotNegative] | None = None
     loss: Loss | None = None
-    steps: Count = 16
-    max_exact_rows: Count = 5000
-    rank: Count = 600
+    steps: Repeats = 16
+    max_exact_rows: KernelRows = 5000
+    rank: KernelRows = 600
 
     def _penalty(self, cells: Cells) -> tuple[Method, Draws | None, float | None]:
         """The method, its draws, and the weight of its penalty's mean. None learns that."""
         return "expected_kernel", None, 0.0
 
     def _fit_parts(self, cells: Cells, labels: np.ndarray, parts: list[Part]) -> list[Any]:
+        refuse_unscaled(cells.mean, "an SVM")
         method, draws, lam = self._penalty(cells)
         loss = self.loss or ("hinge" if self.C else "squared_hinge")
         rows, rng = Rows.of(cells.mean, cells.variance), np.random.default_rng(self.random_state)
@@ -85,6 +88,9 @@ class SVM(ImputingHead):
             self.C or _FIRST_C, self._first_gamma(cells.mean), _FIRST_LAM if lam is None else lam
         )
         *folds, whole = parts
+        if approximate := len(whole.rows) > self.max_exact_rows:
+            size = len(whole.rows) * min(self.rank, len(whole.rows))
+            MATRIX.check(size, "the approximate kernel", "lower model.rank")
         found, final = [start] * len(folds), start
         if unknown:
             from lacuna.models.csvm.descent import Descent  # CVXPY is slow to import
@@ -92,7 +98,7 @@ class SVM(ImputingHead):
             found, self.curve_ = Descent(training, start, unknown, self.steps, rng).learn(folds)
             final = start.averaged(found, unknown)
         landmarks = None
-        if len(whole.rows) > self.max_exact_rows:
+        if approximate:
             landmarks = Rows(rows.mean[rng.spawn(1)[0].permutation(whole.rows)[: self.rank]])
         jobs = [*zip(folds, found, strict=True), (whole, final)]
         return [
@@ -101,7 +107,7 @@ class SVM(ImputingHead):
         ]
 
     def _first_gamma(self, X: np.ndarray) -> np.ndarray:
-        gamma = _FIRST_GAMMA / (X.var(axis=0).sum() or 1) if self.gamma is None else self.gamma
+        gamma = _FIRST_GAMMA / total_variance(X) if self.gamma is None else self.gamma
         if np.ndim(gamma) and np.size(gamma) != X.shape[1]:
             raise LacunaError(f"gamma lists {np.size(gamma)} values for {X.shape[1]} columns")
         if not np.any(gamma):
@@ -169,7 +175,7 @@ class ConstrainedSVC(SVM):
     """
 
     penalty: Method | None = None
-    draws: Count | None = None
+    draws: Repeats | None = None
     lam: NotNegative | None = None
     pooling: Literal["mean", "sum"] = "mean"
 
@@ -182,10 +188,8 @@ class ConstrainedSVC(SVM):
             return super()._penalty(cells)
         # Without gaps, all draws are the same.
         count = 1 if cells.variance is None else self.draws or _DRAWS
-        if count * min(len(cells.mean), self.max_exact_rows) * cells.mean.shape[1] > MAX_VALUES:
-            raise LacunaError(
-                f"{count:,} sampled SVMs could hold over {MAX_VALUES:,} values; lower draws"
-            )
+        each = min(len(cells.mean), self.max_exact_rows) * cells.mean.shape[1]
+        MATRIX.check(count * each, f"{count:,} sampled SVMs", "lower model.draws")
         draws = Draws(self.imputer_, cells.given, count + 1, self.random_state)
         return method, draws, self.lam and self.lam * self._pooled()
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from lacuna.core.blocks import Blocks
 from lacuna.core.errors import LacunaError
+from lacuna.core.limits import MATRIX, Repeats, Size, refuse_extremes, refuse_unscaled
 from lacuna.core.parameters import Count, Positive, Seed, check_parameters
 from lacuna.core.schema import Schema, as_blocks
 from lacuna.models.epmd.attributes import Attribute
@@ -44,9 +45,9 @@ class EPMD(TransformerMixin, BaseEstimator):
     """
 
     graph: Graph | None = None
-    dim: Count = 32
+    dim: Size = 32
     margin: Positive = 5
-    steps: Count = 30
+    steps: Repeats = 30
     learning_rate: Positive = 0.3
     batch_size: Count | None = None
     missing_table: bool = True
@@ -71,6 +72,13 @@ class EPMD(TransformerMixin, BaseEstimator):
             raise LacunaError("EP-md needs at least two episodes and one column")
         self.layout_ = blocks.layout
         attributes = self._attributes(blocks)
+        for block in blocks.by_name.values():
+            refuse_unscaled(block.values, "EP-md")
+        MATRIX.check(
+            sum(sum(attribute.inputs.shape) for attribute in attributes) * self.dim,
+            f"EP-md's tables for {len(blocks):,} episodes and {len(attributes):,} attributes",
+            "lower model.dim or features.max_variables",
+        )
         self.graph_: Graph = clone(self.graph or NearestNeighbours(random_state=self.random_state))
         links = Links.of(self.graph_.fit_link(blocks))
         self._train(attributes, links)
@@ -95,8 +103,8 @@ class EPMD(TransformerMixin, BaseEstimator):
         return as_blocks(X, self.schema_).conform(self.layout_)
 
     def _attributes(self, blocks: Blocks) -> list[Attribute]:
-        if any(np.isinf(block.values).any() for block in blocks.of_kind("numeric").values()):
-            raise LacunaError("the input holds an infinite value")
+        for block in blocks.of_kind("numeric").values():
+            refuse_extremes(block.values, "the input")
         attributes = [Attribute.of(block, self.missing_table) for block in blocks.by_name.values()]
         return attributes + [Attribute.identity(len(blocks))] * self.identity
 

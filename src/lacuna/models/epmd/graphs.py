@@ -13,7 +13,8 @@ from sklearn.utils.extmath import randomized_svd
 from lacuna.core.blocks import Blocks, Matrix
 from lacuna.core.cohort import refuse_repeats
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Count, Seed
+from lacuna.core.limits import MATRIX, Size
+from lacuna.core.parameters import Seed
 from lacuna.models.epmd.links import Links
 
 _GRID_STEPS = 1024  # to the root-mean-square length of a training point
@@ -31,11 +32,12 @@ class Graph(Protocol):
 class NearestNeighbours(BaseEstimator):
     """Links each episode to its nearest nodes on the features' leading singular vectors."""
 
-    neighbours: Count = 20
-    components: Count = 32
+    neighbours: Size = 20
+    components: Size = 32
     random_state: Seed = 0
 
     def fit_link(self, blocks: Blocks) -> sparse.csr_array:
+        MATRIX.check(len(blocks) * self.neighbours, "the graph", "lower model.graph.neighbours")
         features = _features(blocks)
         _, lengths, axes = randomized_svd(
             features,

@@ -11,15 +11,15 @@ from sklearn.base import BaseEstimator
 
 from lacuna.core.blocks import Blocks
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Count, Fraction, Seed
+from lacuna.core.limits import TEXT_PAIRS, Size, TrainingWords
+from lacuna.core.parameters import Fraction, Seed
 from lacuna.models.epmd.links import Links
 
-MAX_PAIRS = 30_000_000  # of distinct texts
 _EPOCHS = 5
 _BUCKETS = 2**17  # fastText's two million would take 800 MB for a few thousand words
 _SHORTEST, _LONGEST = 3, 6  # character n-grams
 _GRID_STEPS = 2**20  # whole-number coordinates make distances exact, whatever the batch
-_TEXTS_AT_ONCE = 500
+_PAIRS_AT_ONCE = 5_000_000
 
 
 @dataclass(repr=False, eq=False)
@@ -35,8 +35,8 @@ class AdmissionText(BaseEstimator):
     """
 
     similarity: Fraction = 0.9
-    dim: Count = 100
-    least_words: Count = 2_000_000
+    dim: Size = 100
+    least_words: TrainingWords = 2_000_000
     random_state: Seed = 0
 
     def fit_link(self, blocks: Blocks) -> Links:
@@ -109,14 +109,13 @@ class AdmissionText(BaseEstimator):
         points, nodes = np.rint(points * _GRID_STEPS), np.rint(self.points_ * _GRID_STEPS)
         limit, lengths = (np.log(self.similarity) * _GRID_STEPS) ** 2, np.square(nodes).sum(axis=1)
         parts, pairs = [], 0
-        for part in np.split(points, range(_TEXTS_AT_ONCE, len(points), _TEXTS_AT_ONCE)):
+        size = max(1, _PAIRS_AT_ONCE // len(nodes))
+        for part in np.split(points, range(size, len(points), size)):
             squares = np.square(part).sum(axis=1, keepdims=True) - 2 * part @ nodes.T + lengths
             parts.append(sparse.csr_array(squares < limit, dtype=np.float32))
-            if (pairs := pairs + parts[-1].nnz) > MAX_PAIRS:
-                raise LacunaError(
-                    f"the graph joins more than the limit of {MAX_PAIRS:,} pairs of distinct "
-                    "admission texts; raise model.graph.similarity or model.graph.least_words"
-                )
+            pairs += parts[-1].nnz
+            remedy = "raise model.graph.similarity or model.graph.least_words"
+            TEXT_PAIRS.check(pairs, "the distinct admission texts", remedy)
         return sparse.vstack(parts, format="csr")
 
 

@@ -25,6 +25,8 @@ def kind_of(sheet: Sheet, column: str) -> Kind:
         return "yes or no"
     if are_dates(findings[:1000]).mean() > 0.5:
         return "dates"
+    if findings.str.fullmatch("[-+]?inf(?:inity)?", case=False).all():
+        return "numbers"  # which reading will refuse
     parts = number_parts(findings)
     numeric = parts["number"].notna()
     with_units = (numeric & (parts["unit"] != "")).mean() > 0.5

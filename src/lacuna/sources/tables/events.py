@@ -10,6 +10,7 @@ import pandas as pd
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions, Kind
 from lacuna.core.errors import LacunaError
+from lacuna.core.limits import VARIABLES
 from lacuna.core.parameters import Name, Text, check_parameters
 from lacuna.core.privacy import rarely_held
 from lacuna.core.window import Window
@@ -22,7 +23,6 @@ from lacuna.sources.variables import unused_variables
 _HOURS = {"minutes": 1 / 60, "hours": 1, "days": 24}
 _UNIT_COLUMNS = ["unit", "units", "uom", "valueuom"]
 _MIDNIGHTS = 5  # in new data, fewer times of 00:00 may be chance
-MAX_VARIABLES = 5_000
 
 
 @dataclass(kw_only=True)
@@ -189,16 +189,12 @@ class Events(Table):
             sheet.notices.extend(unused_variables(names[~used].unique()))
             names = names[used]
         _require_one_unit(sheet, names)
-        groups = names.groupby(names).groups
-        if len(groups) > MAX_VARIABLES:
-            raise LacunaError(
-                f"{sheet.name} has more than the limit of {MAX_VARIABLES:,} variables"
-            )
+        VARIABLES.check(names.nunique(), sheet.name, "keep only those that the study needs")
         kinds: dict[str, Kind] = known.variables if known else {}
         unnamed: list[str] = []
-        for name, rows in groups.items():
+        for name, cells in sheet.cells.loc[names.index, [column]].groupby(names):
             notices = unnamed if name in rare else sheet.notices
-            own = replace(sheet, cells=sheet.cells[[column]], notices=notices).rows(rows)
+            own, rows = replace(sheet, cells=cells, notices=notices), cells.index
             if not known:
                 kinds[name] = "categories" if name in declared else kind_of(own, column)
             if (kind := kinds[name]) in ("dates", "free text"):

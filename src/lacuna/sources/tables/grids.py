@@ -4,27 +4,35 @@ import csv
 import gzip
 import io
 import re
-import zlib
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 from charset_normalizer import from_bytes
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from lacuna.core.errors import LacunaError
+from lacuna.sources.sizes import (
+    UNPACKING_ERRORS,
+    check_file,
+    check_shape,
+    check_unpacked,
+)
 
 Mark = Literal[".", ","]
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_OF_PARSERS = csv.Error, pa.ArrowException, CalamineError, JSONDecodeError, UnicodeDecodeError
 _SAMPLE_ROWS = 200
 _HOUR = timedelta(hours=1)
 
@@ -49,6 +57,7 @@ class Grid:
 
 def read_grid(file: Path, sheet: str | None) -> Grid:
     try:
+        check_file(file)
         if file.suffix.lower() in _WORKBOOKS:
             return _workbook(file, sheet)
         if file.suffix.lower() in (".parquet", ".pq"):
@@ -56,8 +65,9 @@ def read_grid(file: Path, sheet: str | None) -> Grid:
         opener = gzip.open if file.suffix.lower() == ".gz" else open
         with opener(file, "rb") as content:
             return delimited(str(file), content.read())
-    except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException, CalamineError) as error:
-        raise LacunaError(f"{file} cannot be read: {str(error).splitlines()[0]}") from None
+    except (OSError, *UNPACKING_ERRORS, *_OF_PARSERS) as error:
+        cause = str(error).partition("\n")[0]
+        raise LacunaError(f"{file} cannot be read: {cause}") from None
 
 
 def delimited(name: str, content: bytes) -> Grid:
@@ -67,6 +77,7 @@ def delimited(name: str, content: bytes) -> Grid:
     if not text.strip() or "\0" in text:
         raise LacunaError(f"{name} is empty, holds NUL bytes, or is not CSV, TSV, Excel or Parquet")
     delimiter, width = _layout(text)
+    check_shape(name, len(content), max(map(text.count, "\n\r")), width)
     uneven: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -154,6 +165,8 @@ def _workbook(file: Path, sheet: str | None) -> Grid:
         if sheet not in names and (sheet is not None or len(names) != 1):
             raise LacunaError(f"{file} has the sheets {names}; name one with dataset.sheet")
         page = pages[sheet or names[0]]
+        bottom, right = page.end or (0, 0)
+        check_shape(file, file.stat().st_size, bottom + 1, right + 1)
         rows = page.to_python(skip_empty_area=False)
     cells = pd.DataFrame([[_cell_text(cell) for cell in row] for row in rows], dtype="str")
     for (top, left), (bottom, right) in page.merged_cell_ranges or []:
@@ -172,8 +185,20 @@ def _cell_text(cell: Any) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
+def _text_bytes(values: pa.Array) -> int:
+    if not pa.types.is_dictionary(values.type):
+        return 0
+    return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+
+
 def _parquet(file: Path) -> Grid:
-    table = pyarrow.parquet.ParquetFile(file).read()
+    size, facts = file.stat().st_size, pyarrow.parquet.read_metadata(file)
+    check_shape(file, size, facts.num_rows, facts.num_columns)
+    groups = map(facts.row_group, range(facts.num_row_groups))
+    check_unpacked(file, size, sum(group.total_byte_size for group in groups))
+    # The file holds a repeated text once, and so does a dictionary until it is measured.
+    table = pyarrow.parquet.ParquetFile(file, read_dictionary=range(facts.num_columns)).read()
+    check_unpacked(file, size, sum(_text_bytes(part) for own in table for part in own.chunks))
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_")])
     for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, dict) and index["name"]:  # pandas keeps consecutive ids as a range

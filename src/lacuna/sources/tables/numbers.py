@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from lacuna.core.limits import LARGEST
 from lacuna.sources.tables.sheet import Sheet
 
 # Among numbers these are gaps too. Among categories, "None" or "-" may be a finding.
@@ -10,7 +11,6 @@ GAP_WORDS = {
     "not done", "not measured", "not recorded", "not available", "___",
     "#div/0!", "#value!", "#num!", "#ref!",
 }  # fmt: skip
-_LARGEST = 1e30
 
 _SPACE = " '\u2019\xa0\u202f\u2009"
 _EXPONENT = "(?:[eE][-+]?[0-9]+)?"
@@ -59,7 +59,7 @@ def read_numbers(sheet: Sheet, column: str, title: str | None = None) -> pd.Seri
         sheet.refuse_any(units != usual, column, complaint)
     sheet.note_unit(title or column, units.iloc[0] if len(units) else "")
     values = _values(sheet, column, parts["number"])
-    sheet.refuse_any(values.abs() > _LARGEST, column, f"is too large; {_AS_CATEGORIES}")
+    sheet.refuse_any(values.abs() > LARGEST, column, f"is too large; {_AS_CATEGORIES}")
     codes = pd.to_numeric(pd.Series(sheet.missing, dtype=object), errors="coerce")
     values = values[~values.isin(codes)]  # -999 may be written -999.0 or -999,0
     if (parts["bound"] != "").any():
@@ -110,7 +110,10 @@ def _decimal_marks(sheet: Sheet, numbers: pd.Series, unclear: pd.Series) -> set[
     if found := own | _evidence(numbers):
         return found
     only_points = not numbers[unclear].str.contains(",").any()
-    found = _evidence_in(sheet.grid.cells)
+    if not sheet.marks:
+        shown = _evidence_in(sheet.grid.cells)
+        sheet.marks.update({mark: mark in shown for mark in _FORMS})
+    found = set(filter(sheet.marks.get, _FORMS))
     return found or ({"."} if only_points and sheet.grid.delimiter == "," else set())
 
 

@@ -14,7 +14,6 @@ from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.grids import Grid, read_grid
 
 GAPS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?", "."}
-MAX_COLUMNS = 5_000
 _HEADER_WITHIN = 50  # rows
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*")
 _ROW_NUMBERS = re.compile(r"|unnamed: 0", re.IGNORECASE)  # as pandas and R head them
@@ -33,6 +32,7 @@ class Sheet:
         decimal, day_first, missing: What the user says about numbers, dates and gaps.
         notices: What reading has decided so far that the user should know.
         units: Those met so far, or in training, by name in lower case.
+        marks: For each decimal mark, once a column has asked, whether the file's numbers show it.
     """
 
     name: str
@@ -43,20 +43,28 @@ class Sheet:
     missing: Sequence[str | float] = ()
     notices: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
+    marks: dict[str, bool] = field(default_factory=dict)
     _codings: dict[str, tuple[pd.Series, pd.Series]] = field(default_factory=dict, init=False)
 
     @cached_property
     def gaps(self) -> set[str]:
         return GAPS | {str(text).lower() for text in self.missing}
 
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.cells:
+            found.setdefault(_plain(name), []).append(name)
+        return found
+
     def has(self, column: str | int) -> bool:
-        return _plain(column) in map(_plain, self.cells)
+        return _plain(column) in self._spellings
 
     def column(self, typed: str | int) -> str:
         """The header's own spelling of a name."""
         if str(typed) in self.cells:
             return str(typed)
-        if len(matches := [name for name in self.cells if _plain(name) == _plain(typed)]) == 1:
+        if len(matches := self._spellings.get(_plain(typed), [])) == 1:
             return matches[0]
         names = difflib.get_close_matches(str(typed), list(self.cells), n=8, cutoff=0)
         raise LacunaError(
@@ -122,8 +130,6 @@ def read_sheet(
 def under_header(
     name: str, grid: Grid, expected: Iterable[str | int] = (), names: list[str] | None = None
 ) -> Sheet:
-    if grid.cells.shape[1] > MAX_COLUMNS:
-        raise LacunaError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns")
     cells = pd.DataFrame({key: _trimmed(column) for key, column in grid.cells.items()})
     cells = cells[(cells != "").any(axis=1)]
     header, place = grid.header or names, name

@@ -30,6 +30,6 @@ def refuse_sums(sheet: Sheet, columns: pd.DataFrame) -> None:
     for row in numbers.index[-_FOOT:]:
         values, above = numbers.loc[row].dropna(), numbers.loc[: row - 1]
         above = above[values.index]
-        sums = np.isclose(values, above.sum(), rtol=1e-6) & (values.abs() > above.abs().max())
+        sums = np.isclose(values, above.sum(), 1e-6, atol=0) & (values.abs() > above.abs().max())
         if len(above) >= _FOOT and sums.any() and sums.mean() >= 0.5:
             sheet.require(pd.Series(False, [row]), sums.idxmax(), _COMPLAINT)

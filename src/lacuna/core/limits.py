@@ -1,0 +1,72 @@
+"""How large an input or a setting may be. docs/limits.md gives the reasons."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from scipy import sparse
+
+from lacuna.core.errors import LacunaError
+from lacuna.core.parameters import whole_number
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    unit: str
+
+    def check(self, count: int, subject: object, remedy: str) -> None:
+        if count > self.most:
+            raise LacunaError(
+                f"{subject}: {count:,} {self.unit} are over the limit of {self.most:,}; {remedy}"
+            )
+
+
+FILE_BYTES = Limit(50_000_000_000, "bytes")
+# A packed file may grow to the larger of these: bytes, and times its own size.
+UNPACKED_BYTES, UNPACKED_TIMES = 500_000_000, 200
+ROWS = Limit(1_000_000_000, "rows")
+COLUMNS = Limit(20_000, "columns")
+CELLS = Limit(5_000_000_000, "cells")
+EPISODES = Limit(20_000_000, "episodes")
+VARIABLES = Limit(20_000, "variables")
+LEVELS = Limit(100_000, "levels")
+CLASSES = Limit(100, "classes")
+WORDS = Limit(100_000, "words")
+MATRIX = Limit(1_000_000_000, "values")  # that a model or an imputer holds at once
+JOINT_COLUMNS = Limit(400, "columns that vary")
+DONOR_ROWS = Limit(250_000, "training rows")
+TERMS = Limit(5_000, "columns")
+TEXT_PAIRS = Limit(30_000_000, "linked pairs")
+LARGEST = 1e30  # sums of such numbers still fit single precision
+STANDARDISED = 1e6  # and so do sums of the squares of these
+SMALLEST = 1e-30  # a smaller spread counts as none, before its powers round to zero
+
+Size = Annotated[int, whole_number(1, 1_024)]
+KernelRows = Annotated[int, whole_number(1, 20_000)]
+Leaves = Annotated[int, whole_number(2, 100_000)]
+Repeats = Annotated[int, whole_number(1, 1_000_000)]
+SimulatedEpisodes = Annotated[int, whole_number(1, 1_000_000)]
+TrainingWords = Annotated[int, whole_number(1, 1_000_000_000)]
+
+
+def exceeds(values: Any, bound: float) -> bool:
+    """Whether any value but a gap is farther from zero."""
+    values = values.data if sparse.issparse(values) else np.asarray(values)
+    return values.size > 0 and any(abs(f.reduce(values, None)) > bound for f in (np.fmin, np.fmax))
+
+
+def refuse_unscaled(values: Any, model: str) -> None:
+    if exceeds(values, STANDARDISED):
+        raise LacunaError(
+            f"{model} learns from values up to the limit of {STANDARDISED:,.0f}; "
+            "standardise the columns first"
+        )
+
+
+def refuse_extremes(values: Any, subject: str) -> None:
+    if exceeds(values, LARGEST):
+        raise LacunaError(
+            f"{subject} holds a value that is infinite, or beyond the limit of {LARGEST:g}; "
+            "correct it, or leave a gap"
+        )

@@ -1,0 +1,46 @@
+"""Refuses a file that is too large, before it is in memory."""
+
+import gzip
+import zipfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from lacuna.core import limits
+from lacuna.core.errors import LacunaError
+
+# zipfile raises RuntimeError for a password, or a method that it lacks.
+UNPACKING_ERRORS = zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError
+_LESS = "keep only the episodes, hours and columns that the study needs"
+
+
+def check_file(file: Path) -> None:
+    """By its size, and what it unpacks to."""
+    size = file.stat().st_size
+    limits.FILE_BYTES.check(size, file, _LESS)
+    if file.suffix.lower() in (".gz", ".tgz"):
+        with gzip.open(file) as content:  # seeking keeps nothing, and verifies the checksum
+            check_unpacked(file, size, content.seek(_most_unpacked(size) + 1))
+    elif zipfile.is_zipfile(file):  # a damaged one is for its reader to refuse
+        with suppress(*UNPACKING_ERRORS), zipfile.ZipFile(file) as archive:
+            check_unpacked(file, size, sum(member.file_size for member in archive.infolist()))
+
+
+def check_unpacked(name: object, size: int, unpacked: int) -> None:
+    if unpacked > (most := _most_unpacked(size)):
+        raise LacunaError(
+            f"{name} expands to more than the limit of {most:,} bytes for a file of its size; "
+            "if it is sound, give it unpacked, as CSV without blank rows"
+        )
+
+
+def check_shape(name: object, size: int, rows: int, columns: int) -> None:
+    """Of a table that takes `size` bytes. As text, even an empty cell would take one."""
+    limits.COLUMNS.check(columns, name, _LESS)
+    limits.ROWS.check(rows, name, _LESS)
+    limits.CELLS.check(rows * columns, name, _LESS)
+    check_unpacked(name, size, rows * columns)
+
+
+def _most_unpacked(size: int) -> int:
+    return min(max(limits.UNPACKED_BYTES, limits.UNPACKED_TIMES * size), limits.FILE_BYTES.most)
