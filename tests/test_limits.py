@@ -1,0 +1,84 @@
+"""Past each limit there is a refusal, before the memory or the time is spent."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from lacuna import api
+from lacuna.core import limits
+from lacuna.core.window import Window
+from lacuna.sources.tables import numbers, sheet
+from lacuna.sources.tables.table import Table
+from tests.awkward import refused
+
+ROOT = Path(__file__).parents[1]
+# Threads, a GPU and Arrow's own allocator reserve memory that would count against the cap.
+ALONE = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "", "ARROW_DEFAULT_MEMORY_POOL": "system"}
+CASES = pytest.importorskip("tests.oversized", reason="the caps need Unix").CASES
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
+def test_an_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time():
+    child = subprocess.run(
+        [sys.executable, ROOT / "tests" / "oversized.py"],
+        env=os.environ | ALONE,
+        capture_output=True,
+        text=True,
+    )
+    outcomes = dict(map(json.loads, child.stdout.splitlines()))
+    assert list(outcomes) == list(CASES), child.stderr
+    assert not {
+        name: said for name, said in outcomes.items() if not re.search(CASES[name][1], said)
+    }
+
+
+@pytest.mark.parametrize(
+    ("overrides", "limit"),
+    [
+        ("dataset.episodes", "1,000,000"),
+        ("model.dim", "1,024"),
+        ("model.steps", "1,000,000"),
+        ("model.graph.neighbours", "1,024"),
+        ("model/graph=admission_text model.graph.least_words", "1,000,000,000"),
+        ("imputer=gplvm imputer.inducing", "1,024"),
+        ("imputer=missforest imputer.trees", "1,000,000"),
+        ("model=svm model.max_exact_rows", "20,000"),
+        ("model=svm model.rank", "20,000"),
+        ("model=lightgbm model.max_trees", "1,000,000"),
+        ("protocol.bootstrap_draws", "1,000,000"),
+    ],
+)
+def test_a_setting_is_taken_up_to_its_limit_and_no_further(overrides, limit):
+    most = int(limit.replace(",", ""))
+    api.configure(f"{overrides}={most}".split())
+    with refused(f"{overrides.rpartition('.')[2]} must be .* to the limit of {limit}, not"):
+        api.configure(f"{overrides}={most + 1}".split())
+
+
+def test_the_work_on_a_wide_table_grows_only_with_its_width():
+    """Each column leaves the decimal mark in doubt, and asks the others."""
+    calls = []
+    for width in (4, 12):
+        names = [f"x{column}" for column in range(width)]
+        Path("wide.csv").write_text(",".join(names) + "\n" + ",".join(["1.234"] * width))
+        with (
+            mock.patch.object(numbers, "_evidence", wraps=numbers._evidence) as marks,
+            mock.patch.object(sheet, "_plain", wraps=sheet._plain) as spellings,
+        ):
+            source = Table(path="wide.csv")
+            next(source.new_episodes(Window(), source.load().conventions))
+        calls.append([marks.call_count, spellings.call_count])
+    assert all(wide <= 3 * narrow for narrow, wide in zip(*calls, strict=True))
+
+
+def test_the_docs_give_each_limit():
+    page = (ROOT / "docs" / "limits.md").read_text()
+    stated = [each for each in vars(limits).values() if isinstance(each, limits.Limit)]
+    assert stated
+    assert not [each for each in stated if f"| {each.most:,} {each.unit} |" not in page]
