@@ -1,6 +1,7 @@
 """What is written to a file comes back from its reader, or is refused by name."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -162,11 +163,13 @@ def test_a_file_that_is_cut_short_is_refused(suffix, share):
         Table(path=str(file)).load()
 
 
-def test_a_workbook_with_a_password_is_refused():
-    file = Path(table_of([(1.5, "red")], "xlsx")[1].path)
+def test_an_archive_with_a_password_is_refused():
+    source = physionet_of([])
+    file = Path(shutil.make_archive("set-a", "zip", "set-a"))
+    shutil.rmtree("set-a")
     file.write_bytes(re.sub(b"(?s)(PK\x01\x02....).", b"\\1\x01", file.read_bytes()))  # its flag
-    with refused("cannot be read: .*password"):
-        Table(path=str(file)).load()
+    with refused("password required"):
+        source.load()
 
 
 def test_parquet_with_damaged_metadata_is_refused():
