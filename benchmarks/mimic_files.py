@@ -4,6 +4,8 @@ from pathlib import Path
 
 import duckdb
 
+from lacuna.core.files import file_digest
+from lacuna.sources.icu.checksums import PUBLISHED_SUMS
 from lacuna.sources.variables import packaged_table
 
 # The full release has 330.7 million chart rows, 27.9 million lab rows and 2.08 million notes.
@@ -87,6 +89,8 @@ def write_release(folder: Path, chart_rows: int) -> None:
                 f"COPY rows TO ? (HEADER false, PREFIX ?, SUFFIX E'\\n', FORCE_QUOTE ({quoted}))",
                 [str(folder / f"{name}.csv.gz"), header + "\n"],
             )
+    sums = [f"{file_digest(file)} {file.name}\n" for file in folder.glob("*.gz")]
+    (folder / PUBLISHED_SUMS).write_text("".join(sums))
 
 
 def _define_events(database: duckdb.DuckDBPyConnection, table: str, rows: int, a_stay: int) -> None:

@@ -129,3 +129,11 @@ def test_arrays_cannot_shift_columns_or_borrow_edges():
         model.transform(np.eye(4))
     with pytest.raises(LacunaError, match="named index"):
         model.transform(np.ones((1, 3)))
+
+
+def test_under_slurm_another_projects_checkpoint_is_not_resumed(monkeypatch, tmp_path):
+    X = np.random.default_rng(0).normal(size=(30, 3))
+    expected = EPMD(steps=2, dim=2).fit_transform(X)
+    monkeypatch.setenv("SLURM_NTASKS", "1")
+    (tmp_path / "hpc_ckpt_1.ckpt").write_text("theirs")
+    np.testing.assert_array_equal(EPMD(steps=2, dim=2).fit_transform(X), expected)

@@ -84,3 +84,13 @@ def test_rare_categories_do_not_crowd_a_useful_column_out_of_the_trees():
     X, y = np.hstack([useful, np.eye(400)]), useful[:, 0] > 0
     trees = LightGBM(leaves=[4], max_trees=5).fit(X, y).trees_
     assert "[feature_fraction: 1]" in trees
+
+
+def test_with_many_rows_one_fold_chooses_the_trees_and_all_validate_them(monkeypatch):
+    monkeypatch.setattr("lacuna.models.boosting._ROWS_FOR_ONE_FOLD", 100)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 2))
+    y = X[:, 0] * X[:, 1] > 0  # which no sum of stumps can learn
+    head = LightGBM(leaves=[2, 8], learning_rate=0.3, max_trees=40).fit(X, y)
+    assert head.chosen_["num_leaves"] == 8
+    assert log_loss(y, head.out_of_fold_) == pytest.approx(min(head.curve_), abs=1e-3)

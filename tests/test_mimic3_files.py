@@ -2,6 +2,7 @@
 
 import gzip
 import zlib
+from hashlib import sha256
 
 import pandas as pd
 import pytest
@@ -70,6 +71,19 @@ def test_a_download_that_broke_off_is_refused(tmp_path, cut):
     start = unfinished.compress(content[:-20] if cut == "within a row" else content)
     file.write_bytes(start + unfinished.flush(zlib.Z_SYNC_FLUSH))
     assert "CHARTEVENTS.csv.gz" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("with_sums", [False, True])
+def test_a_changed_digit_that_only_the_checksum_shows_is_refused(tmp_path, with_sums):
+    write(tmp_path, TABLES)
+    file = tmp_path / "CHARTEVENTS.csv.gz"
+    header, rows = gzip.decompress(file.read_bytes()).split(b"\n", 1)
+    file.write_bytes(stored := gzip.compress(header + b"\n" + rows * 5_000, compresslevel=0))
+    if with_sums:
+        (tmp_path / "SHA256SUMS.txt").write_text(f"{sha256(stored).hexdigest()} {file.name}\n")
+    assert len(Mimic3(path=str(tmp_path)).load()) == 2
+    file.write_bytes(stored.replace(b"2150-03-10", b"2150-03-11", 1))
+    assert "CHARTEVENTS.csv.gz is damaged" in refusal(tmp_path)
 
 
 @pytest.mark.parametrize("content", [b"", b"<html>403 Forbidden</html>"])

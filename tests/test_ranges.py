@@ -48,6 +48,13 @@ def test_the_range_is_the_5th_to_the_95th_percentile(linear):
         assert shares.mean() == pytest.approx(share, abs=0.008)
 
 
+def test_without_ranges_the_prediction_is_the_same(linear):
+    gappy = patients(3, strong=np.nan)
+    table = linear.score(gappy, explain=True, ranges=False).table
+    assert table["prediction"].equals(linear.score(gappy).table["prediction"])
+    assert table[["low", "high"]].isna().all(axis=None)
+
+
 def test_a_missing_category_spans_its_levels(linear):
     [(low, high)] = linear.score(patients(1, site=None)).table[["low", "high"]].to_numpy()
     assert (low, high) == pytest.approx((1.5, 5.5), abs=0.15)

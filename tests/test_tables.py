@@ -290,3 +290,17 @@ def test_ids_keep_their_leading_zeros():
 
 def test_ids_lose_a_spreadsheets_thousands_marks():
     assert read('id,x\n"10,006",1\n7,2\n', id="id").ids.tolist() == [10006, 7]
+
+
+def test_a_line_longer_than_pythons_field_limit_is_read():
+    names = [f"{number}_{'x' * 2000}" for number in range(70)]
+    pd.DataFrame([range(70), range(1, 71)], columns=names).to_csv("wide.csv", index=False)
+    assert Table(path="wide.csv").load().descriptors[names[-1]].tolist() == [69, 70]
+
+
+def test_a_month_in_parquet_does_not_pass_for_a_number():
+    pd.DataFrame(
+        {"x": [1, 2], "month": pd.period_range("2020-01", periods=2, freq="M")}
+    ).to_parquet("t.parquet")
+    with pytest.raises(LacunaError, match="save the column 'month' as dates"):
+        Table(path="t.parquet").load()

@@ -11,7 +11,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.files import saved_run
 from lacuna.core.outputs import csv_path
 
-_KEYS = ("run", "out", "explain", "trusted", "dataset")
+_KEYS = ("run", "out", "explain", "ranges", "trusted", "dataset")
 _OWN_HEADER = re.compile(
     rb"episode_id,prediction,low,high(,\"?(outcome_low|probability_|moved_by).*)?"
 )
@@ -22,13 +22,18 @@ def predict(arguments: list[str]) -> None:
     parser.add_argument(
         "settings",
         nargs="*",
-        help="run=ID, best or FOLDER; dataset=... and its keys; out=FILE.csv; explain=true",
+        help="run=ID, best or FOLDER; dataset=... and its keys; out=FILE.csv; explain=true; "
+        "ranges=false",
     )
     parser.add_argument("--config-dir", help="a folder with config files of your own")
     options = parser.parse_intermixed_args(arguments)
     overrides = [quote_path(typed) for typed in options.settings if group_of(typed) == "dataset"]
     others = [typed for typed in options.settings if group_of(typed) != "dataset"]
-    given = _checked(own_settings("predict", others, _KEYS))
+    given = own_settings("predict", others, _KEYS)
+    if not given.get("run"):
+        raise LacunaError("lacuna predict needs run=ID, run=best or run=FOLDER")
+    explain, ranges = _is_on(given, "explain", False), _is_on(given, "ranges", True)
+    run = saved_run(given["run"])
     out, keys = csv_path(given.get("out"), "predict"), list(map(key_of, overrides))
     if out.exists() and not _holds_predictions(out):
         raise LacunaError(f"out: {out} holds something other than predictions; choose another name")
@@ -43,18 +48,17 @@ def predict(arguments: list[str]) -> None:
     from lacuna.core.spreadsheet import write_csv
     from lacuna.scoring.model import NO_RANGES
 
-    model = api.load_model(given["run"], re.findall(r"[\w.]+", given.get("trusted", "")))
+    model = api.load_model(run, re.findall(r"[\w.]+", given.get("trusted", "")))
     if "dataset" not in keys:
         if (name := dataset_named(next(iter(model.intake.readers), None))) is None:
             raise LacunaError("lacuna predict needs dataset=NAME")
         overrides.insert(0, f"dataset={name}")
     source = build_group(compose(overrides, options.config_dir), "dataset")
     source.given = [key.removeprefix("dataset.") for key in keys]
-    explain = given.get("explain", "").lower() == "true"
     with progress_bars():
-        scores = model.score(source, explain)
+        scores = model.score(source, explain, ranges)
     write_csv(scores.table.reset_index(), out)
-    if not (model.has_ranges or explain):
+    if not (model.has_ranges or explain or not ranges):
         print(NO_RANGES)
     print(*scores.notices, f"Episodes scored: {len(scores.table):,}, in {out}", sep="\n")
 
@@ -65,10 +69,7 @@ def _holds_predictions(file: Path) -> bool:
     return not header or bool(_OWN_HEADER.fullmatch(header))
 
 
-def _checked(given: dict[str, str]) -> dict[str, str]:
-    if not given.get("run"):
-        raise LacunaError("lacuna predict needs run=ID, run=best or run=FOLDER")
-    saved_run(given["run"])
-    if given.get("explain", "false").lower() not in ("true", "false"):
-        raise LacunaError(f"explain must be true or false, not {given['explain']!r}")
-    return given
+def _is_on(given: dict[str, str], key: str, default: bool) -> bool:
+    if (value := given.get(key, str(default)).lower()) not in ("true", "false"):
+        raise LacunaError(f"{key} must be true or false, not {given[key]!r}")
+    return value == "true"

@@ -1,5 +1,6 @@
 """Files and folders whose existence means that they are whole."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -39,6 +40,11 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2) + "\n")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def alone_in(folder: Path, otherwise: str) -> AbstractContextManager[Any]:

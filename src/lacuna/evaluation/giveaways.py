@@ -24,7 +24,8 @@ def giveaways(observed: Cohort, labels: pd.Series) -> dict[str, float]:
         targets = [(labels == name).to_numpy(float) for name in classes[len(classes) == 2 :]]
     patients, rare = observed.patients.loc[labels.index], observed.rare_variables()
     folds = pd.factorize(patients)[0] % _FOLDS
-    series = observed.events.sort_values("hour", kind="stable").groupby(["variable", "episode_id"])
+    events = observed.events[observed.events["episode_id"].isin(labels.index)]
+    series = events.sort_values("hour", kind="stable").groupby(["variable", "episode_id"])
     columns = [*observed.descriptors.items()]
     for name, values in series["value"].agg(["mean", "last"]).groupby("variable"):
         variable = str(name).partition("=")[0]  # a category's level is a cell, and may be private

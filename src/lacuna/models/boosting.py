@@ -19,6 +19,7 @@ from lacuna.core.splits import Split
 from lacuna.models.head import Head, in_row_order
 
 _LEAST_COLUMNS_A_TREE = 30
+_ROWS_FOR_ONE_FOLD = 10_000  # past these, one fold has enough to choose among the kinds of tree
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -53,8 +54,11 @@ class LightGBM(Head):
             for leaves in self.leaves
             for random_splits in (True, False)
         ]
+        if len(target) > _ROWS_FOR_ONE_FOLD:
+            candidates.sort(key=lambda c: self._cross_validate(shared | c, data, splits[:1])[0][-1])
+            del candidates[1:]
         trials = [
-            (candidate, *self._cross_validate(shared | candidate, data, X, splits))
+            (candidate, *self._out_of_fold(shared | candidate, data, X, splits))
             for candidate in track(candidates, "Tuning the trees")
         ]
         best, self.curve_, scores = min(trials, key=lambda trial: self._loss(trial[2], target))
@@ -63,9 +67,9 @@ class LightGBM(Head):
         return scores
 
     def _cross_validate(
-        self, parameters: dict[str, Any], data: lightgbm.Dataset, X: Matrix, splits: list[Split]
-    ) -> tuple[list[float], np.ndarray]:
-        """The validation loss after each tree up to the best, and the out-of-fold scores there."""
+        self, parameters: dict[str, Any], data: lightgbm.Dataset, splits: list[Split]
+    ) -> tuple[list[float], list[lightgbm.Booster]]:
+        """The validation loss after each tree up to the best, and each fold's trees."""
         history: dict[str, Any] = lightgbm.cv(
             parameters,
             data,
@@ -75,9 +79,15 @@ class LightGBM(Head):
             return_cvbooster=True,
         )
         curve = [float(x) for x in history[f"valid {parameters['metric']}-mean"]]
+        return curve, history["cvbooster"].boosters
+
+    def _out_of_fold(
+        self, parameters: dict[str, Any], data: lightgbm.Dataset, X: Matrix, splits: list[Split]
+    ) -> tuple[list[float], np.ndarray]:
+        curve, boosters = self._cross_validate(parameters, data, splits)
         parts = [
             booster.predict(_readable(X[held_out]), num_iteration=len(curve), raw_score=True)
-            for booster, (_, held_out) in zip(history["cvbooster"].boosters, splits, strict=True)
+            for booster, (_, held_out) in zip(boosters, splits, strict=True)
         ]
         return curve, in_row_order(parts, splits)
 

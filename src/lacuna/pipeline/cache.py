@@ -11,9 +11,10 @@ from sklearn.base import clone
 from lacuna.core.cache_folder import entry, new_entry
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
+from lacuna.core.files import file_digest
 from lacuna.core.window import Window
 from lacuna.pipeline.state import UnstorableError, fingerprint, read_state, write_state
-from lacuna.pipeline.version import code_version, edited_since_import, file_digest
+from lacuna.pipeline.version import code_version, edited_since_import
 from lacuna.sources.base import Source
 
 T = TypeVar("T")

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.errors import LacunaError
+from lacuna.core.limits import Size
 from lacuna.core.outputs import check_writable, csv_path
-from lacuna.core.parameters import Count, Text
+from lacuna.core.parameters import Text
 from lacuna.core.spreadsheet import write_csv
 from lacuna.imputers.tables import FEW_VALUES, TableImputer
 
@@ -21,7 +22,7 @@ class Completion:
     """Where the filled table goes; docs/imputation.md describes each setting."""
 
     out: Text | None = None
-    draws: Count | None = None
+    draws: Size | None = None
     use_label: bool = False
 
     def paths(self) -> list[Path]:

@@ -8,17 +8,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from lacuna import IMPORTED_AT
+from lacuna.core.files import file_digest
 
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = (
     "numpy scipy pandas pyarrow scikit-learn lightgbm torch torch-geometric pytorch-lightning "
     "pyro-ppl duckdb gensim charset-normalizer python-calamine skops"
 )
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def edited_since_import() -> bool:

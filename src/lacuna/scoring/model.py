@@ -62,22 +62,27 @@ class Model:
         limits = _OUTCOME_LIMITS * (self.pipeline.errors_ is not None)
         return [*limits, *(PROBABILITY + name for name in self.pipeline.classes)]
 
-    def predict(self, episodes: Episodes, explain: bool = False) -> pd.DataFrame:
+    def predict(
+        self, episodes: Episodes, explain: bool = False, ranges: bool = True
+    ) -> pd.DataFrame:
         """The table of `lacuna predict`, indexed by `episode_id`. Its notices become warnings."""
-        scores = self.score(episodes, explain)
+        scores = self.score(episodes, explain, ranges)
         for notice in scores.notices:
             warnings.warn(notice, stacklevel=2)
         return scores.table
 
-    def score(self, episodes: Episodes, explain: bool = False) -> Scores:
-        """`episodes` is a source such as `Table(path=...)`, a `Cohort`, or a data frame."""
+    def score(self, episodes: Episodes, explain: bool = False, ranges: bool = True) -> Scores:
+        """`episodes` is a source such as `Table(path=...)`, a `Cohort`, or a data frame.
+
+        Without `ranges`, which take most of the time, `low`, `high` and `measure_next` are empty.
+        """
         size = np.clip(_CELLS_AT_ONCE // self.pipeline.representation.width_, *_ROWS_AT_ONCE)
         findings, parts = [], []
         # Idle BLAS threads would spin against torch's, and take longer than one patient does.
         with activity("Scoring"), _thread_pools().limit(limits=1, user_api="blas"):
             for observed, found in self.intake.batches(self.pipeline, episodes, int(size)):
                 findings.append(found)
-                parts.append(self._scores(observed, explain))
+                parts.append(self._scores(observed, explain, ranges and self.has_ranges))
         table, *others = (
             pd.concat(each).rename_axis("episode_id") for each in zip(*parts, strict=True)
         )
@@ -93,7 +98,7 @@ class Model:
         batches = self.intake.batches(self.pipeline, episodes, _ROWS_AT_ONCE[1])
         return pd.concat([to_frame(observed, used) for observed, _ in batches], ignore_index=True)
 
-    def _scores(self, observed: Cohort, explain: bool) -> list[pd.DataFrame]:
+    def _scores(self, observed: Cohort, explain: bool, ranged: bool) -> list[pd.DataFrame]:
         pipeline, rows = self.pipeline, np.arange(len(observed))
         standardised = pipeline.representation.standardised(observed)
         blocks = pipeline.representation.columns(standardised)
@@ -103,7 +108,7 @@ class Model:
         outputs = values.argmax(axis=1) if predicted.ndim == 2 else np.full(len(rows), -1)
         added: dict[str, Any] = {"low": np.nan, "high": np.nan}
         narrowing = pd.DataFrame(index=observed.ids)
-        if self.has_ranges:
+        if ranged:
             ranges = Gaps(pipeline, standardised).ranges(values[rows, outputs], outputs, explain)
             added, narrowing = {"low": ranges.low, "high": ranges.high}, ranges.narrowing
         if pipeline.errors_ is not None:

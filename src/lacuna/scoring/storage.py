@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from lacuna.core.errors import LacunaError
-from lacuna.core.files import write_json
+from lacuna.core.files import file_digest, write_json
 from lacuna.pipeline.state import UnstorableError, read_state, write_state
-from lacuna.pipeline.version import code_version, file_digest
+from lacuna.pipeline.version import code_version
 from lacuna.scoring.model import Model
 
 FORMAT_VERSION = 1

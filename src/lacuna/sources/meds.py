@@ -1,4 +1,4 @@
-"""The Medical Event Data Standard (MEDS), versions 0.3 and 0.4. An episode is a row of labels."""
+"""The Medical Event Data Standard (MEDS), from 0.3.2 to 0.4. An episode is a row of labels."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

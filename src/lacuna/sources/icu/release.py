@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from lacuna.core.errors import LacunaError
 from lacuna.sources import sql
+from lacuna.sources.icu.checksums import verify_gzip
 
 _SUFFIXES = (".parquet", ".csv", ".csv.gz")  # quickest first
 _MODULES = ("hosp", "icu")  # MIMIC-IV's subfolders
@@ -44,7 +45,7 @@ class Release:
     optional: tuple[str, ...] = ()
 
     def table(self, table: str, columns: str) -> pd.DataFrame:
-        file = find_table(self.path, table)
+        file = self._verified(table)
         with sql.reading(file):
             source = f"FROM {_reader(file)}"
             if empty := ", ".join(f"NULL AS {name}" for name in self.optional):
@@ -54,7 +55,7 @@ class Release:
 
     def stream(self, table: str, query: str, **others: pa.Table) -> Iterator[pa.RecordBatch]:
         """A large table's result, in batches. Each stream may run in a thread of its own."""
-        file = find_table(self.path, table)
+        file = self._verified(table)
         with sql.reading(file), self.database.cursor() as cursor:
             for name, other in others.items():
                 cursor.register(name, other)
@@ -62,6 +63,11 @@ class Release:
             cursor.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
             rows = cursor.sql(f"WITH source AS (FROM {_reader(file)}) {query}")
             yield from rows.to_arrow_reader(_ROWS_A_BATCH)
+
+    def _verified(self, table: str) -> Path:
+        if (file := find_table(self.path, table)).suffix.lower() == ".gz":
+            verify_gzip(file, Path(self.path).expanduser())
+        return file
 
 
 def _reader(file: Path) -> str:

@@ -35,6 +35,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _OF_PARSERS = csv.Error, pa.ArrowException, CalamineError, JSONDecodeError, UnicodeDecodeError
 _SAMPLE_ROWS = 200
 _HOUR = timedelta(hours=1)
+csv.field_size_limit(2**31 - 1)  # under a wrong delimiter, a whole line is one field
 
 
 @dataclass(frozen=True)
@@ -207,6 +208,8 @@ def _parquet(file: Path) -> Grid:
     for column in table.schema:
         if pa.types.is_nested(column.type):
             raise LacunaError(f"{file}: the column {column.name!r} holds lists or records")
+        if isinstance(column.type, pa.BaseExtensionType):  # a month would pass for its ordinal
+            raise LacunaError(f"{file}: save the column {column.name!r} as dates, numbers or text")
     texts = [_in_hours(column).cast(pa.string()).fill_null("") for column in table]
     cells = pa.table(texts, [str(position) for position in range(len(texts))]).to_pandas()
     return Grid(cells.set_axis(cells.index + 1), table.column_names, decimal=".")
