@@ -81,15 +81,15 @@ def revealing(name: str, hiding: Hiding, scores, whole: np.ndarray, importance: 
     return Figure(f"reveal_gain_{name}", gains["ranked"] / gains["random"], method, 1.5, peer=gains)
 
 
-def run(data: Path) -> list[Figure]:
-    source, found = ["dataset=physionet2012", f"dataset.path={data}"], []
+def run(data: Path):
+    source = ["dataset=physionet2012", f"dataset.path={data}"]
     for name, model in MODELS.items():
         result, cohort = fitted([*source, *model])
-        found += figures(name, result, cohort)
+        yield from figures(name, result, cohort)
     stay = [*source, "task=length_of_stay", "model=linear"]
     result, cohort = fitted(stay)
     table, labels = result.model.score(cohort).table, result.predictions["label"].to_numpy()
     held = ((table["outcome_low"] <= labels) & (labels <= table["outcome_high"])).mean()
     width = (table["outcome_high"] - table["outcome_low"]).median()
     method = f"model=linear on {len(table):,} held-out stays; median width {width:.1f} days"
-    return [*found, Figure("stay_interval_coverage", held, method, 0.87, 0.93)]
+    yield Figure("stay_interval_coverage", held, method, 0.87, 0.93)

@@ -48,6 +48,26 @@ def test_the_range_is_the_5th_to_the_95th_percentile(linear):
         assert shares.mean() == pytest.approx(share, abs=0.008)
 
 
+@pytest.mark.parametrize(
+    ("label", "kind"), [("died", "auto"), ("days", "duration"), ("days", "number")]
+)
+def test_the_range_holds_whether_or_not_a_telling_gap_is_filled_too(label, kind):
+    rng, rows = np.random.default_rng(0), 1500
+    table = pd.DataFrame(rng.normal(size=(rows, 3)), columns=["pulse", "troponin", "age"])
+    tested = rng.random(rows) < 0.5  # in the sick; its value says nothing
+    risk = table["pulse"] / 2 + 3 * tested + rng.logistic(size=rows) / 2
+    table["troponin"] = table["troponin"].where(tested)
+    table[label] = (risk > 1.5) * 1 if label == "died" else np.exp(2 + risk / 4)
+    table.to_csv("t.csv", index=False)
+    settings = ["model=linear", *SMALL_GPLVM, "features.mark_gaps=true", f"task.kind={kind}"]
+    model = trained(lacuna.Table(path="t.csv", label=label), *settings).model
+    new = table[:400].drop(columns=label).assign(troponin=np.nan)
+    low, high = model.score(new.assign(pulse=np.nan)).table[["low", "high"]].to_numpy().T
+    for later in (new, new.assign(troponin=0.0)):
+        found = model.score(later).table["prediction"]
+        assert 0.88 < found.between(low, high).mean() < 0.98
+
+
 def test_without_ranges_the_prediction_is_the_same(linear):
     gappy = patients(3, strong=np.nan)
     table = linear.score(gappy, explain=True, ranges=False).table

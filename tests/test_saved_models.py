@@ -18,6 +18,7 @@ from lacuna.cli.predict import predict
 from lacuna.config.compose import choices
 from lacuna.pipeline.state import write_state
 from lacuna.pipeline.version import file_digest
+from lacuna.scoring.model import NO_RANGES
 from lacuna.scoring.storage import save_model
 from tests.helpers import (
     LACUNA,
@@ -158,7 +159,7 @@ def test_the_command_takes_a_run_a_sweep_or_a_copied_folder(table, capsys):
         predict([f"run={run}", "dataset.path=new.csv", "out=my risks.csv"])
         found = pd.read_csv("my risks.csv", index_col="episode_id")
         np.testing.assert_allclose(found["prediction"][expected.index], expected, atol=1e-9)
-    assert capsys.readouterr().out == "Episodes scored: 160, in my risks.csv\n" * 3
+    assert capsys.readouterr().out == f"{NO_RANGES}\nEpisodes scored: 160, in my risks.csv\n" * 3
     predict(["run=best", *source[:2], "dataset.id=null", "explain=true", "out=o.csv"])
     found = pd.read_csv("o.csv")
     assert found["episode_id"].tolist() == list(range(1, 161))

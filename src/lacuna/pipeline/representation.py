@@ -59,6 +59,12 @@ class Representation:
     def needs_admission_text(self) -> bool:
         return isinstance(getattr(self.embedding, "graph", None), AdmissionText)
 
+    @property
+    def shows_gaps(self) -> bool:
+        """Whether the head can tell a filled gap from a measurement, by a mark, count or table."""
+        counts = isinstance(self.imputer_, ByVariable)
+        return counts or self.embedding is not None or len(self.marked_) > 0
+
     def fit_transform(
         self, train: Cohort, held_out: Cohort | None, cache: Cache, clock: Stopwatch
     ) -> Blocks:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import ndtri
+from scipy.special import expit, logit, ndtri
 
 from lacuna.core.blocks import Blocks
 from lacuna.core.schema import CATEGORIES
@@ -16,6 +16,7 @@ from lacuna.pipeline.pipeline import Pipeline
 # Of 199 draws, another falls below the 10th, or above the 190th, with a chance of exactly 5%.
 _DRAWS, _RANK = 199, 10
 _DRAWS_TO_RANK = 600
+_SURE = 1e-12
 _CELLS_AT_ONCE = 4_000_000
 
 
@@ -61,12 +62,27 @@ class Gaps:
             numbers = imputer.posterior(self._numbers[rows]).sample(count)
             drawn = self._outputs(rows, numbers, levels)[:, range(len(rows)), outputs[rows]]
             ordered = np.sort(drawn[:_DRAWS], axis=0)
-            low[rows] = np.minimum(low[rows], ordered[_RANK - 1])
-            high[rows] = np.maximum(high[rows], ordered[-_RANK])
+            limits = ordered[[_RANK - 1, -_RANK]]
+            if self._pipeline.representation.shows_gaps:
+                # Such a head learns that the sick get more tests, which shifts every draw. A gap
+                # that stays a gap brings no shift, so the range must hold without it too.
+                centred = self._moved(limits, ordered[_DRAWS // 2], predictions[rows])
+                limits = np.vstack([limits, centred])
+            low[rows] = np.minimum(low[rows], limits.min(axis=0))
+            high[rows] = np.maximum(high[rows], limits.max(axis=0))
             for place, row in enumerate(rows if ranked else ()):
                 explained[row] = self._explained(row, numbers[:, place], levels, drawn[:, place])
         narrowing = (high - low)[:, None] * (1 - np.sqrt(1 - explained))
         return Ranges(low, high, pd.DataFrame(narrowing, self._blocks.ids, names * ranked))
+
+    def _moved(self, values: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """As far as it is from `start` to `end`, on the scale on which the head adds effects."""
+        if self._pipeline.errors_ is None:
+            odds = [logit(each.clip(_SURE, 1 - _SURE)) for each in (values, start, end)]
+            return expit(odds[0] - odds[1] + odds[2])
+        if getattr(self._pipeline.head, "outcome", None) == "duration":
+            return ((1 + values) * (1 + end) / (1 + start) - 1).clip(0)
+        return values - start + end
 
     def _gappy_rows(self, count: int) -> Iterator[np.ndarray]:
         rows = np.flatnonzero(np.any([self._missing.any(axis=1), *self._unknown.values()], axis=0))
