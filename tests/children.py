@@ -36,7 +36,10 @@ class Ending:
 
 
 class Child:
-    """`fault` is "kill" or "full disk". It strikes in the middle of the write numbered `at`."""
+    """`fault` is "kill" or "full disk". It strikes in the middle of the write `at`.
+
+    That is its number, or a text that it mentions.
+    """
 
     def __init__(self, arguments, fault=None, at=None):
         self._inbox, outbox = _FORKS.Pipe(duplex=False)
@@ -64,7 +67,7 @@ def _command(arguments, surroundings, fault, at, outbox):
 
     def write(what):
         writes.append(str(what).strip()[:300])
-        if len(writes) - 1 == at:
+        if len(writes) - 1 == at or (isinstance(at, str) and at in writes[-1]):
             signal.signal(signal.SIGXFSZ, signal.SIG_DFL if fault == "kill" else signal.SIG_IGN)
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             resource.setrlimit(resource.RLIMIT_FSIZE, (_ROOM, _ROOM))

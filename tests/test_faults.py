@@ -4,12 +4,14 @@ import json
 import random
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import optuna
 import pandas as pd
 import pytest
 
 from lacuna import api
+from lacuna.cli.experiment import run_experiments
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import PARTIAL, alone_in
 from lacuna.models.linear import Linear
@@ -39,7 +41,7 @@ def strike(arguments, fault, at):
     else:
         assert (ending.status, ending.errors.count("\n")) == (2, 1), ending.errors
     for file in Path().rglob("*.*"):
-        if PARTIAL not in str(file) and "mlruns" not in file.parts:
+        if PARTIAL not in str(file) and not {"mlruns", ".hydra"} & set(file.parts):
             read = {
                 ".json": lambda file: json.loads(file.read_text()),
                 ".parquet": pd.read_parquet,
@@ -139,9 +141,17 @@ def test_a_search_resumes_after_a_fault_as_if_there_was_none(rehearsal, fault, w
     ended_runs()
 
 
+@pytest.mark.usefixtures("quick_store")
+def test_a_trial_that_cannot_write_down_its_score_is_not_used_up(monkeypatch):
+    monkeypatch.setattr("lacuna.cli.job.write_json", Mock(side_effect=OSError("No space left")))
+    with pytest.raises(LacunaError, match="No space left; repeat the command"):
+        run_experiments([*write_table(), *SEARCH])
+    assert [score for _, score in scores_of_trials()] == [None]
+
+
 def test_a_kill_while_the_store_is_made_leaves_it_usable():
     arguments = [*write_table(), *RUN]
-    strike(arguments, "kill", 90)
+    strike(arguments, "kill", "_alembic_tmp_")
     succeed(arguments)
 
 

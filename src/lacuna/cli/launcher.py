@@ -70,7 +70,8 @@ class Launcher:
 
         def start(*numbers: int) -> None:
             try:
-                launcher.launch([list(jobs[number]) for number in numbers], numbers[0])
+                for ended in launcher.launch([list(jobs[n]) for n in numbers], numbers[0]):
+                    _ = ended.return_value  # which raises what the job did
             except Exception as error:  # a worker that was killed, or ran out of time
                 cause = str(error).strip().partition("\n")[0]
                 outcome = Outcome(error=f"its process died: {cause}")
