@@ -101,7 +101,7 @@ def test_text_from_python_stays_text():
     given = {"dataset": "table", "dataset.path": Path(), "dataset.missing": texts}
     experiment = api.configure([as_override(*pair) for pair in given.items()])
     assert experiment.source.missing == list(texts)
-    assert OmegaConf.create(experiment.config_as_yaml()).dataset.missing == list(texts)
+    assert list(OmegaConf.create(experiment.config_as_yaml()).dataset.missing) == list(texts)
 
 
 def test_it_composes_inside_the_users_own_hydra(tmp_path):

@@ -92,7 +92,7 @@ def scores_of_trials():
     ("fault", "where"),
     [
         *(("kill", seed) for seed in range(4)),
-        ("kill", "previous_result/predictions.parquet"),
+        ("kill", "previous_results/"),
         ("kill", "/cohort-"),
         ("kill", "MLmodel"),
         ("kill", "INSERT INTO metrics"),
@@ -112,19 +112,23 @@ def test_a_fault_in_a_run_loses_no_result_and_leaves_no_half_file(rehearsal, fau
     for result in whole:
         pd.testing.assert_frame_equal(result.predictions, expected.predictions)
     store, runs = ended_runs()
+    failed = {run.info.run_id for run in runs if run.info.status == "FAILED"}
     finished = [run for run in runs if run.info.status == "FINISHED"]
     jobs = {run.info.run_id: run for run in finished if run.data.tags["kind"] == "run"}
-    assert set(jobs) == {first, *(result.run_id for result in whole)}
+    assert set(jobs) == {first, *(result.run_id for result in whole)} - failed
+    assert len(jobs) == 2 or where not in ("MLmodel", "INSERT INTO metrics")
     assert len(finished) == 3 * len(jobs)  # each with its two subsamples, once
     for run_id, run in jobs.items():
-        assert {file.path for file in store.client.list_artifacts(run_id)} == ARTIFACTS
+        stored = {file.path for file in store.client.list_artifacts(run_id)}
+        assert stored | {"model"} == ARTIFACTS
         assert len(store.client.get_metric_history(run_id, "test_auroc")) == 1
         assert run.data.metrics["test_auroc"] == expected.metrics["auroc"]
-        assert api.load_model(run_id).run_id == run_id
+        if "model" in stored or run_id == first:
+            assert api.load_model(run_id).run_id == run_id
 
     again = api.run(api.configure([*table, *RUN[:-1]]), "out")
     pd.testing.assert_frame_equal(again.predictions, expected.predictions)
-    assert not Path("out/previous_result").exists()
+    assert not list(Path("out").glob("previous_results/[0-9a-f]*"))
 
 
 @pytest.mark.parametrize(
@@ -174,7 +178,8 @@ def test_a_failed_run_keeps_the_folders_earlier_result_aside(monkeypatch):
         with pytest.raises(ZeroDivisionError):
             api.run(experiment, "out")
         assert not Path("out/result.json").exists()
-        assert Result.read(Path("out/previous_result")).run_id == first.run_id
+        [kept] = Path("out/previous_results").iterdir()
+        assert Result.read(kept).run_id == first.run_id
     assert [run.info.status for run in ended_runs()[1]] == ["FAILED", "FAILED", "FINISHED"]
 
 
@@ -189,6 +194,18 @@ def test_no_room_for_the_model_does_not_lose_the_scores(monkeypatch):
         api.run(api.configure([*write_table(), *QUICK, "model=linear"]), "out")
     assert Result.read(Path("out")).metrics["auroc"] > 0.6
     assert not Path("out/model").exists()
+
+
+@pytest.mark.usefixtures("quick_store")
+def test_a_result_that_the_store_had_no_room_for_is_logged_once_it_has(monkeypatch):
+    experiment = api.configure([*write_table(), *QUICK, "model=linear"])
+    with monkeypatch.context() as patch:
+        patch.setattr("mlflow.MlflowClient.log_artifacts", Mock(side_effect=OSError("No space")))
+        with pytest.raises(LacunaError, match="safe in out"):
+            api.run(experiment, "out")
+        with open_store() as store:
+            assert [run.info.status for run in store.search("")] == ["RUNNING"]
+    assert [run.info.status for run in ended_runs()[1]] == ["FINISHED"]
 
 
 def test_two_runs_cannot_write_into_one_folder():

@@ -1,6 +1,7 @@
 """Every pair of choices from two groups runs, or is refused before any work."""
 
 import itertools
+import os
 import random
 import re
 
@@ -98,7 +99,8 @@ def overrides_of(job, made_up):
 @pytest.mark.parametrize("pair", REFUSED, ids=lambda pair: "-".join(name for _, name in pair))
 def test_a_refusal_names_a_choice_that_can_work(pair, made_up):
     with pytest.raises(LacunaError) as refusal:
-        api.configure(overrides_of(dict(pair), made_up))
+        api.run(api.configure(overrides_of(dict(pair), made_up)), "out")
+    assert not os.listdir()
     offered = re.findall(r"([\w/]+)=(\w+)", re.split("; use|belongs to", str(refusal.value))[1])
     assert offered
     for group, name in offered:

@@ -121,7 +121,7 @@ def test_two_sources_meet_in_what_both_record(cohort):
     assert both.events[["variable", "value"]].to_numpy().tolist() == [
         ["mean_bp", value] for value in (70, 75, 80)
     ]
-    assert both.notices[-1] == "Left out, as the external data set lacks them: lactate, sex."
+    assert both.notices[-1] == "Left out, as the external data set lacks them: rare variables, sex."
 
 
 def test_two_tables_that_share_patients_are_refused(frame):

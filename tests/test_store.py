@@ -44,10 +44,11 @@ def begin(name, tags):
 def test_only_runs_whose_process_is_gone_are_ended(monkeypatch):
     living = owner() | {PROCESS_TAG: str(os.getppid())}
     elsewhere, silent = living | {HOST_TAG: "another's"}, {ALIVE_TAG: str(now() - HOUR)}
-    begin("dead", owner() | {PROCESS_TAG: str(2**22 + 1)})
-    begin("its number reused", living | silent)
+    begin("dead", owner() | {PROCESS_TAG: str(2**22 + 1), "output_dir": "."})
+    begin("its number reused", living | {ALIVE_TAG: "0"})
     begin("silent elsewhere", elsewhere | silent)
     begin("left by this process", owner())
+    Path("result.json").write_text("not Lacuna's")
     begin("living", living)
     begin("living elsewhere", elsewhere)
     begin("another program's", {})

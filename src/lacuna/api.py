@@ -67,6 +67,7 @@ def impute(experiment: Experiment) -> list[str]:
     """
     source, task, completion = experiment.source, experiment.pipeline.task, experiment.completion
     imputer = experiment.table_imputer()
+    experiment.check_device()
     completion.check(imputer, source.files())
     cohort = eligible_cohort(experiment)
     with activity("Features"):
@@ -89,12 +90,11 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         result.source = " and ".join(type(source).__name__ for source in sources)
         if result.predicts == "label":
             result.predicts = str(getattr(experiment.source, "label", None) or "label")
-        try:
-            _save_model(experiment, result, folder, clock)
-            _report(experiment, result, folder, clock)
-        finally:  # neither is a reason to lose the result
-            result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
-            result.write(folder)
+        result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
+        result.write(folder)  # first, so that nothing that befalls the next two can lose it
+        _save_model(experiment, result, folder, clock)
+        _report(experiment, result, folder, clock)
+        result.write(folder)  # with their seconds and notices
         tracked.log_result(folder)
     return result
 
@@ -186,6 +186,7 @@ def _started(
     from lacuna.tracking.lifecycle import tracked_run  # MLflow takes seconds to import
     from lacuna.tracking.runs import FOLDER_TAG
 
+    experiment.check_device()
     settings = experiment.tracking
     names = settings.run_name, settings.experiment, kind
     with (

@@ -74,7 +74,9 @@ def _sweep(overrides: list[str], config_dir: str | None) -> None:
 
             run_search(search, launcher, config_dir)
         elif "experiment" in groups:
-            compose(split_off("dataset", [o for o in overrides if not is_sweep(o)])[0], config_dir)
+            source, _ = split_off("dataset", [o for o in overrides if not is_sweep(o)])
+            if "dataset" in map(key_of, source):  # so that a wrong path is refused at once
+                compose(source, config_dir)
 
             from lacuna.cli.study import run_study
 

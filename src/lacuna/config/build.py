@@ -51,6 +51,8 @@ class Experiment:
     def check_settings(self) -> None:
         column, sources = self.pipeline.task.column, [*filter(None, (self.source, self.external))]
         for source in sources:
+            if not isinstance(source, Source):
+                raise LacunaError("a data set must be a subclass of lacuna.sources.base.Source")
             if column not in source.outcomes:
                 tasks = {name: _column_of(name) for name in choices("task")}
                 able = " or ".join(
@@ -71,6 +73,13 @@ class Experiment:
         if stage.given_edges:
             raise LacunaError("edges cannot name the episodes of an external data set")
 
+    def check_device(self) -> None:
+        """Where the job runs, since a cluster's login host may have no GPU."""
+        if self.config["trainer"]["accelerator"] == "cuda":
+            from lacuna.core.training import device_for
+
+            device_for("cuda")
+
     def holdout(self) -> Holdout:
         """The protocol, for a search."""
         if type(self.protocol) is not Holdout:
@@ -84,7 +93,7 @@ class Experiment:
         """The imputer, for a job that fills single cells."""
         stage = self.pipeline.representation
         if stage.imputer is None or stage.featuriser.carry_forward:
-            raise LacunaError(f"filling a table's cells needs {_fillers()}")
+            raise LacunaError(f"filling a table's cells needs another imputer; use {_fillers()}")
         return stage.imputer
 
     def config_as_yaml(self) -> str:
@@ -124,10 +133,6 @@ def build_run(config: DictConfig) -> Experiment:
 def build(config: DictConfig) -> Experiment:
     if "search" in config or "experiment" in config:
         raise LacunaError("search and experiment run many jobs, so only plain lacuna takes them")
-    if config.trainer.accelerator == "cuda":
-        from lacuna.core.training import device_for
-
-        device_for("cuda")
     source = build_group(config, "dataset")
     parts = {group: build_group(config, group) for group in _PIPELINE_GROUPS}
     protocol, tracking = build_group(config, "protocol"), build_group(config, "tracking")

@@ -85,7 +85,7 @@ class LightGBM(Head):
         self, parameters: dict[str, Any], data: lightgbm.Dataset, X: Matrix, splits: list[Split]
     ) -> tuple[list[float], np.ndarray]:
         curve, boosters = self._cross_validate(parameters, data, splits)
-        parts = [
+        parts: list[Any] = [
             booster.predict(_readable(X[held_out]), num_iteration=len(curve), raw_score=True)
             for booster, (_, held_out) in zip(boosters, splits, strict=True)
         ]

@@ -54,9 +54,10 @@ class Pipeline:
             representation.leave_gaps, head = True, clone(model).set_params(imputer=imputer)
             check_parameters(head)
         if hasattr(head, "odds_ratios") and (features.severity or features.mark_gaps):
-            raise LacunaError(
+            raise MismatchError(
                 "features.severity and features.mark_gaps repeat other terms, which would spoil "
-                "the odds ratios; set both to false"
+                "the odds ratios, so both must be false",
+                "features",
             )
         pipeline = cls(task, representation, head)
         if task.outcome is not None:

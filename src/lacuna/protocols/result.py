@@ -129,7 +129,7 @@ class Result:
         write_csv(pd.concat(tables, names=["source"]).reset_index(), folder / ATTRITION_FILE)
         summary = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in self.large}
         curve = {"curve": self.curve} if self.subsamples else {}
-        # Written last, so that it exists only for a whole result.
+        # Written last, so that it exists only with the files above.
         write_json(folder / RESULT_FILE, {"format_version": FORMAT_VERSION, **summary, **curve})
 
     @staticmethod

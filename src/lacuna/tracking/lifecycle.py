@@ -4,6 +4,7 @@ import os
 import socket
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ from lacuna.tracking.runs import (
     PARENT_TAG,
     PROCESS_TAG,
     Run,
+    UnloggedError,
     now,
     owner,
     run_name,
@@ -30,6 +32,7 @@ from lacuna.tracking.store import Store
 
 ALIVE_TAG = "lacuna.alive_at"
 _HEARTBEAT, _SILENCE = 60, 15 * 60  # seconds; the second allows for clocks that differ
+_PATIENCE = 7 * 24 * 3600  # with a store that will not take a result
 _STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error)
 _open_here: set[str] = set()
 
@@ -73,9 +76,9 @@ def tracked_run(
         try:
             with _alive(run):
                 yield run
-        except _STORE_ERRORS:
-            raise
         except BaseException as error:
+            if isinstance(error, (*_STORE_ERRORS, UnloggedError)):
+                raise
             with suppress(*_STORE_ERRORS):  # the first error says more
                 client.set_terminated(
                     run.id, "FAILED" if isinstance(error, Exception) else "KILLED"
@@ -90,28 +93,39 @@ def end_abandoned_runs(store: Store) -> None:
         running = store.search(f"attributes.status = 'RUNNING' and tags.`{HOST_TAG}` != ''")
         # The newest first, so that a subsample is ended before its run can complete it.
         for run in filter(_is_abandoned, running):
-            with suppress(MlflowException):  # on a shared server, it may be another user's
+            # It may be another user's, or the disk may still be full; the next opening tries again.
+            with suppress(MlflowException, OSError):
                 store.client.set_terminated(run.info.run_id, _salvage(store, run))
 
 
+def _silence(run: entities.Run) -> float:
+    """The seconds since its last sign of life."""
+    return (now() - int(run.data.tags.get(ALIVE_TAG, run.info.start_time))) / 1000
+
+
 def _is_abandoned(run: entities.Run) -> bool:
-    tags = run.data.tags
-    if tags[HOST_TAG] == socket.gethostname():
-        if (process := int(tags[PROCESS_TAG])) == os.getpid():
-            return run.info.run_id not in _open_here
-        if not psutil.pid_exists(process):
-            return True
-    # On another host, or where another process has since got that number, only silence tells.
-    return now() - int(tags.get(ALIVE_TAG, run.info.start_time)) > 1000 * _SILENCE
+    if run.data.tags[HOST_TAG] != socket.gethostname():
+        return _silence(run) > _SILENCE
+    if (number := int(run.data.tags[PROCESS_TAG])) == os.getpid():
+        return run.info.run_id not in _open_here
+    try:
+        process = psutil.Process(number)
+        # One that began well after that sign has only been given the same number.
+        is_another = time.time() - process.create_time() < _silence(run) - _HEARTBEAT
+        return is_another or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
 
 
 def _salvage(store: Store, run: entities.Run) -> str:
     written_to = run.data.tags.get(FOLDER_TAG)
+    if not (written_to and (folder := result_folder(Path(written_to), run.info.run_id))):
+        return "KILLED"
     try:
-        if not (written_to and (folder := result_folder(Path(written_to), run.info.run_id))):
-            return "KILLED"
         Run(store, run.info).log_result(folder)
     except (MlflowException, OSError):
+        if _silence(run) < _PATIENCE:
+            raise
         return "FAILED"
     return "FINISHED"
 

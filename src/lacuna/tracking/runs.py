@@ -14,6 +14,7 @@ from urllib.parse import urlparse
 
 from mlflow.entities import Metric, Param, RunInfo, RunTag
 
+from lacuna.core.errors import StoreError
 from lacuna.core.nested import leaves
 from lacuna.evaluation.metrics import main_metric
 from lacuna.evaluation.roc import at_fixed_rates
@@ -25,6 +26,10 @@ PARENT_TAG, KIND_TAG, FOLDER_TAG = "mlflow.parentRunId", "kind", "output_dir"
 HOST_TAG, PROCESS_TAG = "lacuna.host", "lacuna.pid"
 _LONGEST_NAME = 250  # of a run or a parameter, in MLflow
 _MARKS = ("data_fingerprint", "simulated", "transductive")
+
+
+class UnloggedError(StoreError):
+    """The result is whole, but the store could not take its files."""
 
 
 @dataclass
@@ -80,7 +85,10 @@ class Run:
         if result["giveaways"]:
             self.log_tags({"giveaways": ", ".join(result["giveaways"])})
         stays_here = self.store.is_local and urlparse(self.info.artifact_uri).scheme in ("", "file")
-        self.log_files(folder, PUBLIC + PRIVATE * (self.upload_rows or stays_here))
+        try:
+            self.log_files(folder, PUBLIC + PRIVATE * (self.upload_rows or stays_here))
+        except OSError as error:
+            raise UnloggedError(f"cannot use the MLflow store: {error}") from error
         if result["subsamples"]:
             self.log_subsamples(result["subsamples"], {name: result[name] for name in _MARKS})
 

@@ -32,7 +32,8 @@ class Store:
         with self.alone():
             if self._file and not self._file.exists():
                 with whole(self._file) as new:  # MLflow cannot open a half-made schema
-                    MlflowClient(_sqlite_uri(new))
+                    made: Any = MlflowClient(_sqlite_uri(new))._tracking_client.store
+                    made.engine.dispose()  # Windows cannot rename an open file
             try:
                 self.client = MlflowClient(self.uri)
             except ImportError as error:
