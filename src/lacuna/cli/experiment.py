@@ -20,6 +20,7 @@ from lacuna.config.compose import (
     quote_path,
 )
 from lacuna.config.overrides import group_of, key_of, split_off
+from lacuna.config.search import Search
 from lacuna.core.errors import LacunaError
 
 
@@ -64,12 +65,9 @@ def _sweep(overrides: list[str], config_dir: str | None) -> None:
     if {"search", "experiment"} <= groups:
         raise LacunaError("an experiment uses its paper's settings, so it cannot take a search")
     with hydra_context():
+        search = Search.of(overrides, config_dir) if "search" in groups else None
         launcher = Launcher(own, config_dir)
-        if "search" in groups:
-            from lacuna.config.search import Search
-
-            search = Search.of(overrides, config_dir)
-
+        if search:
             from lacuna.cli.search import run_search
 
             run_search(search, launcher, config_dir)

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -69,21 +69,18 @@ def as_override(key: str, value: Any) -> str:
 
 def dataset_named(target: str | None) -> str | None:
     """The choice of `dataset` that builds this class."""
-    return next((name for name, own in _datasets().items() if own._target_ == target), None)
+    return next(
+        (n for n in choices("dataset") if _file_of("dataset", n)["_target_"] == target), None
+    )
 
 
 def check_for_any_dataset(overrides: Sequence[str]) -> None:
     """Refuse the `dataset.*` overrides that no choice of data set would take."""
-    known = {f"dataset.{key!s}" for own in _datasets().values() for key in own}
+    known = {f"dataset.{key}" for n in choices("dataset") for key in _keys_of("dataset", n)}
     for key in (override.partition("=")[0] for override in overrides):
         if key not in known and not key.startswith(("+", "~")):
             raise LacunaError(f"there is no setting {key!r}{suggestion(key, known)}")
     compose([f"++{each.lstrip('+')}" for each in overrides if not each.startswith("~")])
-
-
-def _datasets() -> dict[str, Any]:
-    folder = files(CONFIG_MODULE) / "dataset"
-    return {n: OmegaConf.create((folder / f"{n}.yaml").read_text()) for n in choices("dataset")}
 
 
 def choices(group: str) -> list[str]:
@@ -222,10 +219,26 @@ def _where_instead(key: str, overrides: list[str]) -> str:
         return suggestion(key, {name.split(".")[0] for name in known})
     if nested := [k for k in known if k.startswith(f"{group}.") and k.endswith(f".{rest[-1]}")]:
         return f"; did you mean {nested[0]}?"
-    owners = []
-    for choice in choices(group) if (files(CONFIG_MODULE) / group).is_dir() else []:
-        with suppress(HydraException):
-            inside = keys(f"{group}={choice}")
-            if any(f"{name}.".startswith(".".join([group, *rest, ""])) for name in inside):
-                owners.append(f"{group}={choice}")
+    wanted, is_group = ".".join([*rest, ""]), (files(CONFIG_MODULE) / group).is_dir()
+    owners = [
+        f"{group}={choice}"
+        for choice in (choices(group) if is_group else [])
+        if any(f"{name}.".startswith(wanted) for name in _keys_of(group, choice))
+    ]
     return f"; it belongs to {' or '.join(owners)}" if owners else suggestion(key, known)
+
+
+def _file_of(group: str, choice: str) -> Any:
+    text = (files(CONFIG_MODULE) / group / f"{choice}.yaml").read_text()
+    return OmegaConf.to_container(OmegaConf.create(text))
+
+
+def _keys_of(group: str, choice: str) -> Iterator[str]:
+    """Its settings, from its files: composing every choice would take over a second."""
+    own = _file_of(group, choice)
+    for default in own.pop("defaults", []):
+        if isinstance(default, str):
+            yield from _keys_of(group, default) if default in choices(group) else ()
+        elif not (inner := next(iter(default))).startswith("override"):
+            yield from (f"{inner}.{key}" for key in _keys_of(f"{group}/{inner}", default[inner]))
+    yield from (name for name, _ in leaves(own.get(group) or own))

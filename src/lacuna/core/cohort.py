@@ -148,6 +148,8 @@ def refuse_repeats(ids: pd.Index) -> None:
 
 
 def _between(records: pd.DataFrame, start: Hours, end: Hours) -> pd.DataFrame:
+    if records.empty:
+        return records.drop(columns="known_hour") if "known_hour" in records else records
     start, end = (
         records["episode_id"].map(bound) if isinstance(bound, pd.Series) else bound
         for bound in (start, end)

@@ -138,10 +138,15 @@ class Decoder:
         # An overfitted covariance flatters its own rows, so their misfit must count for less.
         return replace(self, covariance=covariance, tail_degrees=self.tail_degrees + prior_rows)
 
-    def _start(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def _starts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each possible start's mean, variance and scores."""
         anchors = np.vstack([np.zeros_like(self.anchor_variance), self.anchors])
         variances = np.broadcast_to(self.anchor_variance, anchors.shape)
-        values = self.kernel.psi1(anchors, variances) @ self.weights.T
+        return anchors, variances, self.kernel.psi1(anchors, variances) @ self.weights.T
+
+    def _start(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        anchors, variances, values = self._starts
         weighted = values / np.diag(self.covariance)
         misfit = ~np.isnan(scores) @ (weighted * values).T - 2 * np.nan_to_num(scores) @ weighted.T
         best = (misfit + np.square(anchors).sum(axis=1)).argmin(axis=1)
