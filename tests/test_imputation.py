@@ -213,7 +213,7 @@ def test_a_source_of_series_gives_its_summary_features():
         ("out=nowhere/f.csv", "the folder nowhere does not exist"),
         ("out=f.csv imputer=knn draws=2", "need an imputer with a posterior"),
         ("out=f.csv imputer=locf", "needs series, which a table lacks"),
-        ("out=f.csv imputer=none", "needs imputer=gplvm or imputer=knn"),
+        ("out=f.csv imputer=none", "use imputer=gplvm or imputer=knn"),
         ("out=f.csv dataset.label=null use_label=true", "needs a label"),
     ],
 )
