@@ -172,7 +172,7 @@ def test_the_command_takes_a_run_a_sweep_or_a_copied_folder(table, capsys):
         "dataset.path=new.csv out=o.csv": "needs run=ID",
         "run=12e3 dataset.path=new.csv out=o.csv": "12e3 is neither",
         f"run={'0' * 32} dataset.path=new.csv out=o.csv": "has no run",
-        "run=best task=mortality out=o.csv": "not .task.",
+        "run=best task=mortality out=o.csv": "comes from the saved run",
         "run=best out=o.csv": "dataset.path must be set",
     }.items():
         with pytest.raises(LacunaError, match=message):

@@ -94,7 +94,7 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         result.write(folder)  # first, so that nothing that befalls the next two can lose it
         _save_model(experiment, result, folder, clock)
         _report(experiment, result, folder, clock)
-        result.write(folder)  # with their seconds and notices
+        result.write_summary(folder)  # with their seconds and notices
         tracked.log_result(folder)
     return result
 

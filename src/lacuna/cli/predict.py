@@ -29,7 +29,7 @@ def predict(arguments: list[str]) -> None:
     options = parser.parse_intermixed_args(arguments)
     overrides = [quote_path(typed) for typed in options.settings if group_of(typed) == "dataset"]
     others = [typed for typed in options.settings if group_of(typed) != "dataset"]
-    given = own_settings("predict", others, _KEYS)
+    given = own_settings("predict", others, _KEYS, "; the rest comes from the saved run")
     if not given.get("run"):
         raise LacunaError("lacuna predict needs run=ID, run=best or run=FOLDER")
     explain, ranges = _is_on(given, "explain", False), _is_on(given, "ranges", True)

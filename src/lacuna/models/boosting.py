@@ -55,8 +55,8 @@ class LightGBM(Head):
             for random_splits in (True, False)
         ]
         if len(target) > _ROWS_FOR_ONE_FOLD:
-            candidates.sort(key=lambda c: self._cross_validate(shared | c, data, splits[:1])[0][-1])
-            del candidates[1:]
+            curves = [self._cross_validate(shared | c, data, splits[:1])[0] for c in candidates]
+            candidates = [candidates[np.argmin([curve[-1] for curve in curves])]]
         trials = [
             (candidate, *self._out_of_fold(shared | candidate, data, X, splits))
             for candidate in track(candidates, "Tuning the trees")

@@ -127,9 +127,11 @@ class Result:
         sources = {"dataset": self.attrition, "external": self.external_attrition}
         tables = {name: attrition_table(rules) for name, rules in sources.items() if rules}
         write_csv(pd.concat(tables, names=["source"]).reset_index(), folder / ATTRITION_FILE)
+        self.write_summary(folder)  # last, so that it exists only with the files above
+
+    def write_summary(self, folder: Path) -> None:
         summary = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in self.large}
         curve = {"curve": self.curve} if self.subsamples else {}
-        # Written last, so that it exists only with the files above.
         write_json(folder / RESULT_FILE, {"format_version": FORMAT_VERSION, **summary, **curve})
 
     @staticmethod
