@@ -52,19 +52,20 @@ def literal_labels(missing_table):
     return [numbers, words, categories, identity]
 
 
-def literal_terms(labels, weight, table, margin):
+def literal_terms(labels, weight, table, margin, nodes):
     def h(v):  # Eq. 1
         own = labels(weight, table, v)
         return sum(own) / len(own) if own else torch.zeros(table.shape[1])
 
-    for v, u in enumerate(NEGATIVES):
+    for v in nodes:
+        u = NEGATIVES[v]
         around = [label for w in NEIGHBOURS[v] for label in labels(weight, table, w)]
         if around:
             rebuilt = sum(around) / len(around)  # Eq. 2
             yield (margin + torch.dist(rebuilt, h(v)) - torch.dist(rebuilt, h(u))).clamp(min=0)
 
 
-def make_module(missing_table=True, margin=5.0):
+def make_module(missing_table=True, margin=5.0, factored=False):
     counts = np.array([np.bincount(words, minlength=4) for words in WORDS], np.float32)
     blocks = [
         Block.numeric(pd.DataFrame(NUMBERS)),
@@ -73,18 +74,22 @@ def make_module(missing_table=True, margin=5.0):
     ]
     attributes = [*(Attribute.of(block, missing_table) for block in blocks), Attribute.identity(N)]
     adjacency = sparse.csr_array([[float(w in row) for w in range(N)] for row in NEIGHBOURS])
-    return EmbeddingPropagation(
-        attributes, Links([adjacency]), dim=5, margin=margin, learning_rate=0.1, seed=0
-    )
+    links, itself = Links([adjacency]), sparse.eye_array(N, format="csr")
+    if factored:
+        shuffle = itself[[2, 0, 1, 5, 3, 4]]
+        links = Links([shuffle, shuffle.T @ (adjacency + itself)], np.ones(N))
+    return EmbeddingPropagation(attributes, links, dim=5, margin=margin, learning_rate=0.1, seed=0)
 
 
 @pytest.mark.parametrize("missing_table", [True, False])
 @pytest.mark.parametrize("margin", [0.05, 5.0])
-def test_loss_and_gradients_equal_the_equations(missing_table, margin):
-    module = make_module(missing_table, margin)
+@pytest.mark.parametrize("batch", [None, [5, 0, 4, 3]])
+@pytest.mark.parametrize("factored", [False, True])
+def test_loss_and_gradients_equal_the_equations(missing_table, margin, batch, factored):
+    module, nodes = make_module(missing_table, margin, factored), batch or range(N)
     for parameter in module.parameters():
         parameter.data.normal_(generator=module.generator)
-    loss = module.loss(torch.tensor(NEGATIVES))
+    loss = module.loss(torch.tensor(NEGATIVES), batch and torch.tensor(batch))
     loss.backward()
 
     copies = [p.detach().double().requires_grad_() for p in module.parameters()]
@@ -93,15 +98,16 @@ def test_loss_and_gradients_equal_the_equations(missing_table, margin):
         for labels, weight, table in zip(
             literal_labels(missing_table), copies[::2], copies[1::2], strict=True
         )
-        for term in literal_terms(labels, weight, table, margin)
+        for term in literal_terms(labels, weight, table, margin, nodes)
     ]
-    expected = sum(terms) / N
+    expected = sum(terms) / len(nodes)
     gradients = torch.autograd.grad(expected, copies, materialize_grads=True)
 
     assert any(term == 0 for term in terms) == (margin < 1), "both sides of the hinge are tried"
     assert loss.item() == pytest.approx(expected.item(), rel=1e-5)
     for parameter, gradient in zip(module.parameters(), gradients, strict=True):
-        np.testing.assert_allclose(parameter.grad, gradient, atol=1e-5)
+        if parameter.numel():  # identity has no W1
+            np.testing.assert_allclose(parameter.grad, gradient, atol=1e-5)
 
 
 def test_negatives_are_uniform_over_the_other_nodes():

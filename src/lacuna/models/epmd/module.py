@@ -4,7 +4,8 @@ Malone, Garcia-Duran and Niepert (2018), "Learning representations of missing da
 patient outcomes", which extends Garcia-Duran and Niepert (2017).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
@@ -15,6 +16,9 @@ from torch import Tensor, nn
 from lacuna.models.epmd.attributes import Attribute
 from lacuna.models.epmd.links import Links
 from lacuna.models.epmd.messages import WeightedSum
+
+# From every node's vector to `[3, batch, dim]`: the reconstructions, the nodes' and the negatives'.
+Pick = Callable[[Tensor], Tensor]
 
 
 class DenseProduct(nn.Module):
@@ -45,6 +49,13 @@ class Encoder(nn.Module):
     def forward(self) -> Tensor:
         return torch.addcmul(self.observed(self.weight), self.has_row, self.table)
 
+    def picked(self, pick: Pick) -> Tensor:
+        """`pick(self())`. Both are linear, so numbers are picked first and few are encoded."""
+        if not isinstance(self.observed, DenseProduct):
+            return pick(self())
+        rows = pick(self.has_row * self.table)
+        return rows + pick(self.observed.inputs) @ self.weight if len(self.weight) else rows
+
 
 class Reconstruction(nn.Module):
     """Each node's attribute as the mean of its neighbours' labels (Eq. 2), and who has one."""
@@ -55,14 +66,27 @@ class Reconstruction(nn.Module):
     def __init__(self, links: Links, label_counts: np.ndarray) -> None:
         super().__init__()
         mean = links.mean(label_counts)
+        self.last_hop = mean.factors[0]
         self.pool = nn.Sequential(*map(WeightedSum, reversed(mean.factors)))
         loops = None if mean.loops is None else _tensor(mean.loops[:, None])
         self.register_buffer("loops", loops, persistent=False)
         self.register_buffer("possible", _tensor(links @ label_counts > 0), persistent=False)
 
-    def forward(self, own: Tensor) -> tuple[Tensor, Tensor]:
-        pooled = self.pool(own)
-        return pooled if self.loops is None else pooled - self.loops * own, self.possible
+    def forward(self, own: Tensor) -> Tensor:
+        return _less_loops(self.pool(own), self.loops, own)
+
+    def of_batch(self, batch: Tensor, negatives: Tensor) -> Pick:
+        """Messages make their last hop to these nodes only."""
+        last_hop = WeightedSum(self.last_hop[batch.cpu().numpy()]).to(batch.device)
+        pool = nn.Sequential(*list(self.pool)[:-1], last_hop)
+        nodes = torch.cat([batch, negatives[batch]])
+        loops = None if self.loops is None else self.loops[batch]
+
+        def pick(vectors: Tensor) -> Tensor:
+            own, others = vectors.index_select(0, nodes).chunk(2)
+            return torch.stack([_less_loops(pool(vectors), loops, own), own, others])
+
+        return pick
 
 
 class EmbeddingPropagation(pl.LightningModule):
@@ -107,17 +131,23 @@ class EmbeddingPropagation(pl.LightningModule):
         A node whose neighbours have no labels has no reconstruction, and adds nothing.
         """
         terms = []
-        for own, reconstruct in zip(self(), self.reconstructions, strict=True):
-            rebuilt, possible = reconstruct(own)
-            if batch is None:
-                others = own.index_select(0, negatives)
-            else:
-                own, others = own.index_select(0, torch.cat([batch, negatives[batch]])).chunk(2)
-                rebuilt, possible = rebuilt.index_select(0, batch), possible[batch]
+        for rebuilt, own, others, possible in self._comparisons(negatives, batch):
             near = torch.linalg.vector_norm(rebuilt - own, dim=1)
             far = torch.linalg.vector_norm(rebuilt - others, dim=1)
             terms.append(torch.relu(self.margin + near - far) @ possible)
         return torch.stack(terms).sum() / len(possible)
+
+    def _comparisons(self, negatives: Tensor, batch: Tensor | None) -> Iterator[tuple[Tensor, ...]]:
+        picks: dict[Reconstruction, Pick] = {}
+        pairs: Any = zip(self.encoders, self.reconstructions, strict=True)
+        for encoder, reconstruct in pairs:
+            if batch is None:
+                own = encoder()
+                yield reconstruct(own), own, own.index_select(0, negatives), reconstruct.possible
+                continue
+            if reconstruct not in picks:
+                picks[reconstruct] = reconstruct.of_batch(batch, negatives)
+            yield *encoder.picked(picks[reconstruct]), reconstruct.possible[batch]
 
     def draw_negatives(self) -> Tensor:
         """For each node another, uniformly: its successor on a random cycle through all nodes."""
@@ -134,6 +164,10 @@ class EmbeddingPropagation(pl.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.parameters(), self.learning_rate, fused=True)
+
+
+def _less_loops(pooled: Tensor, loops: Tensor | None, own: Tensor) -> Tensor:
+    return pooled if loops is None else pooled - loops * own
 
 
 def _tensor(array: np.ndarray) -> Tensor:
