@@ -5,7 +5,8 @@ import pytest
 import torch
 from scipy import stats
 
-from lacuna.imputers.gplvm.decoder import Decoder, Gaps, Inference
+from lacuna.imputers.gplvm.decoder import Decoder, Inference
+from lacuna.imputers.gplvm.gaps import Gaps
 from lacuna.imputers.gplvm.kernel import JITTER, Kernel
 from lacuna.imputers.gplvm.module import BayesianGPLVM
 
@@ -84,6 +85,25 @@ def test_inference_equals_conditioning_the_joint_gaussian():
         found.gap_covariance()[0], mixing @ covariance @ mixing.T, atol=1e-10
     )
     np.testing.assert_allclose(found.noise_scatter(), (covariance + np.outer(mean, mean))[2:, 2:])
+
+
+def test_rows_with_different_gaps_are_each_conditioned_on_their_own_cells():
+    rng = np.random.default_rng(0)
+    root, vectors = rng.normal(size=(4, 4)), rng.normal(size=(6, 2, 4))
+    noise, missing = (
+        root @ root.T,
+        np.array([[0, 1, 0, 1]] * 2 + [[0] * 4, [1] * 4, *np.eye(4)[::2]], bool),
+    )
+    completed, covariances = vectors.copy(), np.zeros((6, 4, 4))
+    for row, gap in enumerate(missing):
+        gain = noise[gap][:, ~gap] @ np.linalg.inv(noise[~gap][:, ~gap])
+        completed[row][:, gap] = vectors[row][:, ~gap] @ gain.T
+        covariances[row][np.ix_(gap, gap)] = noise[gap][:, gap] - gain @ noise[~gap][:, gap]
+    gaps = Gaps(missing, noise)
+    np.testing.assert_allclose(gaps.complete(vectors), completed, atol=1e-9)
+    np.testing.assert_allclose(gaps.covariances(), covariances, atol=1e-9)
+    np.testing.assert_allclose(gaps.variances(), covariances.diagonal(0, 1, 2), atol=1e-9)
+    np.testing.assert_allclose(gaps.summed_covariance(), covariances.sum(axis=0), atol=1e-9)
 
 
 def test_the_decoders_slopes_equal_finite_differences():

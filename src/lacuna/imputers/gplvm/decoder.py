@@ -1,45 +1,24 @@
 """A trained GPLVM as plain arrays: from a row's observed scores to q(x), and on to its gaps."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
+from lacuna.imputers.gplvm.gaps import Gaps, alike_together
 from lacuna.imputers.gplvm.kernel import Kernel
 
 _NEWTON_STEPS, _DAMPING = 4, 0.7  # a fixed number, so that no row depends on its batch
 _EM_STEPS, _STRIDE, _LEAST_NOISE = (10, 25), 1.8, 1e-5
-_CELLS_AT_ONCE = 2**20
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 256, 2**20
 
 
 def chunks(n_rows: int, width: int) -> Iterator[slice]:
     """Sets of rows small enough to hold a `width` by `width` matrix for each."""
-    size = max(1, min(1024, _CELLS_AT_ONCE // width**2))
+    size = max(1, min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // width**2))
     return (slice(start, start + size) for start in range(0, n_rows, size))
-
-
-class Gaps:
-    """Conditions the noise N(0, covariance) on each row's observed cells."""
-
-    def __init__(self, missing: np.ndarray, covariance: np.ndarray) -> None:
-        self.missing, self.precision = missing, np.linalg.inv(covariance)
-        self.covariance = np.zeros((len(missing), *covariance.shape))
-        counts = missing.sum(axis=1)
-        for count in np.unique(counts[counts > 0]):
-            rows = np.flatnonzero(counts == count)
-            gaps = np.nonzero(missing[rows])[1].reshape(-1, count)
-            block = gaps[:, :, None], gaps[:, None, :]
-            self.covariance[rows[:, None, None], *block] = np.linalg.inv(self.precision[block])
-
-    def weigh(self, vectors: np.ndarray) -> np.ndarray:
-        """The precision times `[rows, vectors, columns]`, as one product."""
-        return (vectors.reshape(-1, len(self.precision)) @ self.precision).reshape(vectors.shape)
-
-    def complete(self, vectors: np.ndarray) -> np.ndarray:
-        """With each gap set to the noise's mean there, given the observed cells."""
-        return vectors - self.weigh(vectors) @ self.covariance
 
 
 class Inference:
@@ -71,13 +50,12 @@ class Inference:
 
     def gap_covariance(self) -> np.ndarray:
         unseen = self.slopes - self.seen_slopes
-        return self.gaps.covariance + unseen.mT @ self.latent_covariance @ unseen
+        return self.gaps.covariances() + unseen.mT @ self.latent_covariance @ unseen
 
     def spread(self, tail_degrees: float) -> np.ndarray:
         """Each gap's SD: wider in a row that the model fits badly, as under a t distribution."""
         unseen = self.slopes - self.seen_slopes
-        variance = np.diagonal(self.gaps.covariance, axis1=1, axis2=2)
-        variance = variance + (self.latent_covariance @ unseen * unseen).sum(axis=1)
+        variance = self.gaps.variances() + (self.latent_covariance @ unseen * unseen).sum(axis=1)
         surprise = (self.gaps.weigh(self.noise) * self.noise).sum(1) + np.square(self.mean).sum(1)
         odd = (tail_degrees + surprise) / (tail_degrees + (~self.gaps.missing).sum(axis=1))
         return np.sqrt(variance * odd[:, None])
@@ -86,7 +64,7 @@ class Inference:
         """The sum over the rows of E[noise noise']."""
         seen = self.seen_slopes.reshape(-1, self.noise.shape[1])
         uncertain = (self.latent_covariance @ self.seen_slopes).reshape(seen.shape)
-        return self.noise.T @ self.noise + self.gaps.covariance.sum(axis=0) + seen.T @ uncertain
+        return self.noise.T @ self.noise + self.gaps.summed_covariance() + seen.T @ uncertain
 
 
 @dataclass(frozen=True)
@@ -116,21 +94,28 @@ class Decoder:
         return found
 
     def with_correlated_noise(
-        self, scores: np.ndarray, mean: np.ndarray, variance: np.ndarray
+        self, scores: np.ndarray, mean: np.ndarray, variance: np.ndarray, each: Callable = map
     ) -> Self:
-        """Learns by EM what the columns share beyond x, around these rows' q(x)."""
+        """Learns by EM what the columns share beyond x, around these rows' q(x).
+
+        `each` is a `map`, which may use threads.
+        """
         covariance, width = self.covariance, scores.shape[1]
+        order = alike_together(np.isnan(scores))
+        parts = [order[rows] for rows in chunks(*scores.shape)]
+
+        def scatter_of(covariance: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            gaps = Gaps(np.isnan(scores[rows]), covariance)
+            linear = self._linear_at(mean[rows], variance[rows])
+            return Inference(gaps, scores[rows], mean[rows], *linear).noise_scatter()
+
         # As many rows of independent noise are added as it takes to hold a wide table in check.
         prior_rows = width / 4 + 4 * width**2 / max(len(scores), 1)
         # EM is slow for a column that is mostly gaps, and stopping early weakens its relations.
         least_known = (1 + (~np.isnan(scores)).sum(axis=0).min()) / (1 + len(scores))
         for _ in range(round(np.clip(6 / least_known, *_EM_STEPS))):
-            scatter = np.zeros_like(covariance)
-            for rows in chunks(len(scores), width):
-                gaps = Gaps(np.isnan(scores[rows]), covariance)
-                linear = self._linear_at(mean[rows], variance[rows])
-                scatter += Inference(gaps, scores[rows], mean[rows], *linear).noise_scatter()
-            scatter += prior_rows * np.diag(np.diag(covariance))
+            prior = prior_rows * np.diag(np.diag(covariance))
+            scatter = sum(each(partial(scatter_of, covariance), parts), prior)
             stepped = (scatter + scatter.T) / (2 * (len(scores) + prior_rows))
             stepped += _LEAST_NOISE * np.eye(width)
             further = covariance + _STRIDE * (stepped - covariance)

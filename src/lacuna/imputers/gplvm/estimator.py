@@ -1,5 +1,6 @@
 """The GPLVM as a scikit-learn imputer."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -89,7 +90,7 @@ class GPLVMImputer(Imputer):
         warps = [make_warp(column[~np.isnan(column)]) for column in columns]
         scores = np.column_stack(list(map(Warp.forward, warps, columns)))
         # NumPy's idle threads would fight torch's for the cores, and its matrices here are small.
-        with threadpool_limits(1, "blas"):
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(torch.get_num_threads()) as pool:
             module = BayesianGPLVM(
                 scores[~np.isnan(scores).all(axis=1)],
                 dimensions=self.dimensions,
@@ -102,12 +103,13 @@ class GPLVMImputer(Imputer):
             # Pyro draws an x that the closed form never uses.
             with torch.random.fork_rng(devices=[]):
                 self.curve_ = train(module, self.steps, self.device_, "Training the GPLVM")
-            fit = Fit(module, self.correlated_noise)
+            fit = Fit(module, self.correlated_noise, pool.map)
             self.decoder_ = fit.decoder
             trials = fit.trials(groups, np.random.default_rng(self.random_state))
-            centres = list(
-                map(self._corrected, range(len(trials)), trials, relevances(fit.covariance()))
-            )
+            relevance = relevances(fit.covariance())
+            corrected = pool.map(self._corrected, range(len(trials)), trials, relevance)
+            corrections, centres = zip(*corrected, strict=True)
+        self.corrections_ = list(corrections)
         errors = [(t.truth - centre) / t.spread for t, centre in zip(trials, centres, strict=True)]
         by_column = zip(supports, warps, trials, centres, with_borrowed(errors), strict=True)
         self.marginals_ = [
@@ -115,14 +117,15 @@ class GPLVMImputer(Imputer):
             for support, warp, trial, centre, scaled in by_column
         ]
 
-    def _corrected(self, column: int, trial: Any, relevance: np.ndarray) -> np.ndarray:
-        """Learn a column's correction, and return its hidden cells' estimates after it."""
+    def _corrected(
+        self, column: int, trial: Any, relevance: np.ndarray
+    ) -> tuple[Correction | None, np.ndarray]:
+        """A column's correction, and its hidden cells' estimates after it."""
         centre, correction = trial.filled[:, column], None
         if self.correct and len(centre) >= _LEAST_TO_CORRECT:
             correction, shifts = Correction.fit(trial.filled, trial.truth - centre, relevance)
             centre = centre + shifts
-        self.corrections_.append(correction)
-        return centre
+        return correction, centre
 
     def _complete(self, X: np.ndarray) -> np.ndarray:
         missing = np.isnan(X)

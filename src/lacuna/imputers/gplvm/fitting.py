@@ -1,7 +1,8 @@
 """From warped scores to a decoder, and to its errors on training cells hidden for the purpose."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -25,13 +26,17 @@ class Trial:
 
 
 class Fit:
-    """Takes the module's kernel, and gives every row its say in the decoder, a chunk at a time."""
+    """Takes the module's kernel, and gives every row its say in the decoder, a chunk at a time.
 
-    def __init__(self, module: BayesianGPLVM, correlated: bool) -> None:
+    `each` is the `map` that goes through the chunks.
+    """
+
+    def __init__(self, module: BayesianGPLVM, correlated: bool, each: Callable = map) -> None:
         self.module, self.scores, self.correlated = module, module.table, correlated
+        self.each = each
         rough = module.decoder()
         found = (rough.infer(self.scores[rows]) for rows in chunks(*self.scores.shape))
-        self.mean, self.variance = np.hstack([[each.mean, each.variance] for each in found])
+        self.mean, self.variance = np.hstack([[own.mean, own.variance] for own in found])
         self.sums = self._statistics(np.arange(len(self.scores)))
         self.decoder = self._decoder(self.sums, np.arange(len(self.scores)))
 
@@ -60,10 +65,11 @@ class Fit:
             each_turn = turns == np.arange(max(_ROUNDS))[:, None, None]
             turn, row = np.nonzero(each_turn.any(axis=2))
             masks = each_turn[turn, row]
-            for part in chunks(len(row), width):
-                found = decoder.infer(np.where(masks[part], np.nan, self.scores[fold[row[part]]]))
-                filled.append(found.filled)
-                spread.append(found.spread(decoder.tail_degrees))
+            shown = np.where(masks, np.nan, self.scores[fold[row]])
+            parts = [shown[part] for part in chunks(*shown.shape)]
+            for values, deviations in self.each(partial(_filled, decoder), parts):
+                filled.append(values)
+                spread.append(deviations)
             hidden.append(masks)
             rows.append(fold[row])
         masks, fills, spreads, owners = map(np.concatenate, (hidden, filled, spread, rows))
@@ -85,5 +91,10 @@ class Fit:
         if not self.correlated:
             return decoder
         return decoder.with_correlated_noise(
-            self.scores[rows], self.mean[rows], self.variance[rows]
+            self.scores[rows], self.mean[rows], self.variance[rows], self.each
         )
+
+
+def _filled(decoder: Decoder, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    found = decoder.infer(scores)
+    return found.filled, found.spread(decoder.tail_degrees)
