@@ -12,8 +12,11 @@ from benchmarks.figures import Figure
 NAMES = [
     "features",
     "training",
+    "startup",
     "commands",
-    "tour",
+    "each_command",
+    "each_model",
+    "each_source",
     "auto",
     "ablation",
     "sources",
@@ -27,6 +30,7 @@ NAMES = [
     "sweeps",
     "cora",
     "gpu",
+    "suite",
 ]
 RESULTS = Path(__file__).with_name("results.json")
 

@@ -8,7 +8,6 @@ from scipy import stats
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.commands import lacuna
 from benchmarks.figures import Figure
 from benchmarks.studies import evaluated
 from lacuna.evaluation.intervals import Bootstrap
@@ -98,9 +97,6 @@ def elsewhere(folder: Path, cache: Cache):
 
 def run(data: Path):
     source = ["dataset=physionet2012", f"dataset.path={data}"]
-    whole = lacuna(*source, "model=auto")
-    method = f"The whole process, with a cold cache; {whole['peak_gb']:.1f} GB"
-    yield Figure("auto_seconds", whole["wall_seconds"], method, below=180)
     with tempfile.TemporaryDirectory() as folder:
         yield from on_set_b(source, Cache(Path(folder)))
         yield from elsewhere(data.parent, Cache(Path(folder)))

@@ -3,14 +3,13 @@
 import json
 import operator
 import os
-import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.figures import Figure
-from benchmarks.timing import with_peak_memory
+from benchmarks.timing import LACUNA, with_peak_memory
 from lacuna.evaluation.intervals import Bootstrap
 
 DATA_SET = "physionet2012"
@@ -25,12 +24,17 @@ MODELS = {
 def lacuna(*overrides: str) -> dict:
     """The command's result.json, with its wall time and peak memory."""
     environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
-    command = [sys.executable, "-m", "lacuna", *overrides, "hydra.run.dir=out"]
+    command = [*LACUNA, *overrides, "hydra.run.dir=out"]
     with tempfile.TemporaryDirectory() as folder:
         seconds, peak = with_peak_memory(command, cwd=folder, env=environment)
         result = json.loads(Path(folder, "out", "result.json").read_text())
         result["predictions"] = pd.read_parquet(Path(folder, "out", "predictions.parquet"))
     return result | {"wall_seconds": seconds, "peak_gb": peak}
+
+
+def stages(result: dict) -> dict[str, float]:
+    rest = result["wall_seconds"] - sum(result["seconds"].values())
+    return result["seconds"] | {"imports, config and store": rest}
 
 
 def gain(name: str, tables: dict[str, pd.DataFrame], setting: str, target=None) -> Figure:
@@ -83,4 +87,10 @@ def run(data: Path) -> list[Figure]:
         peer = {name: mortality[name][measure] for name in ("linear", "lightgbm")}
         value = mortality["epmd"][measure]
         figures.append(Figure(f"command_{measure}", value, method, below=limit, peer=peer))
-    return figures
+    figures[-2].profile = stages(mortality["epmd"])
+    auto = lacuna(*source, "model=auto")
+    method = f"The whole process, with a cold cache; {auto['peak_gb']:.1f} GB. {describe(auto)}"
+    return [
+        *figures,
+        Figure("auto_seconds", auto["wall_seconds"], method, below=180, profile=stages(auto)),
+    ]

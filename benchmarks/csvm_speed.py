@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.csvm import FIXED, PAPERS_PENALTY, Contest, grid_searched_svc, splits
 from benchmarks.figures import Figure, speedup
-from benchmarks.timing import in_own_process, timed
+from benchmarks.timing import in_own_process, profiled, timed
 from lacuna.models.csvm import SVM, ConstrainedSVC, Rows
 from lacuna.models.csvm.kernel import own_kernel
 from lacuna.models.csvm.machine import Machine
@@ -91,7 +91,14 @@ def run(data: Path) -> list[Figure]:
             peer={s: p for s, (_, p) in passes.items()},
         ),
         speedup("csvm_200_draws_over_svc_loop", ours, theirs, 2, sampled),
-        speedup("csvm_whole_fit_over_svc_loop", whole, theirs + sampling, None, fitted),
+        speedup(
+            "csvm_whole_fit_over_svc_loop",
+            whole,
+            theirs + sampling,
+            None,
+            fitted,
+            profiled(lambda: model.fit(X, y)),
+        ),
         speedup(
             "svm_tuning_over_grid", *tuning.values(), 2, "Set a; 30 settings x 5 folds, 2 jobs"
         ),

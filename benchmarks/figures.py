@@ -38,6 +38,15 @@ class Figure:
         return "higher" if self.below is None else f"from the target to {self.below}"
 
 
-def speedup(name: str, ours: float, theirs: float, target: float | None, method: str) -> Figure:
+def speedup(
+    name: str,
+    ours: float,
+    theirs: float,
+    target: float | None,
+    method: str,
+    profile: dict | None = None,
+) -> Figure:
     peer = {"lacuna_seconds": ours, "peer_seconds": float(theirs)}
-    return Figure(name, float(theirs / ours), method, at_least=target, peer=peer)
+    return Figure(
+        name, float(theirs / ours), method, at_least=target, peer=peer, profile=profile or {}
+    )

@@ -10,7 +10,7 @@ import duckdb
 
 from benchmarks.figures import Figure
 from benchmarks.mimic_files import FULL_CHART_ROWS, write_release
-from benchmarks.timing import timed, with_peak_memory
+from benchmarks.timing import profiled, timed, with_peak_memory
 from lacuna.core.window import Window
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.state import fingerprint
@@ -67,6 +67,7 @@ def measure(name: str, folder: Path) -> tuple[list[Figure], float]:
             method,
             below=1.5,
             peer={"scan_seconds": scan, "lacuna_seconds": load},
+            profile=profiled(lambda: source.load(Window())),
         ),
         Figure(
             f"ingest_peak_gb_{name}", peak, method, peer={"keeping_a_twentieth_of_the_stays": few}

@@ -3,7 +3,6 @@
 import io
 import re
 import subprocess
-import sys
 import tarfile
 import tempfile
 from itertools import cycle, islice
@@ -13,13 +12,12 @@ import pandas as pd
 
 import lacuna
 from benchmarks.figures import Figure
-from benchmarks.timing import timed, with_peak_memory
+from benchmarks.timing import LACUNA, profiled, timed, with_peak_memory
 from lacuna.sources.archives import read_text_files
 
 DATA_SET = "physionet2012"
 MODELS = ["epmd", "csvm"]
 FEW, MANY, ALONE = 10_000, 100_000, 200
-LACUNA = [sys.executable, "-m", "lacuna"]
 
 
 def write_records(records: list[bytes], count: int, path: Path) -> None:
@@ -53,7 +51,12 @@ def one_patient(name: str, run: Path, records: list[bytes]) -> list[Figure]:
     return [
         Figure(f"alone_error_{name}", found["error"].max(), "The largest, of those", below=1e-5),
         Figure(
-            f"one_patient_ms_{name}", milliseconds["cohort"], method, below=50, peer=milliseconds
+            f"one_patient_ms_{name}",
+            milliseconds["cohort"],
+            method,
+            below=50,
+            peer=milliseconds,
+            profile=profiled(lambda: model.score(cohort)),
         ),
     ]
 

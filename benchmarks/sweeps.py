@@ -2,15 +2,17 @@
 
 import json
 import os
+import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import chdir
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.figures import Figure, speedup
+from benchmarks.growth import in_an_empty_folder
 from benchmarks.timing import timed, with_peak_memory
 from lacuna import api
 from lacuna.core.progress import Stopwatch
@@ -60,33 +62,42 @@ def seconds(*command: str, **environment: str) -> float:
 
 def two_jobs_over_one(curve: list[str], count: int) -> Figure:
     grid = [*curve, "--multirun", f"protocol.seed=range({count})"]
-    two, one = seconds(*grid, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"), seconds(*grid)
+    launchers = {"two": ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], "one": []}
+    whole, profile = {}, {}
+    for at_once, (name, launcher) in zip((2, 1), launchers.items(), strict=True):
+        folder = Path(f"{name}_{count}")
+        whole[name] = seconds(*grid, *launcher, f"hydra.sweep.dir={folder}")
+        results = [json.loads(file.read_text()) for file in folder.glob("*/result.json")]
+        work = sum(sum(result["seconds"].values()) for result in results)
+        profile[f"{name} at once: a job's stages"] = work / count
+        profile[f"{name} at once: imports and logging"] = whole[name] - work / at_once
     method = f"A grid of {count} such curves, whole processes"
-    return speedup(f"two_jobs_over_one_{count}_curves", two, one, 1.6, method)
+    return speedup(f"two_jobs_over_one_{count}_curves", *whole.values(), 1.6, method, profile)
 
 
 def run(data: Path) -> Iterator[Figure]:
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
     linear = ["dataset=physionet2012", f"dataset.path={data}", "model=linear"]
     curve = ["-m", "lacuna", *linear, "protocol=learning_curve", f"protocol.sizes={SIZES}"]
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with in_an_empty_folder():
         save_arrays(linear)
         ours = seconds(*curve, "hydra.run.dir=out")
         # On one thread scikit-learn can be quicker, so the script gets the better of both.
-        theirs = [
-            seconds("-W", "ignore", "-c", PLAIN_SCRIPT, **own)
-            for own in ({}, {"OMP_NUM_THREADS": "1"})
-        ]
+        script = ["-W", "ignore", "-c", PLAIN_SCRIPT]
+        theirs = [seconds(*script, OMP_NUM_THREADS="1")]
+        with suppress(subprocess.TimeoutExpired):
+            all_threads = partial(subprocess.run, [sys.executable, *script], check=True)
+            theirs.append(timed(lambda: all_threads(timeout=theirs[0]))[0])
         result = json.loads(Path("out/result.json").read_text())
         mean, plain = (
             np.mean([point["mean"] for point in result["curve"]]),
             Path("plain.txt").read_text(),
         )
         method = (
-            f"Whole processes, 7 sizes x 20 draws and all labels; the script took {theirs} s; "
+            f"Whole processes, 7 sizes x 20 draws and all labels; the script took {theirs} s "
+            "on one thread and, if no slower, on all; "
             f"mean AUROC {mean:.4f} against {float(plain):.4f}"
         )
-        yield speedup("curve_over_plain_script", ours, min(theirs), 2, method)
+        yield speedup("curve_over_plain_script", ours, min(theirs), 2, method, result["seconds"])
 
         def log_subsamples() -> None:
             with tracked_run("timing", "timing", "run") as parent:

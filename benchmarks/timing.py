@@ -1,14 +1,19 @@
-"""Wall-clock time of a call, and time and memory of a command."""
+"""Time and profile of a call, and time and memory of a command."""
 
+import cProfile
+import pstats
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
+LACUNA = [sys.executable, "-m", "lacuna"]
 # A child starts with its parent's peak memory, so a small process stands in between.
 PRINT_PEAK_MEMORY = """
 import resource, subprocess, sys
@@ -25,6 +30,17 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
         result = work()
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds), result
+
+
+def profiled(work: Callable[[], object], count: int = 12) -> dict[str, float]:
+    """The seconds in Lacuna's costliest functions and what they call, in one more run."""
+    with cProfile.Profile() as profile:
+        work()
+    found = Counter[str]()
+    for (file, _, name), (*_, seconds, _) in pstats.Stats(profile).stats.items():
+        if "lacuna" in Path(file).parts[-4:]:
+            found[f"{Path(file).stem}.{name}"] += seconds
+    return dict(found.most_common(count))
 
 
 def with_peak_memory(command: list, **options) -> tuple[float, float]:

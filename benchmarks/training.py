@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.figures import Figure
 from benchmarks.paper_loop import PaperLoop
-from benchmarks.timing import timed
+from benchmarks.timing import profiled, timed
 from lacuna.core.blocks import Blocks
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.scaling import Standardiser
@@ -55,6 +55,7 @@ def run(data: Path) -> list[Figure]:
                 "paper_loop_loss": paper.curve_[-1],
                 "lacuna_loss": ours.curve_[-1],
             },
+            profile=profiled(lambda: ours.fit_transform(blocks)),
             method=f"Graph, training and embedding of {len(ours.weights_)} attributes of "
             f"{len(blocks)} stays, on the CPU",
         )
