@@ -88,7 +88,12 @@ def run_as_written(arguments, made_up):
         arguments += sources[given.get("dataset", "simulated")]
     command = arguments.pop(0) if arguments[0] in COMMANDS else ""
     if "experiment" in given:
-        own = ["model.steps=2", "model.graph.least_words=100", "protocol.sizes=[20]"]
+        own = [
+            "task=mortality",
+            "model.steps=2",
+            "model.graph.least_words=100",
+            "protocol.sizes=[20]",
+        ]
         small = SMALL_STUDY[4:] + own if given["experiment"] == "malone2018" else SMALL_STUDY
         arguments += [*small, *["model.draws=3", "model.steps=1"] * (small is SMALL_STUDY)]
     elif "search" in given:

@@ -16,6 +16,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.files import PARTIAL, alone_in
 from lacuna.models.linear import Linear
 from lacuna.pipeline.state import read_state
+from lacuna.protocols.folder import claimed
 from lacuna.protocols.result import ROW_FILES, Result
 from lacuna.tracking.lifecycle import open_store
 from tests.children import Child
@@ -206,6 +207,29 @@ def test_a_result_that_the_store_had_no_room_for_is_logged_once_it_has(monkeypat
         with open_store() as store:
             assert [run.info.status for run in store.search("")] == ["RUNNING"]
     assert [run.info.status for run in ended_runs()[1]] == ["FINISHED"]
+
+
+@pytest.mark.usefixtures("quick_store")
+def test_an_unlogged_result_is_found_where_a_later_run_put_it_aside(monkeypatch):
+    experiment = api.configure([*write_table(), *QUICK, "model=linear"])
+    with monkeypatch.context() as patch:
+        patch.setattr("mlflow.MlflowClient.log_artifacts", Mock(side_effect=OSError("No space")))
+        with pytest.raises(LacunaError, match="safe in out"):
+            api.run(experiment, "out")
+    with claimed(Path("out")):
+        Path("out/result.json").write_text('{"run_id": "the later one"}')
+        [run] = ended_runs()[1]
+    assert (run.info.status, run.data.metrics["test_auroc"] > 0.6) == ("FINISHED", True)
+
+
+@pytest.mark.usefixtures("quick_store")
+def test_a_result_that_the_store_never_takes_ends_as_failed_and_stays_on_disk(monkeypatch):
+    monkeypatch.setattr("mlflow.MlflowClient.log_artifacts", Mock(side_effect=OSError("No space")))
+    with pytest.raises(LacunaError, match="safe in out"):
+        api.run(api.configure([*write_table(), *QUICK, "model=linear"]), "out")
+    monkeypatch.setattr("lacuna.tracking.lifecycle._PATIENCE", 0)
+    assert [run.info.status for run in ended_runs()[1]] == ["FAILED"]
+    assert Result.read(Path("out")).metrics["auroc"] > 0.6
 
 
 def test_two_runs_cannot_write_into_one_folder():

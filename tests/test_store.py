@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from contextlib import ExitStack
 from functools import partial
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from mlflow.exceptions import MlflowException
 
@@ -45,6 +47,9 @@ def test_only_runs_whose_process_is_gone_are_ended(monkeypatch):
     living = owner() | {PROCESS_TAG: str(os.getppid())}
     elsewhere, silent = living | {HOST_TAG: "another's"}, {ALIVE_TAG: str(now() - HOUR)}
     begin("dead", owner() | {PROCESS_TAG: str(2**22 + 1), "output_dir": "."})
+    unreaped = subprocess.Popen([sys.executable, "-c", ""])
+    wait_until(lambda: psutil.Process(unreaped.pid).status() == psutil.STATUS_ZOMBIE, 20)
+    begin("not waited for", owner() | {PROCESS_TAG: str(unreaped.pid)})
     begin("its number reused", living | {ALIVE_TAG: "0"})
     begin("silent elsewhere", elsewhere | silent)
     begin("left by this process", owner())
@@ -58,9 +63,16 @@ def test_only_runs_whose_process_is_gone_are_ended(monkeypatch):
         monkeypatch.setattr(type(store.client), search, staticmethod(short))
     with tracked_run("open here", "x", "run"):
         found = statuses()
-    killed = {"dead", "its number reused", "silent elsewhere", "left by this process"}
+    unreaped.wait()
+    killed = {
+        "dead",
+        "not waited for",
+        "its number reused",
+        "silent elsewhere",
+        "left by this process",
+    }
     assert found == {name: "KILLED" if name in killed else "RUNNING" for name in found}
-    assert len(found) == 8
+    assert len(found) == 9
 
 
 @pytest.mark.usefixtures("quick_store")
