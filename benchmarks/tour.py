@@ -17,7 +17,7 @@ from benchmarks import inputs
 from benchmarks.figures import Figure
 from benchmarks.timing import timed, with_peak_memory
 from lacuna import api
-from lacuna.config.compose import choices
+from lacuna.config.groups import choices
 
 DATA_SET = "physionet2012"  # beside the other open data sets
 LACUNA, TIMES = [sys.executable, "-m", "lacuna"], 10

@@ -10,8 +10,10 @@ import pandas as pd
 import psutil
 
 from lacuna import api
-from lacuna.config.compose import as_override, compose, dataset_named
+from lacuna.config.compose import compose
+from lacuna.config.groups import dataset_named
 from lacuna.config.overrides import applicable
+from lacuna.config.quoting import as_override
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
 from lacuna.scoring.intake import reader_name

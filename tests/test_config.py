@@ -7,7 +7,9 @@ import pytest
 from omegaconf import OmegaConf
 
 from lacuna import api
-from lacuna.config.compose import as_override, choices, compose, grid
+from lacuna.config.compose import compose, grid
+from lacuna.config.groups import choices
+from lacuna.config.quoting import as_override
 from lacuna.core.errors import LacunaError
 from lacuna.models.boosting import LightGBM
 from lacuna.models.csvm import SVM, ConstrainedSVC

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from lacuna import api
-from lacuna.config.compose import choices
+from lacuna.config.groups import choices
 from lacuna.core.errors import LacunaError
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache

@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 import lacuna
 from lacuna import LacunaError
 from lacuna.cli.predict import predict
-from lacuna.config.compose import choices
+from lacuna.config.groups import choices
 from lacuna.pipeline.state import write_state
 from lacuna.pipeline.version import file_digest
 from lacuna.scoring.model import NO_RANGES

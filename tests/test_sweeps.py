@@ -14,7 +14,8 @@ from lacuna import api
 from lacuna.cli.experiment import run_experiments as lacuna
 from lacuna.cli.trials import Trials, propose
 from lacuna.config.build import build
-from lacuna.config.compose import choices, compose
+from lacuna.config.compose import compose
+from lacuna.config.groups import choices
 from lacuna.config.overrides import distinct_names
 from lacuna.config.search import Search
 from lacuna.core.errors import LacunaError

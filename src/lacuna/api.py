@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lacuna.config.build import Experiment, build
-from lacuna.config.compose import compose, quote_path
+from lacuna.config.compose import compose
+from lacuna.config.quoting import quote_path
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import StoreError
 from lacuna.core.files import saved_run, whole, write_text

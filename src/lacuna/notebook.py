@@ -7,7 +7,9 @@ from typing import Any
 from lacuna import api
 from lacuna.api import load_model
 from lacuna.config.build import Experiment, build_run
-from lacuna.config.compose import as_override, compose, dataset_named
+from lacuna.config.compose import compose
+from lacuna.config.groups import dataset_named
+from lacuna.config.quoting import as_override
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.outputs import new_folder

@@ -11,15 +11,10 @@ from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from lacuna.config.compose import (
-    CONFIG_MODULE,
-    CONFIG_NAME,
-    compose,
-    hydra_context,
-    is_sweep,
-    quote_path,
-)
+from lacuna.config.compose import compose, hydra_context, is_sweep
+from lacuna.config.groups import CONFIG_MODULE, CONFIG_NAME
 from lacuna.config.overrides import group_of, key_of, split_off
+from lacuna.config.quoting import quote_path
 from lacuna.config.search import Search
 from lacuna.core.errors import LacunaError
 

@@ -16,8 +16,10 @@ from joblib import cpu_count, effective_n_jobs
 from omegaconf import DictConfig
 
 from lacuna.cli.job import Outcome, SweepJob
-from lacuna.config.compose import CONFIG_NAME, compose, literal, quoted, with_config_dir
+from lacuna.config.compose import compose, with_config_dir
+from lacuna.config.groups import CONFIG_NAME
 from lacuna.config.overrides import key_of
+from lacuna.config.quoting import literal, quoted
 from lacuna.core.errors import LacunaError
 
 _ON_A_CLUSTER = 64  # jobs in the queue at once

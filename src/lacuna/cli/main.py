@@ -13,7 +13,7 @@ from lacuna.cli.compare import compare
 from lacuna.cli.experiment import refuse, run_experiments
 from lacuna.cli.overrides import describe, impute
 from lacuna.cli.predict import predict
-from lacuna.config.compose import suggestion
+from lacuna.config.mistakes import suggestion
 from lacuna.core.errors import LacunaError
 
 

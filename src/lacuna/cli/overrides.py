@@ -3,7 +3,8 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from lacuna.config.compose import compose, quote_path
+from lacuna.config.compose import compose
+from lacuna.config.quoting import quote_path
 from lacuna.core.outputs import csv_path
 
 if TYPE_CHECKING:

@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 
 from lacuna.cli.settings import own_settings
-from lacuna.config.compose import check_for_any_dataset, compose, dataset_named, quote_path
+from lacuna.config.compose import check_for_any_dataset, compose
+from lacuna.config.groups import dataset_named
 from lacuna.config.overrides import group_of, key_of
+from lacuna.config.quoting import quote_path
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import saved_run
 from lacuna.core.outputs import csv_path

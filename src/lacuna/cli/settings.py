@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from lacuna.config.compose import suggestion
+from lacuna.config.mistakes import suggestion
 from lacuna.core.errors import LacunaError
 
 

@@ -11,8 +11,8 @@ from typing import Literal
 from lacuna.cli.job import Outcome, SweepJob
 from lacuna.cli.launcher import Launcher
 from lacuna.config.build import Experiment
-from lacuna.config.compose import literal, quoted
 from lacuna.config.overrides import key_of
+from lacuna.config.quoting import literal, quoted
 from lacuna.core.files import LAST_SWEEP, write_json, write_text
 from lacuna.protocols.folder import CONFIG_FILE
 from lacuna.tracking.lifecycle import end_abandoned_runs, tracked_run

@@ -8,7 +8,9 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
-from lacuna.config.compose import choices, compose, literal
+from lacuna.config.compose import compose
+from lacuna.config.groups import choices
+from lacuna.config.quoting import literal
 from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.core.parameters import Seed, Text, check_parameters
 from lacuna.models.epmd import GivenEdges

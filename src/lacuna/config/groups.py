@@ -1,0 +1,41 @@
+"""The choices of each group in `conf/`, and their settings, read without composing."""
+
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from lacuna.core.nested import leaves
+
+CONFIG_MODULE, CONFIG_NAME = "lacuna.conf", "config"
+
+
+def choices(group: str) -> list[str]:
+    """Empty for a name that is not a group."""
+    folder = files(CONFIG_MODULE) / group
+    names = [file.name for file in folder.iterdir()] if folder.is_dir() else []
+    return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
+
+
+def dataset_named(target: str | None) -> str | None:
+    """The choice of `dataset` that builds this class."""
+    return next(
+        (n for n in choices("dataset") if _file_of("dataset", n)["_target_"] == target), None
+    )
+
+
+def keys_of(group: str, choice: str) -> Iterator[str]:
+    """Its settings, from its files: composing every choice would take over a second."""
+    own = _file_of(group, choice)
+    for default in own.pop("defaults", []):
+        if isinstance(default, str):
+            yield from keys_of(group, default) if default in choices(group) else ()
+        elif not (inner := next(iter(default))).startswith("override"):
+            yield from (f"{inner}.{key}" for key in keys_of(f"{group}/{inner}", default[inner]))
+    yield from (name for name, _ in leaves(own.get(group) or own))
+
+
+def _file_of(group: str, choice: str) -> Any:
+    text = (files(CONFIG_MODULE) / group / f"{choice}.yaml").read_text()
+    return OmegaConf.to_container(OmegaConf.create(text))

@@ -1,0 +1,62 @@
+"""One clear line for whatever is wrong with the overrides."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+
+import hydra
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import OmegaConf
+
+from lacuna.config.groups import CONFIG_NAME, choices, keys_of
+from lacuna.core.nested import leaves
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(typed, list(known), n=1)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def explain(error: Exception, overrides: Sequence[str]) -> str:
+    """Needs the `hydra_context` in which `overrides` raised the error."""
+    message = str(error).strip()
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, typed = str(error.missing_cfg_file).rpartition("/")
+        known = ", ".join(error.options)
+        return (
+            f"no {group} is called {typed!r} (choices: {known}){suggestion(typed, error.options)}"
+        )
+    if match := re.match(r"Could not override '(.+?)'", message):
+        key = match[1]
+        own = (f"{key}=", f"{key.replace('/', '.')}.")  # the key, and the settings within it
+        others = [override for override in overrides if not override.startswith(own)]
+        if len(others) < len(overrides):
+            try:
+                return f"there is no setting {key!r}{_where_instead(key, others)}"
+            except HydraException as another:
+                return explain(another, others)
+    if match := re.match(r"Ambiguous value for argument '(.+)'", message):
+        return f"{match[1]} gives several values; add -m to run each, or write a list as [a,b]"
+    if typed_override := getattr(error, "override", None):
+        return f"cannot read {typed_override!r} as key=value"
+    return message.splitlines()[0]
+
+
+def _where_instead(key: str, overrides: list[str]) -> str:
+    """Point to the same name elsewhere, to the choices that have it, or to a similar key."""
+    config = hydra.compose(CONFIG_NAME, overrides)
+    known = [name for name, _ in leaves(OmegaConf.to_container(config))]
+    group, *rest = re.split("[./]", key)
+    if group == "external" and not any(name.startswith("external.") for name in known):
+        return "; choose the external data set with dataset@external=NAME"
+    if not rest:
+        return suggestion(key, {name.split(".")[0] for name in known})
+    if nested := [k for k in known if k.startswith(f"{group}.") and k.endswith(f".{rest[-1]}")]:
+        return f"; did you mean {nested[0]}?"
+    wanted = ".".join([*rest, ""])
+    owners = [
+        f"{group}={choice}"
+        for choice in choices(group)
+        if any(f"{name}.".startswith(wanted) for name in keys_of(group, choice))
+    ]
+    return f"; it belongs to {' or '.join(owners)}" if owners else suggestion(key, known)

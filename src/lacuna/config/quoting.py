@@ -1,0 +1,53 @@
+"""Writes paths, names and Python values so that Hydra and OmegaConf read them as they are."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+_PATH_OVERRIDE = re.compile(
+    r"(?P<key>out|[^=]*(?:path|dir|tracking\.run_name|tracking\.experiment|protocol\.by"
+    r"|(?:dataset|external)\.(?:label|id|patient|time|end|\w*sheet|event_\w+)))=(?P<value>[^'\"].*)",
+    re.DOTALL,
+)
+
+
+def quote_path(override: str, sweep: bool = False) -> str:
+    """Quote a path or name: Hydra's grammar refuses bare spaces, accents and brackets."""
+    match = _PATH_OVERRIDE.fullmatch(override)
+    if not match or match["value"] == "null" or override.startswith("-"):
+        return override
+    path = match["value"]
+    paths = path.split(",") if sweep else [path]
+    if os.path.exists(os.path.expanduser(path)):
+        paths = [literal(path)]
+    return f"{match['key']}={','.join(map(quoted, paths))}"
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def literal(text: Any) -> Any:
+    """So that OmegaConf reads no text in it as an interpolation, or as a value yet to be set."""
+    if isinstance(text, dict):
+        return {key: literal(each) for key, each in text.items()}
+    if not isinstance(text, str):
+        return list(map(literal, text)) if isinstance(text, list) else text
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", re.sub(r"^(\\*\?\?\?)$", r"\\\1", text))
+
+
+def as_override(key: str, value: Any) -> str:
+    def written(value: Any) -> str:
+        if isinstance(value, str | Path):
+            return quoted(literal(str(value)))
+        if isinstance(value, Mapping):
+            return f"{{{','.join(f'{name}:{written(each)}' for name, each in value.items())}}}"
+        if isinstance(value, Iterable):
+            return f"[{','.join(map(written, value))}]"
+        return "null" if value is None else str(value)
+
+    return f"{key}={written(value)}"
