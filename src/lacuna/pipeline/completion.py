@@ -13,6 +13,7 @@ from lacuna.core.outputs import check_writable, csv_path
 from lacuna.core.parameters import Text
 from lacuna.core.spreadsheet import write_csv
 from lacuna.imputers.tables import FEW_VALUES, TableImputer
+from lacuna.pipeline.parts import GivesPosterior
 
 _DIGITS = 8
 
@@ -33,7 +34,7 @@ class Completion:
     def check(self, imputer: Any, inputs: list[Path]) -> None:
         for path in self.paths():
             check_writable(path, inputs)
-        if self.draws and not hasattr(imputer, "posterior"):
+        if self.draws and not isinstance(imputer, GivesPosterior):
             raise LacunaError("draws need an imputer with a posterior; use imputer=gplvm")
 
     def write(

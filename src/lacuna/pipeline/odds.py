@@ -5,12 +5,13 @@ import pandas as pd
 
 from lacuna.core.blocks import Blocks
 from lacuna.core.schema import CATEGORIES, DESCRIPTOR_BLOCKS
+from lacuna.pipeline.parts import GivesOddsRatios
 from lacuna.pipeline.pipeline import Pipeline
 
 
 def odds_ratios(pipeline: Pipeline, blocks: Blocks) -> pd.DataFrame | None:
     """`per` is the rise in the predictor that the ratio is for. None if the head has no ratios."""
-    if not hasattr(pipeline.head_, "odds_ratios"):
+    if not isinstance(pipeline.head_, GivesOddsRatios):
         return None
     stage, table = pipeline.representation, pipeline.head_.odds_ratios()
     variables, names, units = stage.variables(blocks), stage.names(blocks), list[float]()

@@ -23,6 +23,7 @@ from lacuna.models.head import Head
 from lacuna.models.imputing import Fitted, ImputingHead
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.conformal import Errors
+from lacuna.pipeline.parts import Estimator, GivesOddsRatios, HasLossCurve, TakesRoles
 from lacuna.pipeline.representation import Representation
 from lacuna.tasks.base import Task
 
@@ -48,12 +49,12 @@ class Pipeline:
         if isinstance(model, EmbeddedModel):
             representation.embedding, head = model.embedding, model.head
             representation.keep_raw = model.representation == "combined"
-        if not hasattr(head, "__sklearn_tags__"):
+        if not isinstance(head, Estimator):
             raise LacunaError(f"{type(head).__name__} is not a scikit-learn estimator")
         if isinstance(model, ImputingHead):
             representation.leave_gaps, head = True, clone(model).set_params(imputer=imputer)
             check_parameters(head)
-        if hasattr(head, "odds_ratios") and (features.severity or features.mark_gaps):
+        if isinstance(head, GivesOddsRatios) and (features.severity or features.mark_gaps):
             raise MismatchError(
                 "features.severity and features.mark_gaps repeat other terms, which would spoil "
                 "the odds ratios, so both must be false",
@@ -73,6 +74,7 @@ class Pipeline:
             self.head = clone(self.head).set_params(outcome=outcome)
             check_parameters(self.head)
         head, classifies = self.head, outcome == "classes"
+        # Not a protocol, which from Python 3.12 would see a method that `available_if` hides.
         if classifies != is_classifier(head) or classifies != hasattr(head, "predict_proba"):
             needed = "a classifier with predict_proba" if classifies else "a regressor"
             raise LacunaError(f"this task needs {needed}, which {type(head).__name__} is not")
@@ -93,7 +95,7 @@ class Pipeline:
             if self.representation.leave_gaps:
                 imputer = self.representation.imputer_
                 self.head_.set_params(imputer=None if imputer is None else Fitted(imputer))
-            if hasattr(self.head_, "roles"):
+            if isinstance(self.head_, TakesRoles):
                 self.head_.set_params(roles=self.representation.roles(blocks))
             self.head_.fit(X, y, groups)
             out_of_fold = self.head_.out_of_fold_
@@ -131,14 +133,13 @@ class Pipeline:
 
     def curves(self) -> dict[str, list[float]]:
         """The loss curves of the stages that have one."""
-        embedding = getattr(self.representation, "embedding_", None)
-        imputer = self.representation.imputer_
+        imputer, embedding = self.representation.imputer_, self.representation.fitted_embedding
         stages = {"imputer_loss": imputer, "embedding_loss": embedding, "head_cv_loss": self.head_}
-        return {name: stage.curve_ for name, stage in stages.items() if hasattr(stage, "curve_")}
+        return {name: own.curve_ for name, own in stages.items() if isinstance(own, HasLossCurve)}
 
     def chosen(self) -> dict[str, Any]:
         """The settings that the head picked by cross-validation, and the embedding's device."""
-        device = getattr(getattr(self.representation, "embedding_", None), "device_", None)
+        device = getattr(self.representation.fitted_embedding, "device_", None)
         return getattr(self.head_, "chosen_", {}) | ({"device": device} if device else {})
 
     def notices(self) -> list[str]:

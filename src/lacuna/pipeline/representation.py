@@ -22,6 +22,7 @@ from lacuna.imputers.donors import ByVariable
 from lacuna.models.embedded import AttributeScaler
 from lacuna.models.epmd import AdmissionText, GivenEdges
 from lacuna.pipeline.cache import Cache
+from lacuna.pipeline.parts import GivesPosterior
 
 _EMBEDDING, _MARKS = "embedding", "gaps in numbers"
 _MOST_STATISTICS = 2  # of a variable, that a posterior models one by one
@@ -58,6 +59,10 @@ class Representation:
     @property
     def needs_admission_text(self) -> bool:
         return isinstance(getattr(self.embedding, "graph", None), AdmissionText)
+
+    @property
+    def fitted_embedding(self) -> Any:
+        return None if self.embedding is None else self.embedding_
 
     @property
     def shows_gaps(self) -> bool:
@@ -120,7 +125,7 @@ class Representation:
         numeric = known.of_kind("numeric")
         widest = max((len(b.columns) for n, b in numeric.items() if n != NUMBERS), default=0)
         is_wide = widest > _MOST_STATISTICS or numbers.shape[1] > JOINT_COLUMNS.most
-        if is_wide and hasattr(fresh, "posterior") and not self.leave_gaps:
+        if is_wide and isinstance(fresh, GivesPosterior) and not self.leave_gaps:
             # What is only counted, such as ventilation, is not missing where it is absent.
             owners = [
                 None if name in self.featuriser_.counted_ else (name, column * (name == NUMBERS))
