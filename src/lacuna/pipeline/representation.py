@@ -10,7 +10,6 @@ from sklearn.base import clone
 from lacuna.core.blocks import Block, Blocks, Matrix
 from lacuna.core.cohort import Cohort
 from lacuna.core.limits import JOINT_COLUMNS
-from lacuna.core.privacy import RARE
 from lacuna.core.progress import Stopwatch
 from lacuna.core.schema import CATEGORIES, NUMBERS
 from lacuna.features.featuriser import Featuriser
@@ -21,13 +20,11 @@ from lacuna.imputers.base import filled
 from lacuna.imputers.donors import ByVariable
 from lacuna.models.embedded import AttributeScaler
 from lacuna.models.epmd import AdmissionText, GivenEdges
+from lacuna.pipeline import naming
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.parts import GivesPosterior
 
-_EMBEDDING, _MARKS = "embedding", "gaps in numbers"
 _MOST_STATISTICS = 2  # of a variable, that a posterior models one by one
-_ENDS = {NUMBERS: "", CATEGORIES: "", _MARKS: " missing"}  # of the columns' names
-_JOINT = {NUMBERS: "all numeric descriptors, embedded", CATEGORIES: "all categories, embedded"}
 
 
 @dataclass(eq=False)
@@ -150,41 +147,15 @@ class Representation:
 
     def variables(self, blocks: Blocks) -> list[str]:
         """For each column of this stage's output, the predictor that it comes from."""
-        fields, names = self.featuriser_.descriptors_.categories, []
-        for name, columns in blocks.layout.items():
-            if name == _EMBEDDING and self.embedding is not None:
-                attributes = [_JOINT.get(each, each) for each in self.embedding_.layout_]
-                attributes += ["place in the graph"] * self.embedding_.identity
-                names += np.repeat(attributes, self.embedding_.dim).tolist()
-            elif name == CATEGORIES:
-                names += [
-                    max((f for f in fields if c.startswith(f"{f}=")), key=len) for c in columns
-                ]
-            else:
-                names += columns if name in (NUMBERS, _MARKS) else [name] * len(columns)
-        rare = set(self.featuriser_.rare_)
-        return [RARE if name in rare else name for name in names]
+        return naming.variables(blocks, self.featuriser_, self.fitted_embedding)
 
     def names(self, blocks: Blocks) -> list[str]:
-        """For each of the head's columns. A category's has no level: those are patients' values."""
-        ends = [
-            _ENDS.get(name, f"_{column.removeprefix('all_')}")
-            for name, columns in blocks.layout.items()
-            for column in columns
-        ]
-        return [*map(str.__add__, self.variables(blocks), ends), *SCORES * bool(self.severity_)]
+        """For each of the head's columns."""
+        return [*naming.names(blocks, self.variables(blocks)), *SCORES * bool(self.severity_)]
 
     def roles(self, blocks: Blocks) -> list[str]:
         """For each of the head's columns: embedding, number, words, category NAME or score."""
-        roles, variables = [], iter(self.variables(blocks))
-        for name, block in blocks.by_name.items():
-            for _, variable in zip(block.columns, variables, strict=False):
-                role = {"numeric": "number", "words": "words"}.get(
-                    block.kind, f"category {variable}"
-                )
-                roles.append(
-                    "embedding" if name == _EMBEDDING and self.embedding is not None else role
-                )
+        roles = naming.roles(blocks, self.variables(blocks), self.embedding is not None)
         return roles + ["score"] * len(SCORES) * bool(self.severity_)
 
     def with_scores(self, X: Matrix) -> Matrix:
@@ -207,7 +178,7 @@ class Representation:
             # The raw columns span this part. Given twice, it would escape some of the penalty.
             embedded = embedded - self.embedding_.numeric_part(blocks)
         block = Block.numeric(pd.DataFrame(self.scaler_.transform(embedded), copy=False))
-        return Blocks(raw.ids, {_EMBEDDING: block} | raw.masked().by_name)
+        return Blocks(raw.ids, {naming.EMBEDDING: block} | raw.masked().by_name)
 
     def _marks(self, blocks: Blocks) -> dict[str, Block]:
         """All numeric descriptors have a column, so that a mark is scaled as its number is."""
@@ -215,7 +186,7 @@ class Representation:
             return {}
         numbers, marks = blocks.by_name[NUMBERS], np.zeros_like(blocks.by_name[NUMBERS].values)
         marks[:, self.marked_] = 2 * np.isnan(numbers.values[:, self.marked_])  # an SD of up to 1
-        return {_MARKS: replace(numbers, values=marks)}
+        return {naming.MARKS: replace(numbers, values=marks)}
 
     def _imputed(self, blocks: Blocks) -> Blocks:
         if self.imputer_ is None:
