@@ -28,6 +28,7 @@ from lacuna.models.epmd import EPMD, NearestNeighbours
             "dataset=eicu dataset.path=. task=readmission",
             r"use task=discharge or task=length_of_stay or task=mortality$",
         ),
+        ("dataset.min_age=3", r"belongs to dataset=eicu or dataset=mimic3 or dataset=mimic4$"),
         ("task=label", r"Simulated has no label outcome"),
         ("model.C=1", r"did you mean model.head.C"),
         ("model=linear model/graph=edges", r"it belongs to model=epmd"),

@@ -29,7 +29,9 @@ def keys_of(group: str, choice: str) -> Iterator[str]:
     """Its settings, from its files: composing every choice would take over a second."""
     own = _file_of(group, choice)
     for default in own.pop("defaults", []):
-        if isinstance(default, str):
+        if isinstance(default, str) and default.endswith("@_here_"):  # a path from conf/ itself
+            yield from keys_of(".", default.removesuffix("@_here_").lstrip("/"))
+        elif isinstance(default, str):
             yield from keys_of(group, default) if default in choices(group) else ()
         elif not (inner := next(iter(default))).startswith("override"):
             yield from (f"{inner}.{key}" for key in keys_of(f"{group}/{inner}", default[inner]))

@@ -1,0 +1,14 @@
+# What the ICU databases in dataset/ share.
+path: ??? # the folder with the publisher's files
+min_age: 18
+max_age: null
+units: null # such as [medical,coronary]
+diagnoses: null # ICD codes, their beginnings, or heart_failure
+in_hospital: false # true leaves out those who died or left before task.hour, in a stay closed later
+split_path: null # a file of patient ids, each with 1 for test or 0
+known_when: stored # or charted, which uses rows that were entered after the prediction time
+variables: null # null is all
+descriptors: null
+items_path: null # your own rows for the item map, the ranges and the groupings
+ranges_path: null
+groupings_path: null
