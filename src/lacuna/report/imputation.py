@@ -14,7 +14,6 @@ from lacuna.protocols.imputation_result import (
 )
 from lacuna.report.style import write_figure
 
-_IMPUTER, _MEAN = "#1f77b4", "#999999"
 _GAPS_SHOWN, _POINTS_SHOWN = 6, 5000
 
 
@@ -36,8 +35,8 @@ def _errors(repeats: pd.DataFrame) -> Figure:
     shares = repeats["share"].unique()
     for axes, (metric, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
         for shift, prefix, name, colour in [
-            (-0.18, "", "imputer", _IMPUTER),
-            (0.18, "mean_", "column mean", _MEAN),
+            (-0.18, "", "imputer", "C0"),
+            (0.18, "mean_", "column mean", "darkgrey"),
         ]:
             axes.boxplot(
                 [repeats.loc[repeats["share"] == s, prefix + metric].dropna() for s in shares],
