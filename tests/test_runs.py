@@ -111,7 +111,7 @@ for arguments in sys.argv[1:]:
         main()
     except SystemExit as stop:
         assert stop.code == 2, arguments
-    assert not {"pandas", "sklearn", "torch", "mlflow"} & set(sys.modules), arguments
+    assert not {"numpy", "pandas", "sklearn", "torch", "mlflow"} & set(sys.modules), arguments
 """
 
 

@@ -51,6 +51,7 @@ def run_experiments(arguments: list[str]) -> None:
 
 
 def _sweep(overrides: list[str], config_dir: str | None) -> None:
+    from lacuna.cli.grid import run_grid
     from lacuna.cli.launcher import Launcher
 
     own, overrides = split_off("hydra", overrides)
@@ -59,25 +60,25 @@ def _sweep(overrides: list[str], config_dir: str | None) -> None:
     groups = set(map(group_of, overrides))
     if {"search", "experiment"} <= groups:
         raise LacunaError("an experiment uses its paper's settings, so it cannot take a search")
-    with hydra_context():
-        search = Search.of(overrides, config_dir) if "search" in groups else None
-        launcher = Launcher(own, config_dir)
-        if search:
+    with hydra_context():  # each branch refuses a wrong key or path before its slow imports
+        if "search" in groups:
+            search = Search.of(overrides, config_dir)
+            launcher = Launcher(own, config_dir)
+
             from lacuna.cli.search import run_search
 
             run_search(search, launcher, config_dir)
         elif "experiment" in groups:
             source, _ = split_off("dataset", [o for o in overrides if not is_sweep(o)])
-            if "dataset" in map(key_of, source):  # so that a wrong path is refused at once
+            if "dataset" in map(key_of, source):
                 compose(source, config_dir)
+            launcher = Launcher(own, config_dir)
 
             from lacuna.cli.study import run_study
 
             run_study(overrides, launcher, config_dir)
         else:
-            from lacuna.cli.grid import run_grid
-
-            run_grid(overrides, launcher, config_dir)
+            run_grid(overrides, own, config_dir)
 
 
 def _job(config: DictConfig) -> None:

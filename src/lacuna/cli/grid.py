@@ -9,9 +9,11 @@ from lacuna.config.overrides import distinct_names
 from lacuna.core.errors import LacunaError
 
 
-def run_grid(overrides: Sequence[str], launcher: Launcher, config_dir: str | None) -> None:
+def run_grid(overrides: Sequence[str], hydras: Sequence[str], config_dir: str | None) -> None:
+    """`hydras` are the overrides of Hydra's own settings."""
     jobs = grid(overrides)
     configs = [compose(job, config_dir) for job in jobs]
+    launcher = Launcher(hydras, config_dir)
 
     from lacuna.config.build import build_run
 

@@ -12,7 +12,6 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.utils import env_override
 from hydra.types import HydraContext, RunMode
-from joblib import cpu_count, effective_n_jobs
 from omegaconf import DictConfig
 
 from lacuna.cli.job import Outcome, SweepJob
@@ -44,7 +43,11 @@ class Launcher:
             hydra.runtime.choices["hydra/launcher"],
         )
         self.folder_is_given = "hydra.sweep.dir" in map(key_of, overrides)
-        self.workers = {"basic": 1, "submitit_local": cpu_count()}.get(self._kind, _ON_A_CLUSTER)
+
+        from joblib import cpu_count, effective_n_jobs  # and with it NumPy, which is slow
+
+        self._cores = cpu_count()
+        self.workers = {"basic": 1, "submitit_local": self._cores}.get(self._kind, _ON_A_CLUSTER)
         if self._kind == "joblib":
             self.workers = effective_n_jobs(hydra.launcher.n_jobs)
         store = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:"
@@ -86,7 +89,7 @@ class Launcher:
 
         if self._kind.startswith("submitit"):
             # One by one, because the launcher stops waiting for a batch at its first failure.
-            threads = {"OMP_NUM_THREADS": str(max(1, cpu_count() // at_once))}
+            threads = {"OMP_NUM_THREADS": str(max(1, self._cores // at_once))}
             with (
                 env_override(threads if self._kind == "submitit_local" else {}),
                 ThreadPool(at_once) as pool,
