@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from lacuna import api
 from lacuna.cli.job import Outcome
@@ -35,7 +35,8 @@ _BEST = -1  # the job's number
 
 
 def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> None:
-    experiment, distributions = build_run(compose(search.fixed, config_dir)), search.distributions()
+    config = compose(search.fixed, config_dir)
+    experiment, distributions = build_run(config), search.distributions()
     experiment.holdout()
     compose(_overrides(search, propose(distributions, [], None, search.seed) or {}), config_dir)
     with progress_bars(), activity("Cohort"):
@@ -48,7 +49,8 @@ def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> No
         if "." not in key
         for choice in each.choices
     ]
-    settings = [_settings([*search.fixed, *own], config_dir) for own in [[], *zip(choices)]]
+    others = [compose([*search.fixed, choice], config_dir) for choice in choices]
+    settings = list(map(_settings, [config, *others]))
     edges = experiment.pipeline.representation.given_edges
     identity = [settings, sorted(search.space), metric, search.seed]
     name = f"search-{fingerprint([identity, data, edges])[:12]}"
@@ -70,12 +72,10 @@ def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> No
             sweep.keep_best(label, job, _score_once(sweep, best.number, label, job), config_dir)
 
 
-def _settings(overrides: list[str], config_dir: str | None) -> str:
+def _settings(config: DictConfig) -> str:
     """All that can move a trial's score."""
-    config = dict(leaves(OmegaConf.to_container(compose(overrides, config_dir))))
-    return json.dumps(
-        {k: v for k, v in config.items() if group_of(k) not in _NEUTRAL}, sort_keys=True
-    )
+    settings = leaves(OmegaConf.to_container(config))
+    return json.dumps({k: v for k, v in settings if group_of(k) not in _NEUTRAL}, sort_keys=True)
 
 
 def _run_trials(search: Search, trials: Trials, sweep: Sweep, metric: str) -> str:

@@ -31,8 +31,11 @@ def compose(
             )
         except (HydraException, OmegaConfBaseException) as error:
             raise LacunaError(explain(error, overrides)) from error
-    if not complete:
-        return config
+    return completed(config) if complete else config
+
+
+def completed(config: DictConfig) -> DictConfig:
+    """The same config, if nothing in it is left to set and its paths exist."""
     if unset := sorted(OmegaConf.missing_keys(config)):
         raise LacunaError(f"{unset[0]} must be set")
     for key, value in leaves(OmegaConf.to_container(config, resolve=True)):

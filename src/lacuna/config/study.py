@@ -7,7 +7,7 @@ from typing import Any, Self
 from omegaconf import OmegaConf
 
 from lacuna.config.build import Experiment, build
-from lacuna.config.compose import compose, is_sweep
+from lacuna.config.compose import completed, compose, is_sweep
 from lacuna.config.overrides import applicable, group_of, key_of, split_off
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError, MismatchError
@@ -133,4 +133,4 @@ class _Planner:
         return self.configs[overrides]
 
     def _build(self, job: Sequence[str]) -> Experiment:
-        return build(compose(job, self.config_dir))
+        return build(completed(self._compose(*job)))
