@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from omegaconf import DictConfig, OmegaConf
+from pandas.api.types import is_numeric_dtype
 
 from lacuna import api
 from lacuna.cli.job import Outcome
@@ -19,11 +20,12 @@ from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import compose
 from lacuna.config.overrides import group_of, key_of
 from lacuna.config.search import Search
+from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import alone_in, write_json
 from lacuna.core.nested import leaves
 from lacuna.core.progress import activity
-from lacuna.evaluation.metrics import LOWER_IS_BETTER
+from lacuna.evaluation.metrics import LOWER_IS_BETTER, task_metrics
 from lacuna.pipeline.state import fingerprint
 from lacuna.pipeline.version import code_version
 from lacuna.report.cautions import SIMULATED
@@ -138,11 +140,11 @@ def _claimed(folder: Path, name: str) -> Any:
     return lock
 
 
-def _metric(search: Search, experiment: Experiment, cohort: Any) -> str:
+def _metric(search: Search, experiment: Experiment, cohort: Cohort) -> str:
     task = experiment.pipeline.task
     labels = task.labels(task.eligible(cohort))
-    offered = ["auroc", "auprc", "brier"] if labels.dtype.kind == "i" else ["mc_auroc"]
-    offered = offered if outcome_of(task, labels) == "classes" else ["mae"]
+    many_classes = not is_numeric_dtype(labels)
+    offered = list(task_metrics(outcome_of(task, labels), many_classes))
     if search.metric not in (None, *offered):
         raise LacunaError(f"search.metric must be {' or '.join(offered)} for this task")
     return search.metric or offered[0]

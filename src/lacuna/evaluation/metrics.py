@@ -52,11 +52,14 @@ def mae(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.
     return weights @ np.abs(predictions - labels) / weights.sum(axis=1)
 
 
-def metrics_for(outcome: Outcome, predictions: np.ndarray) -> dict[str, Metric]:
+def task_metrics(outcome: Outcome, many_classes: bool) -> dict[str, Metric]:
+    """The main one comes first."""
     metrics = [auroc, auprc, brier] if outcome == "classes" else [mae]
-    if predictions.ndim == 2:
-        metrics = [mc_auroc]
-    return {metric.__name__: metric for metric in metrics}
+    return {metric.__name__: metric for metric in ([mc_auroc] if many_classes else metrics)}
+
+
+def metrics_for(outcome: Outcome, predictions: np.ndarray) -> dict[str, Metric]:
+    return task_metrics(outcome, many_classes=predictions.ndim == 2)
 
 
 def main_metric(scores: Collection[str]) -> str:
