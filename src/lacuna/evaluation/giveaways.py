@@ -1,5 +1,8 @@
 """Finds the columns that, each on its own, all but give the label away."""
 
+from collections.abc import Iterable, Iterator
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
@@ -11,6 +14,7 @@ from lacuna.features.notes import bag, count_words
 THRESHOLD = 0.9  # of the AUROC or, for a numeric label, the rank correlation
 _STANDARD_ERRORS = 3.5  # below this, a small cohort reaches the threshold by chance
 _MAX_ROWS, _MAX_CODES, _BINS, _FOLDS = 20_000, 1_000, 20, 5
+Column = tuple[Any, pd.Series]  # with its name
 
 
 def giveaways(observed: Cohort, labels: pd.Series) -> dict[str, float]:
@@ -22,27 +26,40 @@ def giveaways(observed: Cohort, labels: pd.Series) -> dict[str, float]:
     else:
         classes = sorted(labels.unique())
         targets = [(labels == name).to_numpy(float) for name in classes[len(classes) == 2 :]]
-    patients, rare = observed.patients.loc[labels.index], observed.rare_variables()
+    patients = observed.patients.loc[labels.index]
     folds = pd.factorize(patients)[0] % _FOLDS
-    events = observed.events[observed.events["episode_id"].isin(labels.index)]
-    series = events.sort_values("hour", kind="stable").groupby(["variable", "episode_id"])
-    columns = [*observed.descriptors.items()]
-    for name, values in series["value"].agg(["mean", "last"]).groupby("variable"):
-        variable = str(name).partition("=")[0]  # a category's level is a cell, and may be private
-        variable = "a rare variable" if name in rare else variable
-        columns += [(variable, column) for _, column in values.droplevel("variable").items()]
-    for name, held in _codes(observed, labels.index):
+
+    def strong(columns: Iterable[Column]) -> list[tuple[str, pd.Series, float]]:
+        return [
+            (name, column, strength)
+            for name, column in columns
+            if (strength := _strength(column.reindex(labels.index), targets, folds, numeric))
+        ]
+
+    named = [(name, strength) for name, _, strength in strong(observed.descriptors.items())]
+    variables = strong(_variables(observed, labels.index))
+    rare = observed.rare_variables() if variables else set()  # a pass over all events
+    for name, _, strength in variables:  # a category's level is a cell, and may be private
+        named.append(("a rare variable" if name in rare else name.partition("=")[0], strength))
+    for name, held, strength in strong(_codes(observed, labels.index)):
         is_rare = patients[held > 0].nunique() < LEAST_PATIENTS
-        columns.append(("a rare code" if is_rare else name, held))
+        named.append(("a rare code" if is_rare else name, strength))
     found: dict[str, float] = {}
-    for name, column in columns:
-        strength = _strength(column.reindex(labels.index), targets, folds, numeric)
+    for name, strength in named:
         if strength > found.get(name, 0):
             found[name] = round(strength, 3)
     return dict(sorted(found.items(), key=lambda pair: -pair[1]))
 
 
-def _codes(observed: Cohort, ids: pd.Index) -> list[tuple[str, pd.Series]]:
+def _variables(observed: Cohort, ids: pd.Index) -> Iterator[Column]:
+    """Each one's mean and last value in an episode."""
+    events = observed.events[observed.events["episode_id"].isin(ids)]
+    for name, own in events.groupby("variable"):
+        values = own.sort_values("hour", kind="stable").groupby("episode_id")["value"]
+        yield from ((str(name), values.agg(summary)) for summary in ("mean", "last"))
+
+
+def _codes(observed: Cohort, ids: pd.Index) -> list[Column]:
     """Whether an episode has each of the commonest codes, which a source gives as words."""
     notes = observed.notes[
         (observed.notes["type"] == "code") & observed.notes["episode_id"].isin(ids)
