@@ -18,6 +18,8 @@ class TakesRoles(Protocol):
 
     roles: Sequence[str] | None
 
+    def set_params(self, **params: Any) -> Any: ...
+
 
 @runtime_checkable
 class GivesOddsRatios(Protocol):
