@@ -1,9 +1,13 @@
-"""Every pair of choices from two groups runs, or is refused before any work."""
+"""Every pair of choices from two groups runs, or is refused before any work.
+
+Of the pairs with a search or an experiment, a sample is tried; LACUNA_EXAMPLES=2 tries them all.
+"""
 
 import itertools
 import os
 import random
 import re
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -11,6 +15,7 @@ import pytest
 import torch
 
 from lacuna import api
+from lacuna.cli.experiment import run_experiments
 from lacuna.config.groups import choices
 from lacuna.core.errors import LacunaError
 from lacuna.core.progress import Stopwatch
@@ -115,3 +120,82 @@ def test_the_other_pairs_run(job, made_up):
     result = experiment.protocol.run(experiment.pipeline, cohort, Cache(), Stopwatch())
     assert pd.notna(result.predictions["prediction"]).all()
     assert np.isfinite(result.metrics[result.main_metric])
+
+
+SWEEPS = [(group, name) for group in ("search", "experiment") for name in choices(group)]
+SVMS, BAYES = {"svm", "csvm", "csvm_paper"}, {"naive_bayes", "uncertain_naive_bayes"}
+# The models that have every setting of a search's space.
+SEARCHED = {"linear": {"linear", *SVMS}, "svm": SVMS, "csvm": SVMS - {"svm"}}
+SEARCHED |= dict.fromkeys(BAYES, BAYES | SVMS)
+# Composing is slow, so by default one case stands for those that differ only in a name.
+EVERY_CASE = int(os.environ.get("LACUNA_EXAMPLES", 1)) > 1
+
+
+def sweep_is_refused(job):
+    search, experiment, model = job.get("search"), job.get("experiment"), job.get("model")
+    return any(
+        [
+            is_refused({"model": search} | job),
+            search and experiment,
+            search and job.get("protocol") not in (None, "holdout"),
+            search and model not in (None, *SEARCHED.get(search, [search])),
+            experiment and (model or "imputer" in job),
+            experiment and job.get("protocol") == "imputation",
+            (experiment, job.get("task")) == ("hu2020", "length_of_stay"),
+        ]
+    )
+
+
+def refused_sweeps():
+    pairs = [(sweep, each) for sweep in SWEEPS for each in CHOICES]
+    pairs = [pair for pair in pairs if sweep_is_refused(dict(pair))]
+    return pairs if EVERY_CASE else [*{(a[0], b[0]): (a, b) for a, b in pairs[::-1]}.values()]
+
+
+def accepted_sweeps():
+    """Jobs that hold each sweep with every choice that it takes."""
+    rng = random.Random(0)
+    # A study takes seconds to plan, and test_compare.py plans both.
+    for sweep in (each for each in SWEEPS if EVERY_CASE or each[0] == "search"):
+        left = [each for each in CHOICES if not sweep_is_refused(dict([sweep, each]))]
+        while left:
+            job = dict([sweep])
+            for group, name in rng.sample(left, len(left)):
+                if group not in job and not sweep_is_refused(job | {group: name}):
+                    job[group] = name
+                    left.remove((group, name))
+            yield job
+            left = left if EVERY_CASE else []
+
+
+class Started(Exception):
+    """The sweep has passed its checks. What it would launch are jobs like those above."""
+
+
+@pytest.fixture
+def sweep(made_up, monkeypatch):
+    for module in ("search", "study"):
+        monkeypatch.setattr(f"lacuna.cli.{module}.open_sweep", Mock(side_effect=Started))
+    return lambda job: run_experiments([*overrides_of(job, made_up), "cache_dir=null"])
+
+
+@pytest.mark.parametrize("pair", refused_sweeps(), ids=lambda pair: "-".join(dict(pair).values()))
+def test_a_sweeps_refusal_names_a_choice_that_can_work(pair, sweep):
+    with pytest.raises(LacunaError) as refusal:
+        sweep(dict(pair))
+    assert not os.listdir()
+    if pair[0][0] == "experiment" and pair[1][0] in ("model", "imputer"):
+        refusal.match("chooses its own jobs")  # so no other choice would do
+        return
+    advice = re.split("; use|belongs to|needs (?=protocol)", str(refusal.value))[1]
+    offered = re.findall(r"([\w/]+)=(\w+)", advice)
+    assert offered
+    for group, name in offered:
+        assert (group, name) in CHOICES + SWEEPS
+        assert not sweep_is_refused(dict(pair) | {group: name})
+
+
+@pytest.mark.parametrize("job", list(accepted_sweeps()), ids=lambda job: "-".join(job.values()))
+def test_the_other_sweeps_start(job, sweep):
+    with pytest.raises(Started):
+        sweep(job)

@@ -179,6 +179,7 @@ def test_every_model_has_a_space_whose_points_are_valid(name):
         ("-m hydra/launcher=submitit_slurm", "set MLFLOW_TRACKING_URI"),
         ("-m model=linear,csvm task=length_of_stay", "predicts classes"),
         ("experiment=hu2020 model=linear", "chooses its own jobs"),
+        ("experiment=malone2018 protocol=imputation", "use protocol=cv or"),
         ("experiment=hu2020 seed=1,2", "chooses its own jobs"),
     ],
 )
@@ -186,6 +187,11 @@ def test_a_sweep_that_cannot_work_is_refused_before_any_work(overrides, message)
     with pytest.raises(LacunaError, match=message):
         lacuna(overrides.split())
     assert not os.listdir()
+
+
+def test_naming_a_searchs_own_model_changes_nothing():
+    given = ["search=epmd", "model/graph=admission_text"]
+    assert Search.of([*given, "model=epmd"], None) == Search.of(given, None)
 
 
 def test_jobs_are_named_by_what_differs():

@@ -18,6 +18,8 @@ def run_grid(overrides: Sequence[str], hydras: Sequence[str], config_dir: str | 
     from lacuna.config.build import build_run
 
     experiments = list(map(build_run, configs))
+    for experiment in experiments:
+        launcher.check_device(experiment)
 
     from lacuna.cli.sweep import open_sweep
     from lacuna.cli.terminal import print_jobs

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
@@ -20,6 +20,9 @@ from lacuna.config.groups import CONFIG_NAME
 from lacuna.config.overrides import key_of
 from lacuna.config.quoting import literal, quoted
 from lacuna.core.errors import LacunaError
+
+if TYPE_CHECKING:
+    from lacuna.config.build import Experiment
 
 _ON_A_CLUSTER = 64  # jobs in the queue at once
 
@@ -55,6 +58,11 @@ class Launcher:
             raise LacunaError(
                 "hosts cannot share an SQLite file; set MLFLOW_TRACKING_URI to a server"
             )
+
+    def check_device(self, experiment: "Experiment") -> None:
+        """Refuse at once what each job would, where the jobs see this process's GPUs."""
+        if self._kind in ("basic", "joblib"):
+            experiment.check_device()
 
     def launch(
         self, job: SweepJob, jobs: Mapping[int, Sequence[str]], subdir: str | None = None

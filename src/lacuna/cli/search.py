@@ -19,7 +19,7 @@ from lacuna.cli.trials import Trials, propose, storage_errors
 from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import compose
 from lacuna.config.overrides import group_of, key_of
-from lacuna.config.search import Search
+from lacuna.config.search import Search, offering_searches
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import alone_in, write_json
@@ -38,8 +38,10 @@ _BEST = -1  # the job's number
 
 def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> None:
     config = compose(search.fixed, config_dir)
-    experiment, distributions = build_run(config), search.distributions()
+    with offering_searches():
+        experiment, distributions = build_run(config), search.distributions()
     experiment.holdout()
+    launcher.check_device(experiment)
     compose(_overrides(search, propose(distributions, [], None, search.seed) or {}), config_dir)
     with progress_bars(), activity("Cohort"):
         data = api.cohorts(experiment)

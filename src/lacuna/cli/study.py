@@ -11,9 +11,10 @@ from lacuna.cli.job import Outcome
 from lacuna.cli.launcher import Launcher
 from lacuna.cli.sweep import Sweep, open_sweep
 from lacuna.cli.terminal import print_study, progress_bars
-from lacuna.config.build import build_run
+from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import compose
 from lacuna.config.study import Plan
+from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json
 from lacuna.core.progress import activity
@@ -26,8 +27,12 @@ STUDY_FILE = "study.json"
 
 
 def run_study(overrides: Sequence[str], launcher: Launcher, config_dir: str | None) -> None:
+    def load(experiment: Experiment) -> Cohort:
+        launcher.check_device(experiment)
+        return api.cohorts(experiment)["cohort"]
+
     with progress_bars(), activity("Planning"):
-        plan = Plan.of(overrides, config_dir, lambda each: api.cohorts(each)["cohort"])
+        plan = Plan.of(overrides, config_dir, load)
     names: dict[tuple[str, ...], str] = {}  # parts may share a job
     for (task, part), jobs in plan.parts.items():
         for label, job in jobs.items():

@@ -1,6 +1,8 @@
 """`search=NAME`: its settings, its space, and the job that every trial starts from."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -8,6 +10,7 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
 from lacuna.config.compose import compose, is_sweep
+from lacuna.config.groups import choices
 from lacuna.config.overrides import applicable, group_of, key_of, split_off
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, Seed, Text, check_parameters
@@ -41,14 +44,17 @@ class Search:
         )
         search, given = cls(**settings), set(map(key_of, others))
         check_parameters(search)
+        own_model = [o for o in search.fixed if key_of(o) == "model"]
         search.fixed = [o for o in search.fixed if key_of(o) not in given]
         search.fixed += [override for override in others if override not in ranges]
         usual = [each for each in search.space if key_of(each) not in given]
-        suited = applicable(usual, compose(search.fixed, config_dir))
-        if "model" in given and suited != usual:
-            raise LacunaError(
-                f"that model has no {key_of(min(set(usual) - set(suited)))}; choose its own search"
-            )
+        with offering_searches():
+            suited = applicable(usual, compose(search.fixed, config_dir))
+        if "model" in given and set(own_model).isdisjoint(others) and suited != usual:
+            lacking = key_of(min(set(usual) - set(suited)))
+            searches = [f"search={name}" for name in choices("search") if f"model={name}" in others]
+            instead = " or ".join(searches + own_model) or "its own search"
+            raise LacunaError(f"that model has no {lacking}; use {instead}")
         search.space = suited + ranges
         if odd := [each for each in search.space if group_of(each) not in _SEARCHABLE]:
             raise LacunaError(
@@ -68,3 +74,15 @@ class Search:
         if single:
             raise LacunaError(f"search.space gives {min(single)} only one value")
         return found
+
+
+@contextmanager
+def offering_searches() -> Iterator[None]:
+    """A search brings its model, so a refusal that offers other models offers their searches."""
+    try:
+        yield
+    except LacunaError as error:
+        cause, *models = re.split(r"(?: or)? model=", str(error))
+        if not (searches := [f"search={name}" for name in models if name in choices("search")]):
+            raise
+        raise LacunaError(f"{cause} {' or '.join(searches)}") from None

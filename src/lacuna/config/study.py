@@ -1,6 +1,8 @@
 """`experiment=NAME`: the jobs of a paper's study that a source can support."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -8,6 +10,7 @@ from omegaconf import OmegaConf
 
 from lacuna.config.build import Experiment, build
 from lacuna.config.compose import completed, compose, is_sweep
+from lacuna.config.groups import choices
 from lacuna.config.overrides import applicable, group_of, key_of, split_off
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError, MismatchError
@@ -49,6 +52,9 @@ class Plan:
                 raise LacunaError(
                     f"an experiment chooses its own jobs, so it cannot take {override}"
                 )
+        if "protocol=imputation" in given:
+            others = " or ".join(f"protocol={n}" for n in choices("protocol") if n != "imputation")
+            raise LacunaError(f"an experiment compares predictions of an outcome; use {others}")
         study: Any = OmegaConf.to_container(
             compose([o.lstrip("+") for o in own], config_dir).experiment
         )
@@ -133,4 +139,19 @@ class _Planner:
         return self.configs[overrides]
 
     def _build(self, job: Sequence[str]) -> Experiment:
-        return build(completed(self._compose(*job)))
+        try:
+            return build(completed(self._compose(*job)))
+        except LacunaError as error:
+            cause, *advice = re.split("; use (?:model|imputer)=", str(error))
+            if advice and (instead := " or ".join(self._remedies(job))):  # those are the study's
+                raise LacunaError(f"{cause}; use {instead}") from None
+            raise
+
+    def _remedies(self, job: Sequence[str]) -> Iterator[str]:
+        """The choices that would let this job work, in place of one of the user's."""
+        for group in (key for key in map(key_of, self.given) if key in _VARIED):
+            _, others = split_off(group, job)
+            for choice in (f"{group}={name}" for name in choices(group)):
+                with suppress(LacunaError):
+                    build(self._compose(*others, choice))
+                    yield choice
