@@ -191,7 +191,7 @@ def test_a_sweep_that_cannot_work_is_refused_before_any_work(overrides, message)
 
 def test_naming_a_searchs_own_model_changes_nothing():
     given = ["search=epmd", "model/graph=admission_text"]
-    assert Search.of([*given, "model=epmd"], None) == Search.of(given, None)
+    assert Search.of(["model=epmd", *given], None) == Search.of(given, None)
 
 
 def test_jobs_are_named_by_what_differs():
