@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchmarks import inputs
 from benchmarks.figures import Figure
 from benchmarks.growth import in_an_empty_folder, in_python, written
-from lacuna.config.compose import choices
+from lacuna.config.groups import choices
 
 DATA_SET = None
 

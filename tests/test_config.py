@@ -7,7 +7,9 @@ import pytest
 from omegaconf import OmegaConf
 
 from lacuna import api
-from lacuna.config.compose import as_override, choices, compose, grid
+from lacuna.config.compose import compose, grid
+from lacuna.config.groups import choices
+from lacuna.config.quoting import as_override
 from lacuna.core.errors import LacunaError
 from lacuna.models.boosting import LightGBM
 from lacuna.models.csvm import SVM, ConstrainedSVC
@@ -26,6 +28,7 @@ from lacuna.models.epmd import EPMD, NearestNeighbours
             "dataset=eicu dataset.path=. task=readmission",
             r"use task=discharge or task=length_of_stay or task=mortality$",
         ),
+        ("dataset.min_age=3", r"belongs to dataset=eicu or dataset=mimic3 or dataset=mimic4$"),
         ("task=label", r"Simulated has no label outcome"),
         ("model.C=1", r"did you mean model.head.C"),
         ("model=linear model/graph=edges", r"it belongs to model=epmd"),

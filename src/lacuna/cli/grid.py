@@ -9,13 +9,17 @@ from lacuna.config.overrides import distinct_names
 from lacuna.core.errors import LacunaError
 
 
-def run_grid(overrides: Sequence[str], launcher: Launcher, config_dir: str | None) -> None:
+def run_grid(overrides: Sequence[str], hydras: Sequence[str], config_dir: str | None) -> None:
+    """`hydras` are the overrides of Hydra's own settings."""
     jobs = grid(overrides)
     configs = [compose(job, config_dir) for job in jobs]
+    launcher = Launcher(hydras, config_dir)
 
     from lacuna.config.build import build_run
 
     experiments = list(map(build_run, configs))
+    for experiment in experiments:
+        launcher.check_device(experiment)
 
     from lacuna.cli.sweep import open_sweep
     from lacuna.cli.terminal import print_jobs

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
@@ -12,13 +12,17 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.utils import env_override
 from hydra.types import HydraContext, RunMode
-from joblib import cpu_count, effective_n_jobs
 from omegaconf import DictConfig
 
 from lacuna.cli.job import Outcome, SweepJob
-from lacuna.config.compose import CONFIG_NAME, compose, literal, quoted, with_config_dir
+from lacuna.config.compose import compose, with_config_dir
+from lacuna.config.groups import CONFIG_NAME
 from lacuna.config.overrides import key_of
+from lacuna.config.quoting import literal, quoted
 from lacuna.core.errors import LacunaError
+
+if TYPE_CHECKING:
+    from lacuna.config.build import Experiment
 
 _ON_A_CLUSTER = 64  # jobs in the queue at once
 
@@ -42,7 +46,11 @@ class Launcher:
             hydra.runtime.choices["hydra/launcher"],
         )
         self.folder_is_given = "hydra.sweep.dir" in map(key_of, overrides)
-        self.workers = {"basic": 1, "submitit_local": cpu_count()}.get(self._kind, _ON_A_CLUSTER)
+
+        from joblib import cpu_count, effective_n_jobs  # and with it NumPy, which is slow
+
+        self._cores = cpu_count()
+        self.workers = {"basic": 1, "submitit_local": self._cores}.get(self._kind, _ON_A_CLUSTER)
         if self._kind == "joblib":
             self.workers = effective_n_jobs(hydra.launcher.n_jobs)
         store = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:"
@@ -50,6 +58,11 @@ class Launcher:
             raise LacunaError(
                 "hosts cannot share an SQLite file; set MLFLOW_TRACKING_URI to a server"
             )
+
+    def check_device(self, experiment: "Experiment") -> None:
+        """Refuse at once what each job would, where the jobs see this process's GPUs."""
+        if self._kind in ("basic", "joblib"):
+            experiment.check_device()
 
     def launch(
         self, job: SweepJob, jobs: Mapping[int, Sequence[str]], subdir: str | None = None
@@ -84,7 +97,7 @@ class Launcher:
 
         if self._kind.startswith("submitit"):
             # One by one, because the launcher stops waiting for a batch at its first failure.
-            threads = {"OMP_NUM_THREADS": str(max(1, cpu_count() // at_once))}
+            threads = {"OMP_NUM_THREADS": str(max(1, self._cores // at_once))}
             with (
                 env_override(threads if self._kind == "submitit_local" else {}),
                 ThreadPool(at_once) as pool,

@@ -13,8 +13,9 @@ from lacuna.cli.compare import compare
 from lacuna.cli.experiment import refuse, run_experiments
 from lacuna.cli.overrides import describe, impute
 from lacuna.cli.predict import predict
-from lacuna.config.compose import suggestion
+from lacuna.config.mistakes import suggestion
 from lacuna.core.errors import LacunaError
+from lacuna.core.garbage import spare_the_imports
 
 
 def ui(arguments: list[str]) -> None:
@@ -40,6 +41,7 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
 
 
 def main() -> None:
+    spare_the_imports()
     # A scheduler's stop and a closed terminal unwind like Ctrl-C, so the run ends as KILLED.
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:

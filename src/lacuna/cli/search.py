@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
+from pandas.api.types import is_numeric_dtype
 
 from lacuna import api
 from lacuna.cli.job import Outcome
@@ -18,12 +19,13 @@ from lacuna.cli.trials import Trials, propose, storage_errors
 from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import compose
 from lacuna.config.overrides import group_of, key_of
-from lacuna.config.search import Search
+from lacuna.config.search import Search, offering_searches
+from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import alone_in, write_json
 from lacuna.core.nested import leaves
 from lacuna.core.progress import activity
-from lacuna.evaluation.metrics import LOWER_IS_BETTER
+from lacuna.evaluation.metrics import LOWER_IS_BETTER, task_metrics
 from lacuna.pipeline.state import fingerprint
 from lacuna.pipeline.version import code_version
 from lacuna.report.cautions import SIMULATED
@@ -35,8 +37,11 @@ _BEST = -1  # the job's number
 
 
 def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> None:
-    experiment, distributions = build_run(compose(search.fixed, config_dir)), search.distributions()
+    config = compose(search.fixed, config_dir)
+    with offering_searches():
+        experiment, distributions = build_run(config), search.distributions()
     experiment.holdout()
+    launcher.check_device(experiment)
     compose(_overrides(search, propose(distributions, [], None, search.seed) or {}), config_dir)
     with progress_bars(), activity("Cohort"):
         data = api.cohorts(experiment)
@@ -48,7 +53,8 @@ def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> No
         if "." not in key
         for choice in each.choices
     ]
-    settings = [_settings([*search.fixed, *own], config_dir) for own in [[], *zip(choices)]]
+    others = [compose([*search.fixed, choice], config_dir) for choice in choices]
+    settings = list(map(_settings, [config, *others]))
     edges = experiment.pipeline.representation.given_edges
     identity = [settings, sorted(search.space), metric, search.seed]
     name = f"search-{fingerprint([identity, data, edges])[:12]}"
@@ -70,12 +76,10 @@ def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> No
             sweep.keep_best(label, job, _score_once(sweep, best.number, label, job), config_dir)
 
 
-def _settings(overrides: list[str], config_dir: str | None) -> str:
+def _settings(config: DictConfig) -> str:
     """All that can move a trial's score."""
-    config = dict(leaves(OmegaConf.to_container(compose(overrides, config_dir))))
-    return json.dumps(
-        {k: v for k, v in config.items() if group_of(k) not in _NEUTRAL}, sort_keys=True
-    )
+    settings = leaves(OmegaConf.to_container(config))
+    return json.dumps({k: v for k, v in settings if group_of(k) not in _NEUTRAL}, sort_keys=True)
 
 
 def _run_trials(search: Search, trials: Trials, sweep: Sweep, metric: str) -> str:
@@ -138,11 +142,11 @@ def _claimed(folder: Path, name: str) -> Any:
     return lock
 
 
-def _metric(search: Search, experiment: Experiment, cohort: Any) -> str:
+def _metric(search: Search, experiment: Experiment, cohort: Cohort) -> str:
     task = experiment.pipeline.task
     labels = task.labels(task.eligible(cohort))
-    offered = ["auroc", "auprc", "brier"] if labels.dtype.kind == "i" else ["mc_auroc"]
-    offered = offered if outcome_of(task, labels) == "classes" else ["mae"]
+    many_classes = not is_numeric_dtype(labels)
+    offered = list(task_metrics(outcome_of(task, labels), many_classes))
     if search.metric not in (None, *offered):
         raise LacunaError(f"search.metric must be {' or '.join(offered)} for this task")
     return search.metric or offered[0]
