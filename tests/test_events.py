@@ -52,6 +52,12 @@ b;2;intubation;
     assert "1 events are after hour 48, and not used." in load(events).notices
 
 
+@pytest.mark.parametrize("line", ["--,----,--------,-----", "--+--+--+--", "-,-,-,-"])
+def test_an_sql_clients_dashes_are_no_event(line):
+    events = f"id,time,variable,value\n{line}\na,1,hr,80\n\n(1 row affected)\n"
+    assert seen(events) == [("a", 1, "hr", 80)]
+
+
 def test_times_count_from_the_episodes_start():
     events = "stay,time,variable,value\na,13/03/2024 09:30,hr,80\na,15/03/2024 08:01,hr,0\n"
     assert seen(events) == [("a", 1.5, "hr", 80)]

@@ -55,7 +55,21 @@ def grouped(frame, marks):
     return frame.assign(urine=[f"{x:,.1f}".translate(marks) for x in frame["urine"]])
 
 
+def ruled(frame, line, sep=",", foot="", side=""):
+    header, *rows = (f"{side}{row}{side}\n" for row in csv(frame, sep=sep).splitlines())
+    return "".join([header, line + "\n", *rows, foot])
+
+
+DASHES, BOX = ",".join(["----"] * 7), "+----" * 7 + "+"
 SAVED = {
+    "sqlcmd": lambda f: ruled(f, DASHES, foot="\n(120 rows affected)\n"),
+    "sqlcmd, saved by a spreadsheet": lambda f: ruled(f, DASHES, foot="(120 rows),,,,,,\n"),
+    "psql": lambda f: ruled(f, BOX.strip("+"), "|", "(120 rows)\n"),
+    "mysql": lambda f: f"{BOX}\n" + ruled(f, BOX, "|", f"{BOX}\n120 rows in set (0.1 sec)\n", "|"),
+    "pages of SQL*Plus": lambda f: ruled(f[:60], DASHES) + ruled(f[60:], DASHES),
+    "Markdown": lambda f: ruled(f, "|:--" * 7 + "|", "|", side="|"),
+    "single dashes": lambda f: ruled(f[:60], "-,-,-,-,-,-,-") + ruled(f[60:], "-,-,-,-,-,-,-"),
+    "lines above and below": lambda f: f"{DASHES}\n" + ruled(f, "===,,,,,,", foot=DASHES),
     "semicolons and decimal commas": german,
     "tabs": lambda f: csv(f, sep="\t"),
     "quoted decimal commas": lambda f: csv(f, decimal=","),
@@ -99,6 +113,12 @@ def assert_reads_as(cohort, frame):
 @pytest.mark.parametrize("form", SAVED)
 def test_a_text_file_as_people_save_it(frame, form):
     assert_reads_as(read(SAVED[form](frame), **ROLES), frame)
+
+
+def test_a_ruled_line_is_no_episode_but_a_row_of_gaps_is_one():
+    cohort = read("a,b\n-,-\n1,\n,2\n---,---\na,b\n-,-\n3,4\n-,-\n\n" + "5,6\n" * 9)
+    assert cohort.descriptors["a"].fillna(0).tolist() == [1, 0, 3, 0, 0, *[5] * 9]
+    assert "The row of dashes under the header is skipped." in cohort.notices
 
 
 def test_other_formats(frame):

@@ -28,6 +28,7 @@ from lacuna.sources.sizes import (
     check_shape,
     check_unpacked,
 )
+from lacuna.sources.tables.ruled_lines import is_ruled
 
 Mark = Literal[".", ","]
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
@@ -139,14 +140,16 @@ def _layout(text: str) -> tuple[str, int]:
 def _with_uneven(
     name: str, cells: pd.DataFrame, uneven: dict[int, str], delimiter: str
 ) -> pd.DataFrame:
-    """Rows of another width are a title or a header if they come first, and else an error."""
+    """Rows of another width are ruled lines, a title or header if they come first, or an error."""
     width, leading = cells.shape[1], {}
     start = next((row for row, *texts in cells.itertuples() if "".join(texts).strip()), np.inf)
     for number, line in uneven.items():
         row = next(csv.reader([line], delimiter=delimiter))
         if not "".join(row).strip():
             continue
-        if "".join(row[width:]).strip() or (len(row) < width and number > start):
+        if is_ruled("".join(row)):
+            row = ["---"]
+        elif "".join(row[width:]).strip() or (len(row) < width and number > start):
             raise LacunaError(
                 f"{name}, row {number}: there are {len(row)} cells, but most rows have {width}; "
                 f"complete or delete the row, and quote any text that holds {delimiter!r}"

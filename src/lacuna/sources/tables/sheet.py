@@ -12,6 +12,7 @@ import pandas as pd
 
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.grids import Grid, read_grid
+from lacuna.sources.tables.ruled_lines import ruled_rows
 
 GAPS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?", "."}
 _HEADER_WITHIN = 50  # rows
@@ -33,6 +34,7 @@ class Sheet:
         notices: What reading has decided so far that the user should know.
         units: Those met so far, or in training, by name in lower case.
         marks: For each decimal mark, once a column has asked, whether the file's numbers show it.
+        skipped: The rows that hold something, but no data: titles, headers and ruled lines.
     """
 
     name: str
@@ -44,6 +46,7 @@ class Sheet:
     notices: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
     marks: dict[str, bool] = field(default_factory=dict)
+    skipped: pd.Index = field(default_factory=lambda: pd.RangeIndex(0))
     _codings: dict[str, tuple[pd.Series, pd.Series]] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -132,20 +135,25 @@ def under_header(
 ) -> Sheet:
     cells = pd.DataFrame({key: _trimmed(column) for key, column in grid.cells.items()})
     cells = cells[(cells != "").any(axis=1)]
-    header, place = grid.header or names, name
+    filled, (ruled, dashes) = cells.index, ruled_rows(cells)
+    cells = cells.drop(ruled) if len(ruled) else cells
+    header, place, notices = grid.header or names, name, []
     if names and len(names) != cells.shape[1]:
         raise LacunaError(f"{name} must have {len(names)} columns, not {cells.shape[1]}")
     if header is None and len(cells):
         row = _header_row(name, cells, {_plain(column) for column in expected})
         header, place, cells = cells.loc[row].tolist(), f"{name}, row {row}", cells.loc[row + 1 :]
-        cells = _without_copies_of(header, cells)
+        copies = _copies_of(header, cells)
+        underlines = dashes.intersection(copies.union([row]) + 1)
+        cells = cells.drop(copies.union(underlines))
+        notices = ["The row of dashes under the header is skipped."] * (len(underlines) > 0)
         # R quotes the row names, and gives them no place in the header.
         if grid.row_names and not header[-1]:
             header = ["", *header[:-1]]
     if header is None or not len(cells):
         raise NoRowsError(f"{name} has no rows of data")
     cells = _named(place, cells, [" ".join(text.split()) for text in header])
-    return Sheet(name, cells, grid)
+    return Sheet(name, cells, grid, notices=notices, skipped=filled.difference(cells.index))
 
 
 def _trimmed(texts: pd.Series) -> pd.Series:
@@ -170,10 +178,10 @@ def _header_row(name: str, cells: pd.DataFrame, expected: set[str]) -> int:
     return row
 
 
-def _without_copies_of(header: list[str], cells: pd.DataFrame) -> pd.DataFrame:
+def _copies_of(header: list[str], cells: pd.DataFrame) -> pd.Index:
     """Exports that were joined end to end repeat their header."""
     suspects = cells[cells.iloc[:, -1] == header[-1]]
-    return cells.drop(suspects.index[(suspects == header).all(axis=1)])
+    return suspects.index[(suspects == header).all(axis=1)]
 
 
 def _named(place: str, cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:

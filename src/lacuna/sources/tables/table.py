@@ -74,13 +74,15 @@ class Table(Source):
     def _episodes(self, predictors: Iterable[str] = ()) -> Sheet:
         sheet = self._read(self.path, self.sheet, [*self._roles(), *predictors])
         rows = pd.RangeIndex(sheet.cells.index[0], sheet.cells.index[-1] + 1)
-        if not (empty := len(rows) - len(sheet.cells)):
+        if not (absent := len(rows) - len(sheet.cells)):
             return sheet
+        rows = rows.difference(sheet.skipped)
+        empty = len(rows) - len(sheet.cells)
         # Where no column is always filled, an empty row may be an episode with nothing recorded.
-        if not self._roles() and (sheet.cells == "").any().all() and empty < len(rows) / 4:
+        if not self._roles() and (sheet.cells == "").any().all() and 0 < empty < len(rows) / 4:
             sheet.notices.append(f"Empty rows, kept as episodes: {empty:,}.")
             return replace(sheet, cells=sheet.cells.reindex(rows, fill_value=""))
-        sheet.notices.append(f"Empty rows and repeated headers, skipped: {empty:,}.")
+        sheet.notices.append(f"Empty rows, ruled lines and repeated headers, skipped: {absent:,}.")
         return sheet
 
     def cells(self, ids: pd.Index) -> pd.DataFrame:
