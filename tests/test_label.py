@@ -30,6 +30,7 @@ def labels(cells, **settings):
         ("1|2|2", {"positive": 2}, [0, 1, 1]),
         ("1|0", {"positive": 0}, [0, 1]),
         ("Yes|No", {"positive": "yes"}, [1, 0]),
+        ("Ja|Nein", {"positive": "nein"}, [0, 1]),
         ("<30|>30|NO", {"positive": "<30"}, [1, 0, 0]),
         ("home|Rehab|died", {"positive": ["rehab", "died"]}, [0, 1, 1]),
         ("Home|home|None|Rehab", {}, ["Home", "Home", "None", "Rehab"]),

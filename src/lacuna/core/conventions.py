@@ -5,6 +5,9 @@ from typing import Literal
 
 # A column of `ticks` holds only yes, and is empty for no.
 Kind = Literal["empty", "yes or no", "ticks", "numbers", "dates", "categories", "free text"]
+# In lower case. A letter alone may be a sex or a ward, so each reader decides which to take.
+YES = {"1", "yes", "true", "ja", "wahr", "oui", "vrai", "sí"}
+NO = {"0", "no", "false", "nein", "falsch", "non", "faux"}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import NO, YES
 from lacuna.core.errors import LacunaError
 
 TIME = "time"
@@ -33,7 +34,7 @@ def with_split_key(cohort: Cohort, by: str) -> tuple[Cohort, pd.Series]:
 def as_level(value: str | float) -> str:
     """A value as it is matched: 2 and 2.0 are one level, as are Test and test, or yes and 1."""
     level = str(value).lower().removesuffix(".0")
-    return {"yes": "1", "true": "1", "no": "0", "false": "0"}.get(level, level)
+    return "1" if level in YES else "0" if level in NO else level
 
 
 def latest(times: pd.Series, labelled: np.ndarray, share: float) -> np.ndarray:

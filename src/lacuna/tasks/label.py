@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import NO, YES
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import CLASSES
 from lacuna.core.parameters import Cell, NotNegative
@@ -17,11 +18,11 @@ from lacuna.tasks.base import reaching
 _FEW_CODES = 10  # whole numbers with no more values than this are classes
 _STRAY_SHARE = 0.02
 _EVENTS = {
-    "1", "yes", "y", "true", "dead", "died", "death", "deceased", "expired", "positive", "pos",
+    *YES, "y", "dead", "died", "death", "deceased", "expired", "positive", "pos",
     "case", "present", "readmitted", "non-survivor", "nonsurvivor",
 }  # fmt: skip
 _NON_EVENTS = {
-    "0", "-1", "no", "n", "false", "alive", "survived", "survivor", "lived", "negative", "neg",
+    *NO, "n", "-1", "alive", "survived", "survivor", "lived", "negative", "neg",
     "control", "absent", "not readmitted",
 }  # fmt: skip
 

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from lacuna.core.conventions import Kind
+from lacuna.core.conventions import NO, YES, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.dates import are_dates, read_dates
 from lacuna.sources.tables.numbers import number_parts, read_numbers, without_gap_words
 from lacuna.sources.tables.sheet import Sheet
 
-_YES_OR_NO = dict.fromkeys(["yes", "y", "true", "t", "ja", "wahr", "oui", "vrai", "sí", "1"], 1.0)
-_YES_OR_NO |= dict.fromkeys(["no", "n", "false", "f", "nein", "falsch", "non", "faux", "0"], 0.0)
+_YES_OR_NO = dict.fromkeys([*YES, "y", "t"], 1.0) | dict.fromkeys([*NO, "n", "f"], 0.0)
 _FEW_LEVELS = 20
 
 
