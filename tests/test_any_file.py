@@ -163,6 +163,17 @@ def test_a_file_that_is_cut_short_is_refused(suffix, share):
         Table(path=str(file)).load()
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", " \r"])
+def test_blank_lines_in_a_record_are_skipped_but_counted(end):
+    source, record = physionet_of([(1, 0, "hr", 80)]), Path("set-a/2.txt")
+    lines = [*record.read_text().splitlines(), "", " \t", "00:05,HR,90"]
+    record.write_bytes(end.join(lines).encode())
+    assert as_records(source.load()) == [(1, 0, "heart_rate", 80), (2, 5, "heart_rate", 90)]
+    record.write_bytes(end.join([*lines, "00:06,HR,x"]).encode())
+    with refused("2.txt, line 6: Value must be a number"):
+        source.load()
+
+
 def test_an_archive_with_a_password_is_refused():
     source = physionet_of([])
     file = Path(shutil.make_archive("set-a", "zip", "set-a"))

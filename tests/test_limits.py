@@ -1,5 +1,6 @@
 """Past each limit there is a refusal, before the memory or the time is spent."""
 
+import gzip
 import json
 import os
 import re
@@ -75,6 +76,13 @@ def test_the_work_on_a_wide_table_grows_only_with_its_width():
             next(source.new_episodes(Window(), source.load().conventions))
         calls.append([marks.call_count, spellings.call_count])
     assert all(wide <= 3 * narrow for narrow, wide in zip(*calls, strict=True))
+
+
+@pytest.mark.parametrize("held", [5, 6, 100])
+def test_a_gzip_file_is_read_whole_however_much_of_it_is_held_at_first(held):
+    Path("t.csv.gz").write_bytes(gzip.compress(b"x\n2\n3\n"))
+    with mock.patch.object(limits, "UNPACKED_BYTES", held):
+        assert Table(path="t.csv.gz").load().descriptors["x"].tolist() == [2, 3]
 
 
 def test_the_docs_give_each_limit():

@@ -3,10 +3,10 @@
 import tarfile
 import zipfile
 from collections.abc import Iterator
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from lacuna.core.errors import LacunaError
-from lacuna.sources.sizes import UNPACKING_ERRORS, check_file
+from lacuna.sources.sizes import UNPACKING_ERRORS, check_file, unzipped
 
 
 def files_on_disk(collection: Path) -> list[Path]:
@@ -42,7 +42,7 @@ def _unzip(path: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _untar(path: Path) -> Iterator[tuple[str, bytes]]:
-    with tarfile.open(path, "r:gz") as archive:
+    with unzipped(path) as content, tarfile.open(fileobj=content, mode="r:") as archive:
         for member in archive:
             if _is_text(member.name) and (file := archive.extractfile(member)):
                 yield member.name, file.read()
@@ -50,4 +50,4 @@ def _untar(path: Path) -> Iterator[tuple[str, bytes]]:
 
 def _is_text(name: str) -> bool:
     # macOS leaves a hidden "._" twin beside each file that it archives.
-    return name.lower().endswith(".txt") and not PurePath(name).name.startswith(".")
+    return name.lower().endswith(".txt") and not name.rpartition("/")[2].startswith(".")

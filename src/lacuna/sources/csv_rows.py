@@ -1,6 +1,5 @@
 """Comma-separated files with a fixed header, read so that an error can name its file and line."""
 
-import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -28,19 +27,18 @@ class CsvRows:
     @classmethod
     def parse(cls, files: Mapping[str, bytes], header: Sequence[str]) -> Self:
         """Parse all files in one pass: thousands of small ones would be slow one by one."""
-        lines = [_lines(name, content, header) for name, content in files.items()]
-        starts = np.cumsum([0, *map(len, lines)])
+        texts = [_under_header(name, content, header) for name, content in files.items()]
+        starts = np.cumsum([0, *(text.count(b"\n") for text in texts)])
         place = cls(pd.DataFrame(), list(files), starts).place
-        blank = "," * (len(header) - 1)
-        text = "".join("\n".join([blank, *file[1:], ""]) for file in lines)
         ragged: list[int] = []
+        blank: list[int] = []
 
         def note_ragged(row: csv.InvalidRow) -> str:
-            ragged.append(row.number - 1)
+            (ragged if row.text.strip() else blank).append(row.number - 1)
             return "skip"
 
         table = csv.read_csv(
-            io.BytesIO(text.encode()),
+            pa.BufferReader(b"".join(texts)),
             csv.ReadOptions(column_names=list(header), use_threads=False),
             csv.ParseOptions(ignore_empty_lines=False, invalid_row_handler=note_ragged),
             csv.ConvertOptions(
@@ -49,10 +47,11 @@ class CsvRows:
         )
         if ragged:
             raise LacunaError(f"{place(ragged[0])}: expected {len(header)} comma-separated values")
-        if table.num_rows != starts[-1]:
+        if table.num_rows + len(blank) != starts[-1]:
             name = next((n for n, content in files.items() if b'"' in content), next(iter(files)))
             raise LacunaError(f"{name}: a quoted value runs past the end of its line")
-        cells = table.to_pandas().apply(lambda text: text.map(str.strip).astype("category"))
+        cells = pd.DataFrame({name: _stripped(text) for name, text in table.to_pandas().items()})
+        cells.index = np.delete(np.arange(starts[-1]), blank)
         return cls(cells[(cells != "").any(axis=1)], list(files), starts)
 
     def where(self, kept: pd.Series) -> Self:
@@ -84,12 +83,19 @@ class CsvRows:
         return self.convert(column, lambda text: pd.to_numeric(text, errors="coerce"), "a number")
 
 
-def _lines(name: str, content: bytes, header: Sequence[str]) -> list[str]:
+def _stripped(text: pd.Series) -> pd.Categorical:
+    codes, distinct = text.cat.categories.str.strip().factorize()
+    return pd.Categorical.from_codes(codes[text.cat.codes], distinct)
+
+
+def _under_header(name: str, content: bytes, header: Sequence[str]) -> bytes:
+    """With an empty line in the header's place, and a line feed after each line."""
     try:
-        lines = [line.rstrip() for line in content.decode("utf-8-sig").splitlines()]
+        text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
         raise LacunaError(f"{name} is not UTF-8 text; save it as CSV UTF-8") from None
-    first = lines[0] if lines else ""
+    first, _, rows = text.partition("\n")
+    first = first.rstrip()
     if [cell.strip(' "').lower() for cell in first.split(",")] != [c.lower() for c in header]:
         raise LacunaError(f"{name}, line 1: expected {','.join(header)!r}, not {first[:80]!r}")
-    return lines
+    return f"\n{rows}\n".encode()

@@ -1,9 +1,11 @@
 """Refuses a file that is too large, before it is in memory."""
 
 import gzip
+import io
 import zipfile
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lacuna.core import limits
@@ -15,15 +17,25 @@ _LESS = "keep only the episodes, hours and columns that the study needs"
 
 
 def check_file(file: Path) -> None:
-    """By its size, and what it unpacks to."""
+    """By its size, and what a zip archive unpacks to."""
     size = file.stat().st_size
     limits.FILE_BYTES.check(size, file, _LESS)
-    if file.suffix.lower() in (".gz", ".tgz"):
-        with gzip.open(file) as content:  # seeking keeps nothing, and verifies the checksum
-            check_unpacked(file, size, content.seek(_most_unpacked(size) + 1))
-    elif zipfile.is_zipfile(file):  # a damaged one is for its reader to refuse
+    if zipfile.is_zipfile(file):  # a damaged one is for its reader to refuse
         with suppress(*UNPACKING_ERRORS), zipfile.ZipFile(file) as archive:
             check_unpacked(file, size, sum(member.file_size for member in archive.infolist()))
+
+
+@contextmanager
+def unzipped(file: Path) -> Iterator[io.BufferedIOBase]:
+    """A gzip file's content, once its size and its checksum have passed."""
+    size = file.stat().st_size
+    with gzip.open(file) as content:
+        held = io.BytesIO(content.read(limits.UNPACKED_BYTES))  # so most are unzipped only once
+        if content.peek(1):
+            held.close()
+            check_unpacked(file, size, content.seek(_most_unpacked(size) + 1))  # keeps nothing
+            content.rewind()
+        yield content if held.closed else held
 
 
 def check_unpacked(name: object, size: int, unpacked: int) -> None:

@@ -89,7 +89,7 @@ def read_ids(sheet: Sheet, column: str) -> pd.Series:
     if ids.str.fullmatch("[0-9]{1,3}(?:[, ][0-9]{3})*").all():  # a spreadsheet's thousands
         ids = ids.str.replace("[, ]", "", regex=True)
     if ids.str.fullmatch("0|[1-9][0-9]{0,17}").all():
-        ids = ids.astype("int64")
+        ids = ids.astype("int64[pyarrow]").astype("int64")
     return sheet.spread(column, ids)
 
 

@@ -56,7 +56,7 @@ class Events(Table):
         check_parameters(self)
         table = self._read(self.path, self.sheet, self._roles())
         sheet = self._event_sheet()
-        variables = set(self._names(sheet).unique())
+        variables = self._names(sheet).cat.categories
         for name in [*self.drop, *self.categories]:
             if str(name).lower() not in variables:
                 table.column(name)
@@ -134,8 +134,9 @@ class Events(Table):
         if not (self.skip_other_ids and known.any()):
             complaint = f"is no id in {self.path}; correct it, or set dataset.skip_other_ids=true"
             sheet.require(known, str(column), complaint)
-        if not known.all():
-            sheet.notices.append(f"{(~known).sum():,} events of other ids were skipped.")
+        if known.all():
+            return sheet, owners
+        sheet.notices.append(f"{(~known).sum():,} events of other ids were skipped.")
         return sheet.rows(known.index[known]), owners[known]
 
     def _hours(
@@ -169,7 +170,7 @@ class Events(Table):
         return midnight | ~sheet.text(str(self.event_time)).str.contains(":")
 
     def _names(self, sheet: Sheet) -> pd.Series:
-        return sheet.text(str(self.event_variable)).str.lower()  # NA is sodium here, not a gap
+        return sheet.lowered(str(self.event_variable))  # NA is sodium here, not a gap
 
     def _columns(self, sheet: Sheet, names: list[str | int]) -> list[str]:
         """`drop` and `categories` may name variables too."""
@@ -214,7 +215,7 @@ class Events(Table):
                 f"Rare variables with free text, dates or limits such as <5: {len(unnamed):,}."
             )
         if known and not parts:
-            parts.append(pd.DataFrame({"variable": names, "value": 1.0}))  # no rows
+            parts.append(pd.DataFrame({"variable": names.astype("str"), "value": 1.0}))  # no rows
         if not parts:
             raise LacunaError(f"{sheet.name} has no numbers or categories under {column!r}")
         return pd.concat(parts).astype({"variable": "category"}), kinds

@@ -1,7 +1,6 @@
 """A CSV, TSV, Excel or Parquet file as a grid of text, with rows numbered as a spreadsheet does."""
 
 import csv
-import gzip
 import io
 import re
 from collections import Counter
@@ -27,6 +26,7 @@ from lacuna.sources.sizes import (
     check_file,
     check_shape,
     check_unpacked,
+    unzipped,
 )
 from lacuna.sources.tables.ruled_lines import is_ruled
 
@@ -35,6 +35,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _OF_PARSERS = csv.Error, pa.ArrowException, CalamineError, JSONDecodeError, UnicodeDecodeError
 _SAMPLE_ROWS = 200
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 _HOUR = timedelta(hours=1)
 csv.field_size_limit(2**31 - 1)  # under a wrong delimiter, a whole line is one field
 
@@ -64,8 +65,7 @@ def read_grid(file: Path, sheet: str | None) -> Grid:
             return _workbook(file, sheet)
         if file.suffix.lower() in (".parquet", ".pq"):
             return _parquet(file)
-        opener = gzip.open if file.suffix.lower() == ".gz" else open
-        with opener(file, "rb") as content:
+        with unzipped(file) if file.suffix.lower() == ".gz" else file.open("rb") as content:
             return delimited(str(file), content.read())
     except (OSError, *UNPACKING_ERRORS, *_OF_PARSERS) as error:
         cause = str(error).partition("\n")[0]
@@ -127,7 +127,7 @@ def _layout(text: str) -> tuple[str, int]:
 
     DuckDB's sniffer and Python's both split a table that is full of decimal commas at the commas.
     """
-    lines = list(islice(io.StringIO(text, newline=""), _SAMPLE_ROWS))
+    lines = [line[0] for line in islice(_LINE.finditer(text), _SAMPLE_ROWS)]
     rows = Counter(
         (delimiter, len(row))
         for delimiter in "\t;|,"

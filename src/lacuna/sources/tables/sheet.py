@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
 from lacuna.core.errors import LacunaError
@@ -24,6 +25,12 @@ class NoRowsError(LacunaError):
     """A file that has a header at most."""
 
 
+class _Coding(NamedTuple):
+    codes: np.ndarray  # for each row, its place among the texts
+    texts: pd.Series
+    findings: pd.Series  # the texts that are not gaps
+
+
 @dataclass(frozen=True)
 class Sheet:
     """Trimmed text, indexed by row number.
@@ -34,7 +41,7 @@ class Sheet:
         notices: What reading has decided so far that the user should know.
         units: Those met so far, or in training, by name in lower case.
         marks: For each decimal mark, once a column has asked, whether the file's numbers show it.
-        skipped: The rows that hold something, but no data: titles, headers and ruled lines.
+        skipped: The rows that are ruled lines or copies of the header.
     """
 
     name: str
@@ -47,7 +54,7 @@ class Sheet:
     units: dict[str, str] = field(default_factory=dict)
     marks: dict[str, bool] = field(default_factory=dict)
     skipped: pd.Index = field(default_factory=lambda: pd.RangeIndex(0))
-    _codings: dict[str, tuple[pd.Series, pd.Series]] = field(default_factory=dict, init=False)
+    _codings: dict[str, _Coding] = field(default_factory=dict, init=False)
 
     @cached_property
     def gaps(self) -> set[str]:
@@ -80,21 +87,26 @@ class Sheet:
 
     def distinct(self, column: str) -> pd.Series:
         """A column's distinct texts that are not gaps, indexed by their code."""
-        return self._coded(column)[1]
+        return self._coded(column).findings
 
-    def _coded(self, column: str) -> tuple[pd.Series, pd.Series]:
+    def lowered(self, column: str) -> pd.Series:
+        """Every cell in lower case, gaps too, as categories."""
+        texts = self._coded(column).texts
+        return self.spread(column, texts.str.lower().astype("category"))
+
+    def _coded(self, column: str) -> _Coding:
         """Each distinct text is read only once, however many rows hold it."""
         if column not in self._codings:
             codes, distinct = self.text(column).factorize()
             texts = pd.Series(distinct)
-            texts = texts[~texts.str.lower().isin(self.gaps)]
-            self._codings[column] = pd.Series(codes, self.cells.index), texts
+            self._codings[column] = _Coding(codes, texts, texts[~texts.str.lower().isin(self.gaps)])
         return self._codings[column]
 
     def spread(self, column: str, values: pd.Series) -> pd.Series:
         """From a value for each code of `distinct` to one for each row; gaps for other codes."""
-        codes, _ = self._coded(column)
-        return values.reindex(codes.to_numpy()).set_axis(self.cells.index)
+        codes, texts, _ = self._coded(column)
+        spread = values.reindex(texts.index).array.take(codes)
+        return pd.Series(spread, self.cells.index, name=values.name, copy=False)
 
     def rows(self, numbers: pd.Index) -> Self:
         return replace(self, cells=self.cells.loc[numbers])
@@ -115,7 +127,7 @@ class Sheet:
     def refuse_any(self, faulty: pd.Series, column: str, complaint: str) -> None:
         """Refuse the first row that holds one of the faulty `distinct` texts."""
         if faulty.any():
-            codes, _ = self._coded(column)
+            codes = pd.Series(self._coded(column).codes, self.cells.index)
             self.require(~codes.isin(faulty.index[faulty]), column, complaint)
 
 
@@ -135,8 +147,8 @@ def under_header(
 ) -> Sheet:
     cells = pd.DataFrame({key: _trimmed(column) for key, column in grid.cells.items()})
     cells = cells[(cells != "").any(axis=1)]
-    filled, (ruled, dashes) = cells.index, ruled_rows(cells)
-    cells = cells.drop(ruled) if len(ruled) else cells
+    skipped, dashes = ruled_rows(cells)
+    cells = _without(skipped, cells)
     header, place, notices = grid.header or names, name, []
     if names and len(names) != cells.shape[1]:
         raise LacunaError(f"{name} must have {len(names)} columns, not {cells.shape[1]}")
@@ -145,7 +157,8 @@ def under_header(
         header, place, cells = cells.loc[row].tolist(), f"{name}, row {row}", cells.loc[row + 1 :]
         copies = _copies_of(header, cells)
         underlines = dashes.intersection(copies.union([row]) + 1)
-        cells = cells.drop(copies.union(underlines))
+        cells = _without(copies.union(underlines), cells)
+        skipped = skipped.union(copies).union(underlines)
         notices = ["The row of dashes under the header is skipped."] * (len(underlines) > 0)
         # R quotes the row names, and gives them no place in the header.
         if grid.row_names and not header[-1]:
@@ -153,7 +166,11 @@ def under_header(
     if header is None or not len(cells):
         raise NoRowsError(f"{name} has no rows of data")
     cells = _named(place, cells, [" ".join(text.split()) for text in header])
-    return Sheet(name, cells, grid, notices=notices, skipped=filled.difference(cells.index))
+    return Sheet(name, cells, grid, notices=notices, skipped=skipped)
+
+
+def _without(rows: pd.Index, cells: pd.DataFrame) -> pd.DataFrame:
+    return cells.drop(rows) if len(rows) else cells  # dropping nothing would copy every cell
 
 
 def _trimmed(texts: pd.Series) -> pd.Series:
