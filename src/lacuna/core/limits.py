@@ -26,6 +26,8 @@ FILE_BYTES = Limit(50_000_000_000, "bytes")
 # A packed file may grow to the larger of these: bytes, and times its own size.
 UNPACKED_BYTES, UNPACKED_TIMES = 500_000_000, 200
 ROWS = Limit(1_000_000_000, "rows")
+WHOLE_TABLE = Limit(30_000_000, "rows")  # an ICU database's stays, patients or diagnoses
+ROW_BYTES = Limit(2_000_000, "bytes")
 COLUMNS = Limit(20_000, "columns")
 CELLS = Limit(5_000_000_000, "cells")
 EPISODES = Limit(20_000_000, "episodes")

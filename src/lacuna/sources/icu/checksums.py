@@ -1,6 +1,8 @@
-"""DuckDB does not verify gzip's checksum, so one flipped bit could change the data unseen."""
+"""Whether a table is whole. DuckDB reads a cut-off file, and does not verify gzip's checksum."""
 
 import gzip
+import os
+import re
 import zlib
 from pathlib import Path
 
@@ -10,14 +12,52 @@ from lacuna.core.files import file_digest
 PUBLISHED_SUMS = "SHA256SUMS.txt"
 
 
-def verify_gzip(file: Path, release: Path) -> None:
+def refuse_cut_off(file: Path) -> None:
+    """What shows in a plain file without reading it."""
+    _require_line_end(file, _last_bytes(file, 1))
+    packed = file.with_name(f"{file.name}.gz")
+    size = (file.stat().st_size % 2**32).to_bytes(4, "little")  # as a gzip file ends
+    if packed.is_file() and _last_bytes(packed, 4) != size:
+        raise LacunaError(
+            f"{file} is not of the size that {packed.name} unzips to, so one may be cut off; "
+            "keep only the whole one in the folder"
+        )
+
+
+def verify_checksum(file: Path, release: Path) -> None:
     """The publisher's list vouches for a file in a tenth of the time that unzipping it takes."""
-    listed = release / PUBLISHED_SUMS
-    if listed.is_file() and file_digest(file).encode() in listed.read_bytes():
-        return
+    sums = release / PUBLISHED_SUMS
+    lines = sums.read_text("latin-1") if sums.is_file() else ""
+    if file.suffix.lower() == ".gz":
+        if not (lines and file_digest(file) in lines):
+            _unzip(file)
+    elif re.search(rf"(?m)[ */]{re.escape(file.name)}$", lines) and file_digest(file) not in lines:
+        raise LacunaError(
+            f"{file} is cut off or changed, since it does not match {PUBLISHED_SUMS}; "
+            "download it again, or if you changed it, delete its line there"
+        )
+
+
+def _unzip(file: Path) -> None:
+    last = b""
     try:
         with gzip.open(file) as content:
-            while content.read(2**20):
-                pass
+            while block := content.read(2**20):
+                last = block[-1:]
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise LacunaError(f"{file} is damaged ({error}); download it again") from None
+    _require_line_end(file, last)
+
+
+def _require_line_end(file: Path, last: bytes) -> None:
+    if last not in (b"\n", b"\r"):
+        raise LacunaError(
+            f"{file} seems cut off, since it does not end with a line end as the publisher's "
+            "tables do; download or unzip it again, or if it is whole, end its last line"
+        )
+
+
+def _last_bytes(file: Path, count: int) -> bytes:
+    with file.open("rb") as content:
+        content.seek(-min(count, file.stat().st_size), os.SEEK_END)
+        return content.read()

@@ -131,8 +131,17 @@ class IcuDatabase(Source):
         measurements = Measurements(self._items(limits), self.variables, limits, groupings)
         with sql.database() as database:
             release = Release(self.path, database, optional)
-            stays = self._stays(release).sort_values("episode_id").set_index("episode_id")
+            stays = self._identified(self._stays(release))
             yield release, stays, self._cohort(stays, groupings, limits), measurements
+
+    def _identified(self, stays: pd.DataFrame) -> pd.DataFrame:
+        file = find_table(self.path, self.stay_tables[0])
+        if stays.empty:
+            raise LacunaError(f"{file} has no stays")
+        for key, whose in {"episode_id": "stay", "patient_id": "patient"}.items():
+            if stays[key].hasnans:
+                raise LacunaError(f"{file} has a row without the {whose}'s id; fill or delete it")
+        return stays.sort_values("episode_id").set_index("episode_id")
 
     def _items(self, limits: pd.DataFrame) -> pd.DataFrame:
         tables, variables = self.event_tables, self.variables

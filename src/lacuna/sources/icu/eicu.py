@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count
 from lacuna.sources import sql
 from lacuna.sources.icu.database import AGE_OVER_89, IcuDatabase
@@ -13,8 +14,8 @@ from lacuna.sources.icu.release import Release
 # The item, the minute observed, the minute entered, the number and the text of a row.
 _LONG_TABLES = {
     "nursecharting": (
-        """if(nursingchartcelltypevalname = 'Value',
-            nursingchartcelltypevallabel, nursingchartcelltypevalname)""",
+        """if(nursingchartcelltypevalname::VARCHAR = 'Value',
+            nursingchartcelltypevallabel::VARCHAR, nursingchartcelltypevalname::VARCHAR)""",
         "nursingchartoffset", "nursingchartentryoffset", "NULL", "nursingchartvalue",
     ),
     "respiratorycharting": (
@@ -25,6 +26,7 @@ _LONG_TABLES = {
 # These have a column for each item, and one time.
 _WIDE_TABLES = {"vitalperiodic": "observationoffset", "vitalaperiodic": "observationoffset"}
 _WIDE_TABLES["patient"] = "0"
+_DIED = {"Alive": 0, "Expired": 1}
 
 
 @dataclass(kw_only=True)
@@ -44,24 +46,29 @@ class Eicu(IcuDatabase):
     monitor_minutes: Count = 60
 
     def _stays(self, release: Release) -> pd.DataFrame:
-        columns = f"""patientunitstayid::BIGINT AS episode_id, uniquepid AS patient_id,
+        columns = f"""patientunitstayid::BIGINT AS episode_id,
+            nullif(uniquepid::VARCHAR, '') AS patient_id,
             hospitalid::BIGINT AS hospital, hospitaldischargeyear::DOUBLE AS time,
             if(age::VARCHAR LIKE '>%', '{AGE_OVER_89}', nullif(age::VARCHAR, ''))::DOUBLE AS age,
             admissionheight::DOUBLE AS height, admissionweight::DOUBLE AS weight,
-            gender AS sex, ethnicity AS ethnicity, unittype AS icu_type,
-            unitstaytype AS admission_type, unitadmitsource AS admission_location,
-            apacheadmissiondx AS diagnosis, unitdischargeoffset::DOUBLE / 60 AS observed_hours,
+            gender::VARCHAR AS sex, ethnicity::VARCHAR AS ethnicity, unittype::VARCHAR AS icu_type,
+            unitstaytype::VARCHAR AS admission_type, unitadmitsource::VARCHAR AS admission_location,
+            apacheadmissiondx::VARCHAR AS diagnosis,
+            unitdischargeoffset::DOUBLE / 60 AS observed_hours,
             hospitaldischargeoffset::DOUBLE / 1440 AS days_to_discharge,
-            hospitaldischargelocation AS discharge_destination,
-            (CASE hospitaldischargestatus WHEN 'Expired' THEN 1 WHEN 'Alive' THEN 0 END)::DOUBLE
-                AS died_in_hospital"""
-        return release.table("patient", columns)
+            hospitaldischargelocation::VARCHAR AS discharge_destination,
+            nullif(hospitaldischargestatus::VARCHAR, '') AS status"""
+        stays = release.table("patient", columns)
+        if not stays["status"].dropna().isin(_DIED).all():
+            raise LacunaError("patient: hospitaldischargestatus must be Alive, Expired or empty")
+        return stays.assign(died_in_hospital=stays["status"].map(_DIED).astype(float))
 
     def _own_rules(self, stays: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
         yield "with a known hospital outcome", stays["died_in_hospital"].notna()
 
     def _diagnoses(self, release: Release) -> pd.DataFrame:
-        columns = "patientunitstayid::BIGINT AS episode_id, unnest(split(icd9code, ',')) AS code"
+        columns = """patientunitstayid::BIGINT AS episode_id,
+            unnest(split(icd9code::VARCHAR, ',')) AS code"""
         return release.table(self.diagnosis_table, columns)
 
     def _records(self, table: str, items: list[str]) -> str:
@@ -75,7 +82,7 @@ class Eicu(IcuDatabase):
             SELECT episode_id, first_hour, last_hour, position, {charted}::DOUBLE / 60 AS charted,
                 {stored}::DOUBLE / 60 AS stored, {number}::DOUBLE AS number,
                 {written}::VARCHAR AS written
-            FROM {rows} JOIN items ON {item} = item"""
+            FROM {rows} JOIN items ON {item}::VARCHAR = item"""
 
     def _as_long(self, table: str, rows: str, items: list[str]) -> str:
         names = [sql.identifier(item) for item in items]

@@ -15,13 +15,14 @@ HOUR, DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
 READMISSION_DAYS = 30
 
 STAY_COLUMNS = """subject_id::BIGINT AS patient_id, hadm_id::BIGINT AS admission_id,
-    intime::TIMESTAMP AS intime, outtime::TIMESTAMP AS outtime, first_careunit AS icu_type"""
+    intime::TIMESTAMP AS intime, outtime::TIMESTAMP AS outtime,
+    first_careunit::VARCHAR AS icu_type"""
 ADMISSION_COLUMNS = """hadm_id::BIGINT AS admission_id, dischtime::TIMESTAMP AS dischtime,
     deathtime::TIMESTAMP AS deathtime, hospital_expire_flag::DOUBLE AS died_in_hospital,
-    discharge_location::VARCHAR AS discharge_destination, admission_type AS admission_type,
-    admission_location AS admission_location, insurance::VARCHAR AS insurance,
-    marital_status::VARCHAR AS marital_status"""
-PATIENT_COLUMNS = "subject_id::BIGINT AS patient_id, gender AS sex, dod::TIMESTAMP AS dod"
+    discharge_location::VARCHAR AS discharge_destination,
+    admission_type::VARCHAR AS admission_type, admission_location::VARCHAR AS admission_location,
+    insurance::VARCHAR AS insurance, marital_status::VARCHAR AS marital_status"""
+PATIENT_COLUMNS = "subject_id::BIGINT AS patient_id, gender::VARCHAR AS sex, dod::TIMESTAMP AS dod"
 
 
 @dataclass(kw_only=True)
@@ -61,6 +62,10 @@ class Mimic(IcuDatabase):
             if len(odd := joined[key][counts != 1]):
                 raise LacunaError(f"{table} must have one row for the {key} {odd.iloc[0]}")
             joined = joined.merge(rows, on=key)
+        if joined["intime"].hasnans:
+            raise LacunaError("icustays has a row without its intime; fill it or delete the row")
+        if not joined["died_in_hospital"].dropna().isin([0, 1]).all():
+            raise LacunaError("admissions: hospital_expire_flag must be 0, 1 or empty")
         return joined.assign(
             observed_hours=(joined["outtime"] - joined["intime"]) / HOUR,
             days_to_discharge=(joined["dischtime"] - joined["intime"]) / DAY,
@@ -107,7 +112,8 @@ def _after_the_icu(stays: pd.DataFrame) -> dict[str, pd.Series]:
     """The events of Lin et al. (2019), found among all stays, before any rule removes one."""
     died = stays["died_in_hospital"] == 1
     death = stays["deathtime"].fillna(stays["dischtime"].where(died))
-    next_stay = stays.sort_values("intime").groupby("patient_id")["intime"].shift(-1)
+    in_order = stays.sort_values(["intime", "outtime", "episode_id"])
+    next_stay = in_order.groupby("patient_id")["intime"].shift(-1)
     horizon = stays["dischtime"] + READMISSION_DAYS * DAY
     next_stay = next_stay.loc[stays.index]
     returned = (next_stay <= horizon) & ~(next_stay >= death)  # later, it is an organ donation

@@ -31,10 +31,10 @@ class Mimic3(Mimic):
     def _stays(self, release: Release) -> pd.DataFrame:
         stays = self._joined(
             release,
-            stays="""dbsource AS system,
+            stays="""dbsource::VARCHAR AS system,
                 coalesce(first_wardid = last_wardid AND first_careunit = last_careunit, false)
                     AS unmoved""",
-            admissions="ethnicity AS ethnicity, diagnosis::VARCHAR AS diagnosis",
+            admissions="ethnicity::VARCHAR AS ethnicity, diagnosis::VARCHAR AS diagnosis",
             patients="dob::TIMESTAMP AS dob",
         )
         # Microseconds, unlike nanoseconds, can span the 300 years by which old age is hidden.
@@ -66,12 +66,12 @@ class Mimic3(Mimic):
             WHERE hour >= first_hour AND known_hour <= last_hour AND text IS NOT NULL
                 AND coalesce(iserror::DOUBLE, 0) = 0
                 AND category::VARCHAR NOT ILIKE '%discharge%'"""
-        if not (batches := list(release.stream("noteevents", query, stays=stays))):
+        notes = pa.Table.from_batches(release.stream("noteevents", query, stays=stays)).to_pandas()
+        if notes.empty:
             return {}
-        notes = pa.Table.from_batches(batches).to_pandas()
         notes["type"] = groupings.grouped("note_type", notes["type"]).astype("category")
-        order = notes.dropna(subset="type").sort_values(["episode_id", "hour", "type", "text"])
-        return {"notes": order.reset_index(drop=True)}
+        order = ["episode_id", "hour", "type", "text", "known_hour"]
+        return {"notes": notes.dropna(subset="type").sort_values(order, ignore_index=True)}
 
 
 def _day_of_year(moments: pd.Series) -> pd.Series:

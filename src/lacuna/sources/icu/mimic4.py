@@ -19,9 +19,9 @@ class Mimic4(Mimic):
         stays = self._joined(
             release,
             stays="coalesce(first_careunit = last_careunit, false) AS unmoved",
-            admissions="race AS ethnicity",
+            admissions="race::VARCHAR AS ethnicity",
             patients="""anchor_age::DOUBLE AS anchor_age, anchor_year::DOUBLE AS anchor_year,
-                left(anchor_year_group, 4)::DOUBLE AS first_real_year""",
+                left(anchor_year_group::VARCHAR, 4)::DOUBLE AS first_real_year""",
         )
         years_since_anchor = stays["intime"].dt.year - stays["anchor_year"]
         return stays.assign(

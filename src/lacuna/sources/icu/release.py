@@ -1,20 +1,26 @@
 """A publisher's tables, as CSV, gzipped CSV or Parquet files in one folder."""
 
+import csv
+import gzip
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
+from lacuna.core import limits
 from lacuna.core.errors import LacunaError
 from lacuna.sources import sql
-from lacuna.sources.icu.checksums import verify_gzip
+from lacuna.sources.icu.checksums import refuse_cut_off, verify_checksum
 
 _SUFFIXES = (".parquet", ".csv", ".csv.gz")  # quickest first
 _MODULES = ("hosp", "icu")  # MIMIC-IV's subfolders
 BUFFER_BYTES = 6 * 2**20  # a fifth of the default, so that unzipping and parsing overlap better
 _ROWS_A_BATCH = 500_000
+_LATEST = 1e18  # microseconds; the time between any two earlier moments fits 64 bits
 
 
 def find_table(path: str, table: str) -> Path:
@@ -45,42 +51,81 @@ class Release:
     optional: tuple[str, ...] = ()
 
     def table(self, table: str, columns: str) -> pd.DataFrame:
-        file = self._verified(table)
-        with sql.reading(file):
-            source = f"FROM {_reader(file)}"
+        with self._source(table) as (file, source):
             if empty := ", ".join(f"NULL AS {name}" for name in self.optional):
                 source += f" UNION ALL BY NAME SELECT {empty} WHERE false"
             query = f"WITH source AS ({source}) SELECT {columns} FROM source"
-            return self.database.sql(query).to_arrow_table().to_pandas()
+            rows = self.database.sql(query).to_arrow_reader(_ROWS_A_BATCH)
+            batches = list(
+                _limited(rows, limits.WHOLE_TABLE, file, "take a sample of the patients")
+            )
+        found = pa.Table.from_batches(batches)
+        _refuse_infinities(found, file)
+        return found.to_pandas()
 
     def stream(self, table: str, query: str, **others: pa.Table) -> Iterator[pa.RecordBatch]:
         """A large table's result, in batches. Each stream may run in a thread of its own."""
-        file = self._verified(table)
-        with sql.reading(file), self.database.cursor() as cursor:
+        with self._source(table) as (file, source), self.database.cursor() as cursor:
             for name, other in others.items():
                 cursor.register(name, other)
             # DuckDB cannot tell a gzipped file's size, and might load it whole to join it.
             cursor.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-            rows = cursor.sql(f"WITH source AS (FROM {_reader(file)}) {query}")
-            yield from rows.to_arrow_reader(_ROWS_A_BATCH)
+            rows = cursor.sql(f"WITH source AS ({source}) {query}").to_arrow_reader(_ROWS_A_BATCH)
+            yield from _limited(rows, limits.ROWS, file, "keep fewer stays, hours or variables")
 
-    def _verified(self, table: str) -> Path:
-        if (file := find_table(self.path, table)).suffix.lower() == ".gz":
-            verify_gzip(file, Path(self.path).expanduser())
-        return file
+    @contextmanager
+    def _source(self, table: str) -> Iterator[tuple[Path, str]]:
+        """The file and its query. The checksum is verified beside the scan, and speaks first."""
+        file = find_table(self.path, table)
+        with sql.reading(file), ThreadPoolExecutor(1) as pool:
+            if file.suffix.lower() == ".csv":
+                refuse_cut_off(file)
+            verified = pool.submit(verify_checksum, file, Path(self.path).expanduser())
+            try:
+                yield file, f"FROM {_reader(file)}"
+            finally:
+                verified.result()
+
+
+def _limited(
+    batches: pa.RecordBatchReader, limit: limits.Limit, file: Path, remedy: str
+) -> Iterator[pa.RecordBatch]:
+    """At least one batch, so that a result without rows has its columns."""
+    rows = size = 0
+    for batch in batches:
+        rows, size = rows + len(batch), size + batch.nbytes
+        limit.check(rows, f"what is kept of {file}", remedy)
+        limits.FILE_BYTES.check(size, f"what is kept of {file}", remedy)
+        yield batch
+    if not rows:
+        yield pa.RecordBatch.from_pylist([], batches.schema)
+
+
+def _refuse_infinities(table: pa.Table, file: Path) -> None:
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_floating(column.type):
+            limits.refuse_extremes(column, f"{file}: {name}")
+        elif pa.types.is_timestamp(column.type) and limits.exceeds(column.cast("int64"), _LATEST):
+            raise LacunaError(f"{file}: {name} holds a time that is infinite; correct it")
+
+
+def _header(file: Path) -> list[str]:
+    with (gzip.open if file.suffix.lower() == ".gz" else open)(file, "rb") as content:
+        line = content.readline(limits.ROW_BYTES.most + 1).partition(b"\r")[0]
+    limits.ROW_BYTES.check(len(line), f"the header of {file}", "give the publisher's file")
+    header = next(csv.reader([line.decode("utf-8-sig", "replace")]))
+    limits.COLUMNS.check(len(header), file, "give the publisher's file")
+    if len(header) < 2 or any(name != name.strip() for name in header):
+        raise LacunaError(f"{file} must be as published: separated by commas, without spaces")
+    # Row numbers have no name, and of two columns with one name the first counts.
+    return [f"column {n}" if name in ["", *header[:n]] else name for n, name in enumerate(header)]
 
 
 def _reader(file: Path) -> str:
     if file.suffix.lower() == ".parquet":
         return f"read_parquet({sql.file_list(file)}, hive_partitioning = false)"
-    try:
-        header = pd.read_csv(file, nrows=0).columns
-    except (ValueError, EOFError) as error:
-        raise LacunaError(f"{file} is not the publisher's CSV file: {error}") from None
-    if len(header) < 2 or header.str.contains("^ | $").any():
-        raise LacunaError(f"{file} must be as published: separated by commas, without spaces")
-    columns = ", ".join(f"{sql.text(name)}: 'VARCHAR'" for name in header)
+    columns = ", ".join(f"{sql.text(name)}: 'VARCHAR'" for name in _header(file))
     # Nothing is sniffed: the first quoted comma can come after 100,000 rows.
     return f"""read_csv({sql.file_list(file)}, columns = {{{columns}}}, auto_detect = false,
         header = true, delim = ',', quote = '"', escape = '"', hive_partitioning = false,
-        buffer_size = {BUFFER_BYTES})"""
+        buffer_size = {BUFFER_BYTES}, max_line_size = {limits.ROW_BYTES.most})"""
