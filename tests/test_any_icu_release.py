@@ -119,6 +119,12 @@ def test_a_database_without_stays_is_refused(name, form):
         source_of(name, {table: rows[:0] for table, rows in tables_of(name).items()}, form).load()
 
 
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_an_item_that_was_saved_as_a_decimal_is_found(form):
+    source = source_of("mimic4", with_cells(tables_of("mimic4"), itemid="220045.0"), form)
+    assert found(source.load()) == [(1, "heart_rate", 80)]
+
+
 def test_ties_in_time_do_not_let_the_order_of_rows_decide():
     tables = icu_fixtures.mimic3(
         "stay | subject_id | intime \n 1 | 7 | 0 \n 2 | 7 | 0 \n 3 | 7 | 0",

@@ -74,7 +74,7 @@ class Mimic(IcuDatabase):
 
     def _items(self, limits: pd.DataFrame) -> pd.DataFrame:
         items = super()._items(limits)
-        if len(odd := items["item"][~items["item"].str.fullmatch("[1-9][0-9]*")]):
+        if len(odd := items["item"][~items["item"].str.fullmatch("[1-9][0-9]{0,17}")]):
             raise LacunaError(f"{self.items_path}: the item {odd.iloc[0]!r} must be plain digits")
         return items
 
@@ -99,9 +99,12 @@ class Mimic(IcuDatabase):
                 {hours_since_admission(self._stored(table))} AS stored,
                 valuenum::DOUBLE AS number, value::VARCHAR AS written
             FROM source
-                JOIN items ON itemid::VARCHAR = item
+                JOIN items ON itemid::BIGINT = item::BIGINT
                 JOIN stays ON hadm_id::BIGINT = admission_id
-            WHERE {self._row_filter(table)} AND {ours if table == "chartevents" else "true"}"""
+            WHERE ({self._row_filter(table)} AND {ours if table == "chartevents" else "true"})
+                IS TRUE  -- so it is asked only of the rows that the joins keep
+            OFFSET 0  -- and a filter on the hours cannot move in here, and convert each time twice
+            """
 
 
 def hours_since_admission(moment: str) -> str:

@@ -19,6 +19,7 @@ from lacuna.sources.icu.checksums import refuse_cut_off, verify_checksum
 _SUFFIXES = (".parquet", ".csv", ".csv.gz")  # quickest first
 _MODULES = ("hosp", "icu")  # MIMIC-IV's subfolders
 BUFFER_BYTES = 6 * 2**20  # a fifth of the default, so that unzipping and parsing overlap better
+_TYPES = {"itemid": "BIGINT"}  # needed of every row, and quicker to join on than text
 _ROWS_A_BATCH = 500_000
 _LATEST = 1e18  # microseconds; the time between any two earlier moments fits 64 bits
 
@@ -124,7 +125,9 @@ def _header(file: Path) -> list[str]:
 def _reader(file: Path) -> str:
     if file.suffix.lower() == ".parquet":
         return f"read_parquet({sql.file_list(file)}, hive_partitioning = false)"
-    columns = ", ".join(f"{sql.text(name)}: 'VARCHAR'" for name in _header(file))
+    columns = ", ".join(
+        f"{sql.text(name)}: '{_TYPES.get(name.lower(), 'VARCHAR')}'" for name in _header(file)
+    )
     # Nothing is sniffed: the first quoted comma can come after 100,000 rows.
     return f"""read_csv({sql.file_list(file)}, columns = {{{columns}}}, auto_detect = false,
         header = true, delim = ',', quote = '"', escape = '"', hive_partitioning = false,
