@@ -53,7 +53,7 @@ def _require_line_end(file: Path, last: bytes) -> None:
     if last not in (b"\n", b"\r"):
         raise LacunaError(
             f"{file} seems cut off, since it does not end with a line end as the publisher's "
-            "tables do; download or unzip it again, or if it is whole, end its last line"
+            "tables do; download or unzip it again, or if it is whole, add one and save it as UTF-8"
         )
 
 
