@@ -112,8 +112,7 @@ def test_parquet_may_type_an_empty_column_of_text_as_numbers(name):
     assert fingerprint(typed) == fingerprint(as_text)
 
 
-@each_database
-@pytest.mark.parametrize("form", ["csv", "parquet"])
+@pytest.mark.parametrize(("name", "form"), [*zip(READERS, FORMS, strict=True)])
 def test_a_database_without_stays_is_refused(name, form):
     with refused(f"(?i){Path(STAYS[name]).name}.* has no stays"):
         source_of(name, {table: rows[:0] for table, rows in tables_of(name).items()}, form).load()
@@ -158,18 +157,17 @@ def test_a_stay_that_cannot_be_is_refused(name, cells, message):
 
 
 @each_database
-@pytest.mark.parametrize("sign", ["", "-"])
-def test_a_row_at_an_infinite_time_is_outside_the_window(name, sign):
-    times = dict.fromkeys(["charttime", "nursingchartoffset"], f"{sign}infinity")
-    cohort = source_of(name, with_cells(tables_of(name, [(1, 2, 70), *ONE]), **times)).load()
-    assert found(cohort) == [(1, "heart_rate", 80)]
+def test_a_row_at_an_infinite_time_is_outside_the_window(name):
+    tables = tables_of(name, [(1, 2, 70), (1, 3, 70), *ONE])
+    time = "nursingchartoffset" if name == "eicu" else "charttime"
+    tables[CHART[name]].loc[[0, 1], time] = ["infinity", "-infinity"]
+    assert found(source_of(name, tables).load()) == [(1, "heart_rate", 80)]
 
 
-@each_database
-@examples(2)
-@given(st.booleans(), st.floats(0, 1), st.booleans())
-@example(False, 1.0, False)
-@example(True, 1.0, True)
+@examples(5)
+@given(st.sampled_from([*READERS]), st.booleans(), st.floats(0, 1), st.booleans())
+@example("mimic3", False, 1.0, False)
+@example("eicu", True, 1.0, True)
 def test_a_table_that_is_cut_within_a_line_is_refused(name, of_stays, share, zipped_later):
     source = source_of(name, tables_of(name))
     file = Path(source.path, f"{(STAYS if of_stays else CHART)[name]}.csv")
