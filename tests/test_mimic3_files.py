@@ -84,6 +84,9 @@ def test_a_changed_digit_that_only_the_checksum_shows_is_refused(tmp_path, with_
     assert len(Mimic3(path=str(tmp_path)).load()) == 2
     file.write_bytes(stored.replace(b"2150-03-10", b"2150-03-11", 1))
     assert "CHARTEVENTS.csv.gz is damaged" in refusal(tmp_path)
+    if with_sums:
+        file.write_bytes(gzip.compress(header + b"\n" + rows))
+        assert "CHARTEVENTS.csv.gz is cut off or changed" in refusal(tmp_path)
 
 
 @pytest.mark.parametrize("content", [b"", b"<html>403 Forbidden</html>"])

@@ -116,9 +116,16 @@ def test_a_text_file_as_people_save_it(frame, form):
 
 
 def test_a_ruled_line_is_no_episode_but_a_row_of_gaps_is_one():
-    cohort = read("a,b\n-,-\n1,\n,2\n---,---\na,b\n-,-\n3,4\n-,-\n\n" + "5,6\n" * 9)
+    cohort = read("a,b\n-,-\n1,\n,2\n----,----\na,b\n-,-\n3,4\n-,-\n\n" + "5,6\n" * 9)
     assert cohort.descriptors["a"].fillna(0).tolist() == [1, 0, 3, 0, 0, *[5] * 9]
     assert "The row of dashes under the header is skipped." in cohort.notices
+
+
+def test_findings_written_as_signs_are_no_ruled_line():
+    rows = ["+,-,", "++,,", "-,-,", "***,***,***", "---,---,---", "+,-,-", "=,~,:", "-,+,+"]
+    assert len(read("\n".join(["protein,blood,glucose", *rows * 3, ""]))) == 24
+    with pytest.raises(LacunaError, match="row 10: there are 2 cells"):
+        read("\n".join(["protein,blood,glucose", *rows, "+,-", ""]))
 
 
 def test_other_formats(frame):

@@ -20,7 +20,7 @@ def refuse_cut_off(file: Path) -> None:
     if packed.is_file() and _last_bytes(packed, 4) != size:
         raise LacunaError(
             f"{file} is not of the size that {packed.name} unzips to, so one may be cut off; "
-            "keep only the whole one in the folder"
+            "move the one that you do not want out of the folder"
         )
 
 
@@ -28,10 +28,12 @@ def verify_checksum(file: Path, release: Path) -> None:
     """The publisher's list vouches for a file in a tenth of the time that unzipping it takes."""
     sums = release / PUBLISHED_SUMS
     lines = sums.read_text("latin-1") if sums.is_file() else ""
+    listed = re.search(rf"(?m)[ */]{re.escape(file.name)}$", lines)
+    if listed and file_digest(file) in lines:
+        return
     if file.suffix.lower() == ".gz":
-        if not (lines and file_digest(file) in lines):
-            _unzip(file)
-    elif re.search(rf"(?m)[ */]{re.escape(file.name)}$", lines) and file_digest(file) not in lines:
+        _unzip(file)
+    if listed:
         raise LacunaError(
             f"{file} is cut off or changed, since it does not match {PUBLISHED_SUMS}; "
             "download it again, or if you changed it, delete its line there"

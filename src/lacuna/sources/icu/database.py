@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
@@ -234,10 +234,11 @@ class IcuDatabase(Source):
                 WHERE charted >= first_hour AND {known} <= last_hour"""
             positions = pa.table({"item": items["item"], "position": items.index})
             parts = []
-            for batch in release.stream(table, query, stays=wanted, items=positions):
-                if stopped.is_set():
-                    break
-                parts.append(measurements.of_batch(batch))
+            with closing(release.stream(table, query, stays=wanted, items=positions)) as batches:
+                for batch in batches:
+                    if stopped.is_set():
+                        break
+                    parts.append(measurements.of_batch(batch))
             return parts
 
         # One core unzips each file, so the files are read side by side.

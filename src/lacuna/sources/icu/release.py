@@ -2,7 +2,7 @@
 
 import csv
 import gzip
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -64,7 +64,9 @@ class Release:
         _refuse_infinities(found, file)
         return found.to_pandas()
 
-    def stream(self, table: str, query: str, **others: pa.Table) -> Iterator[pa.RecordBatch]:
+    def stream(
+        self, table: str, query: str, **others: pa.Table
+    ) -> Generator[pa.RecordBatch, None, None]:
         """A large table's result, in batches. Each stream may run in a thread of its own."""
         with self._source(table) as (file, source), self.database.cursor() as cursor:
             for name, other in others.items():

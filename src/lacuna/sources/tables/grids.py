@@ -147,8 +147,8 @@ def _with_uneven(
         row = next(csv.reader([line], delimiter=delimiter))
         if not "".join(row).strip():
             continue
-        if is_ruled("".join(row)):
-            row = ["---"]
+        if is_ruled(row):
+            row = ["===="]
         elif "".join(row[width:]).strip() or (len(row) < width and number > start):
             raise LacunaError(
                 f"{name}, row {number}: there are {len(row)} cells, but most rows have {width}; "

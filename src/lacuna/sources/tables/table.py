@@ -74,10 +74,10 @@ class Table(Source):
     def _episodes(self, predictors: Iterable[str] = ()) -> Sheet:
         sheet = self._read(self.path, self.sheet, [*self._roles(), *predictors])
         rows = pd.RangeIndex(sheet.cells.index[0], sheet.cells.index[-1] + 1)
-        if not (absent := len(rows) - len(sheet.cells)):
-            return sheet
         rows = rows.difference(sheet.skipped)
         empty = len(rows) - len(sheet.cells)
+        if not (absent := empty + len(sheet.skipped)):
+            return sheet
         # Where no column is always filled, an empty row may be an episode with nothing recorded.
         if not self._roles() and (sheet.cells == "").any().all() and 0 < empty < len(rows) / 4:
             sheet.notices.append(f"Empty rows, kept as episodes: {empty:,}.")
