@@ -1,5 +1,8 @@
 """The module's loss and gradients against a literal reading of Eq. 1 to 3 of Malone et al."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ import torch
 from scipy import sparse
 
 from lacuna.core.blocks import Block
+from lacuna.core.training import train
 from lacuna.models.epmd.attributes import Attribute
 from lacuna.models.epmd.links import Links
 from lacuna.models.epmd.module import EmbeddingPropagation
@@ -132,3 +136,16 @@ def test_a_gpu_gives_the_cpus_gradients():
         module.training_step(0).backward()
     for expected, found in zip(on_cpu.parameters(), on_gpu.parameters(), strict=True):
         np.testing.assert_allclose(found.grad.cpu(), expected.grad, atol=1e-5)
+
+
+def test_trained_modules_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr("lacuna.core.training._VALUES_BEFORE_COLLECTING", 100)
+    modules = weakref.WeakSet()
+    gc.disable()
+    try:
+        for _ in range(4):
+            modules.add(module := make_module())
+            train(module, 1, "cpu", "")
+        assert len(modules) == 1
+    finally:
+        gc.enable()

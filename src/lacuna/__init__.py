@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 IMPORTED_AT = time.time()  # source files edited later may not be the code that runs
 # OpenMP's idle threads spin for milliseconds, which stalls a fit whenever the cores are shared.
-os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 if TYPE_CHECKING:
     from lacuna.notebook import *  # noqa: F403

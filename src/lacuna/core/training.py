@@ -1,5 +1,6 @@
 """Runs a Lightning module quietly, for a fixed number of steps."""
 
+import gc
 import logging
 import signal
 import warnings
@@ -14,6 +15,9 @@ from lightning_fabric.plugins.environments import LightningEnvironment
 
 from lacuna.core.errors import LacunaError
 from lacuna.core.progress import Advance, activity
+
+_VALUES_BEFORE_COLLECTING = 20_000_000
+_trained_values: list[int] = []  # in each module since the last collection
 
 
 class _Recorder(pl.Callback):
@@ -38,6 +42,7 @@ def device_for(accelerator: str) -> str:
 
 def train(module: pl.LightningModule, steps: int, device: str, description: str) -> list[float]:
     """Train in place and return each step's loss. The module ends on the CPU."""
+    _free_earlier_modules(module)
     with (
         activity(description, steps) as advance,
         _quiet(),
@@ -58,6 +63,14 @@ def train(module: pl.LightningModule, steps: int, device: str, description: str)
     if not losses.isfinite().all():
         raise LacunaError("the loss is not finite; scale the input or lower the learning rate")
     return losses.tolist()
+
+
+def _free_earlier_modules(module: pl.LightningModule) -> None:
+    """Lightning's cycles hold them until a full collection, which is too slow to make each time."""
+    if sum(_trained_values) > _VALUES_BEFORE_COLLECTING:
+        gc.collect()
+        _trained_values.clear()
+    _trained_values.append(sum(each.numel() for each in (*module.parameters(), *module.buffers())))
 
 
 @contextmanager
