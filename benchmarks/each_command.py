@@ -4,10 +4,13 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+
+import lacuna
 from benchmarks import inputs
 from benchmarks.figures import Figure
 from benchmarks.growth import growth, in_an_empty_folder, written
-from benchmarks.timing import LACUNA, with_peak_memory
+from benchmarks.timing import LACUNA, profiled, with_peak_memory
 
 DATA_SET = None
 COMMANDS = {  # in this order
@@ -23,6 +26,13 @@ COMMANDS = {  # in this order
 }
 
 
+def scoring_profile(table: list[str]) -> dict[str, float]:
+    """Of the larger table's model, on 1,000 of its rows."""
+    rows = pd.read_csv(table[1].removeprefix("dataset.path="), nrows=1000)
+    model = lacuna.load_model("larger/auto")
+    return profiled(lambda: model.score(rows))
+
+
 def in_a_shell(name: str, tables: list[list[str]]) -> Figure:
     costs = []
     for table, folder in zip(tables, ("usual", "larger"), strict=True):
@@ -33,7 +43,8 @@ def in_a_shell(name: str, tables: list[list[str]]) -> Figure:
     method = (
         f"lacuna {' '.join(COMMANDS[name])} on the table; the larger takes {costs[1][1]:.1f} GB"
     )
-    return growth(f"command_{name}", [seconds for seconds, _ in costs], method, {})
+    profile = scoring_profile(tables[1]) if name == "predict" else {}
+    return growth(f"command_{name}", [seconds for seconds, _ in costs], method, profile)
 
 
 def run() -> Iterator[Figure]:

@@ -39,7 +39,8 @@ def in_python(work: dict[str, tuple[list[list[str]], list[str]]]) -> Iterator[Fi
     def run(*overrides: str):
         return api.run(api.configure([*overrides, "cache_dir=null"]), tempfile.mkdtemp(dir="."))
 
-    run("dataset.episodes=200", "model=auto")  # imports are not timed
+    for model in ("auto", "csvm"):  # imports are not timed
+        run("dataset.episodes=200", f"model={model}")
     for name, (sizes, choices) in work.items():
         seconds, results = zip(*(timed(partial(run, *own, *choices)) for own in sizes), strict=True)
         yield growth(name, seconds, f"From Python, with {' '.join(choices)}", results[1].seconds)

@@ -25,10 +25,14 @@ AT_ONCE = [
 ]
 
 
+def answer(line: str, folder: str) -> None:
+    ended = subprocess.run([*LACUNA, *line.split()], capture_output=True, cwd=folder)
+    assert b"Traceback" not in ended.stderr, ended.stderr
+
+
 def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        answer = partial(subprocess.run, capture_output=True, cwd=folder)
-        seconds = {line: timed(partial(answer, [*LACUNA, *line.split()]), 3)[0] for line in AT_ONCE}
+        seconds = {line: timed(partial(answer, line, folder), 3)[0] for line in AT_ONCE}
     method = "The slowest of --help and of refusals of a path or key; medians of three"
     yield Figure("answer_seconds", max(seconds.values()), method, below=1, profile=seconds)
     _, job, _ = sorted((lacuna() for _ in range(3)), key=lambda job: job["wall_seconds"])
