@@ -126,7 +126,7 @@ def test_the_benchmarks_split_file_holds_out_whole_patients(five_stays, tmp_path
     (tmp_path / "testset.csv").write_text("101,1\n103,0\n104,1\n999,1\n")
     cohort = source.load()
     assert column(cohort.episodes, "held_out") == {1: True, 2: True, 3: False, 4: True, 5: False}
-    assert "not in the split file" in cohort.notices[0]
+    assert "not in the split file" in cohort.notices[-1]
     (tmp_path / "testset.csv").write_text("101,1\n103,2\n")
     with pytest.raises(LacunaError, match=r"testset.csv, row 2.*must be 1 for test"):
         source.load()

@@ -96,6 +96,23 @@ def test_a_download_that_failed_is_refused(tmp_path, content):
     assert "ICUSTAYS.csv.gz" in refusal(tmp_path)
 
 
+def test_a_table_with_only_its_header_gets_a_notice(tmp_path):
+    write(tmp_path, TABLES)
+    assert not [each for each in Mimic3(path=str(tmp_path)).load().notices if "chartevents" in each]
+    file = tmp_path / "CHARTEVENTS.csv.gz"
+    file.write_bytes(gzip.compress(gzip.decompress(file.read_bytes()).splitlines(True)[0]))
+    notices = Mimic3(path=str(tmp_path)).load().notices
+    assert "Tables that give these stays no measurement: chartevents." in notices
+
+
+@pytest.mark.parametrize("space", [" ", "\u00a0"])
+def test_a_space_after_a_units_name_is_no_change_of_unit(tmp_path, space):
+    write(tmp_path, TABLES)
+    stays = pd.read_csv(file := tmp_path / "ICUSTAYS.csv.gz", dtype=str).rename(columns=str.lower)
+    stays.assign(first_careunit=stays["first_careunit"] + space).to_csv(file, index=False)
+    assert Mimic3(path=str(tmp_path)).load().ids.tolist() == [1, 2]
+
+
 def test_a_missing_table_is_named_and_needed_only_if_used(tmp_path):
     unused = ("NOTEEVENTS", "DIAGNOSES_ICD", "LABEVENTS")
     write(tmp_path, {name: rows for name, rows in TABLES.items() if name not in unused})

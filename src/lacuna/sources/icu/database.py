@@ -244,9 +244,14 @@ class IcuDatabase(Source):
         # One core unzips each file, so the files are read side by side.
         with ThreadPoolExecutor() as pool:
             try:
-                scans = [pool.submit(scan, *of) for of in measurements.items.groupby("table")]
+                scans = {
+                    of[0]: pool.submit(scan, *of) for of in measurements.items.groupby("table")
+                }
                 notes = pool.submit(self._notes, release, wanted, measurements.groupings)
-                parts = [part for done in scans for part in done.result()]
+                parts = [part for done in scans.values() for part in done.result()]
+                if silent := [str(table) for table, done in scans.items() if _empty(done.result())]:
+                    notice = f"Tables that give these stays no measurement: {', '.join(silent)}."
+                    cohort = replace(cohort, notices=[*cohort.notices, notice])
                 del scans
                 if parts:
                     events, implausible = measurements.joined(_handed_over(parts))
@@ -254,6 +259,10 @@ class IcuDatabase(Source):
                 return replace(cohort, **notes.result())
             finally:
                 stopped.set()
+
+
+def _empty(parts: list[Part]) -> bool:
+    return all(events.empty for events, _ in parts)
 
 
 def _handed_over(parts: list[Part]) -> Iterator[Part]:

@@ -53,6 +53,8 @@ class Release:
 
     def table(self, table: str, columns: str) -> pd.DataFrame:
         with self._source(table) as (file, source):
+            if file.suffix.lower() != ".parquet":  # a stray space must not pass for another unit
+                source = f"SELECT nullif(trim(COLUMNS(*)::VARCHAR), '') {source}"
             if empty := ", ".join(f"NULL AS {name}" for name in self.optional):
                 source += f" UNION ALL BY NAME SELECT {empty} WHERE false"
             query = f"WITH source AS ({source}) SELECT {columns} FROM source"
