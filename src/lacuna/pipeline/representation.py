@@ -106,7 +106,8 @@ class Representation:
             with clock.stage("imputer"):
                 self.imputer_ = self._fitted_imputer(known, cache)
         if self.embedding is None:
-            return self._columns(both, None)
+            with clock.stage("features" if self.imputer_ is None else "imputer"):
+                return self._columns(both, None)
         with clock.stage("embedding"):
             nodes = both if self.transductive else known
             self.embedding_, embedded = cache.fit_transform("embedding", self.embedding, nodes)
