@@ -115,9 +115,6 @@ class EmbeddingPropagation(pl.LightningModule):
         shared = {key: Reconstruction(links, a.label_counts) for key, a in distinct.items()}
         self.reconstructions = nn.ModuleList(shared[a.label_counts.tobytes()] for a in attributes)
 
-    def forward(self) -> list[Tensor]:
-        return [encoder() for encoder in self.encoders]
-
     def arrays(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Each attribute's W1, and each attribute's W2."""
         learned = [parameter.detach().cpu().numpy() for parameter in self.encoders.parameters()]
