@@ -197,13 +197,16 @@ def test_no_room_for_the_model_does_not_lose_the_scores(monkeypatch):
     assert not Path("out/model").exists()
 
 
+def run_with_a_full_store(monkeypatch):
+    monkeypatch.setattr("mlflow.MlflowClient.log_artifacts", Mock(side_effect=OSError("No space")))
+    with pytest.raises(LacunaError, match="safe in out"):
+        api.run(api.configure([*write_table(), *QUICK, "model=linear"]), "out")
+
+
 @pytest.mark.usefixtures("quick_store")
 def test_a_result_that_the_store_had_no_room_for_is_logged_once_it_has(monkeypatch):
-    experiment = api.configure([*write_table(), *QUICK, "model=linear"])
     with monkeypatch.context() as patch:
-        patch.setattr("mlflow.MlflowClient.log_artifacts", Mock(side_effect=OSError("No space")))
-        with pytest.raises(LacunaError, match="safe in out"):
-            api.run(experiment, "out")
+        run_with_a_full_store(patch)
         with open_store() as store:
             assert [run.info.status for run in store.search("")] == ["RUNNING"]
     assert [run.info.status for run in ended_runs()[1]] == ["FINISHED"]
@@ -211,11 +214,8 @@ def test_a_result_that_the_store_had_no_room_for_is_logged_once_it_has(monkeypat
 
 @pytest.mark.usefixtures("quick_store")
 def test_an_unlogged_result_is_found_where_a_later_run_put_it_aside(monkeypatch):
-    experiment = api.configure([*write_table(), *QUICK, "model=linear"])
     with monkeypatch.context() as patch:
-        patch.setattr("mlflow.MlflowClient.log_artifacts", Mock(side_effect=OSError("No space")))
-        with pytest.raises(LacunaError, match="safe in out"):
-            api.run(experiment, "out")
+        run_with_a_full_store(patch)
     with claimed(Path("out")):
         Path("out/result.json").write_text('{"run_id": "the later one"}')
         [run] = ended_runs()[1]
@@ -224,9 +224,7 @@ def test_an_unlogged_result_is_found_where_a_later_run_put_it_aside(monkeypatch)
 
 @pytest.mark.usefixtures("quick_store")
 def test_a_result_that_the_store_never_takes_ends_as_failed_and_stays_on_disk(monkeypatch):
-    monkeypatch.setattr("mlflow.MlflowClient.log_artifacts", Mock(side_effect=OSError("No space")))
-    with pytest.raises(LacunaError, match="safe in out"):
-        api.run(api.configure([*write_table(), *QUICK, "model=linear"]), "out")
+    run_with_a_full_store(monkeypatch)
     monkeypatch.setattr("lacuna.tracking.lifecycle._PATIENCE", 0)
     assert [run.info.status for run in ended_runs()[1]] == ["FAILED"]
     assert Result.read(Path("out")).metrics["auroc"] > 0.6

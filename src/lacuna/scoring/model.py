@@ -14,6 +14,7 @@ from lacuna.core.blocks import Blocks
 from lacuna.core.cohort import Cohort, refuse_repeats
 from lacuna.core.progress import activity
 from lacuna.pipeline.contributions import column_means, effects
+from lacuna.pipeline.parts import GivesPosterior
 from lacuna.pipeline.pipeline import PROBABILITY, Pipeline, prediction_table
 from lacuna.scoring.gaps import Gaps
 from lacuna.scoring.intake import Episodes, Intake, record_columns
@@ -54,7 +55,7 @@ class Model:
 
     @property
     def has_ranges(self) -> bool:
-        return hasattr(self.pipeline.representation.imputer_, "posterior")
+        return isinstance(self.pipeline.representation.imputer_, GivesPosterior)
 
     @property
     def further_columns(self) -> list[str]:
