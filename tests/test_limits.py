@@ -70,7 +70,7 @@ def test_the_work_on_a_wide_table_grows_only_with_its_width():
         Path("wide.csv").write_text(",".join(names) + "\n" + ",".join(["1.234"] * width))
         with (
             mock.patch.object(numbers, "_evidence", wraps=numbers._evidence) as marks,
-            mock.patch.object(sheet, "_plain", wraps=sheet._plain) as spellings,
+            mock.patch.object(sheet, "plain_name", wraps=sheet.plain_name) as spellings,
         ):
             source = Table(path="wide.csv")
             next(source.new_episodes(Window(), source.load().conventions))

@@ -19,8 +19,9 @@ from lacuna.sources.groupings import Groupings
 from lacuna.sources.sizes import UNPACKING_ERRORS, check_file
 from lacuna.sources.tables.columns import read_ids, read_values
 from lacuna.sources.tables.grids import delimited
+from lacuna.sources.tables.header import read_sheet, under_header
 from lacuna.sources.tables.numbers import read_numbers
-from lacuna.sources.tables.sheet import Sheet, read_sheet, under_header
+from lacuna.sources.tables.sheet import Sheet
 
 FILE = "diabetic_data.csv"
 ADMISSIONS = 101_766

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from lacuna.sources.tables.columns import read_ids
-from lacuna.sources.tables.sheet import read_sheet
+from lacuna.sources.tables.header import read_sheet
 
 COLUMNS = ["source", "target"]
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from lacuna.sources.tables.header import read_sheet
 from lacuna.sources.tables.numbers import read_numbers
-from lacuna.sources.tables.sheet import read_sheet
 from lacuna.sources.variables import packaged_table
 
 

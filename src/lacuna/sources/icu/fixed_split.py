@@ -5,7 +5,7 @@ from dataclasses import replace
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.columns import read_ids
-from lacuna.sources.tables.sheet import read_sheet
+from lacuna.sources.tables.header import read_sheet
 
 
 def with_fixed_split(cohort: Cohort, path: str) -> Cohort:

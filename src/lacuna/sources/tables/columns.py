@@ -53,7 +53,7 @@ def read_values(sheet: Sheet, column: str, kind: Kind, title: str | None = None)
     if kind in ("numbers", "empty"):
         return read_numbers(sheet, column, title)
     texts = sheet.distinct(column).str.lower().str.replace(r"^(-?[0-9]+)[.,]0$", r"\1", regex=True)
-    texts = texts[~texts.isin(sheet.gaps)]
+    texts = texts[~texts.isin(sheet.gaps_in(column))]
     return sheet.spread(column, texts.map(_YES_OR_NO) if kind == "yes or no" else texts)
 
 

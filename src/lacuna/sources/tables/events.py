@@ -16,7 +16,8 @@ from lacuna.core.privacy import rarely_held
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables.columns import kind_of, read_ids, read_known, read_times, read_values
-from lacuna.sources.tables.sheet import NoRowsError, Sheet
+from lacuna.sources.tables.header import NoRowsError
+from lacuna.sources.tables.sheet import Sheet
 from lacuna.sources.tables.table import Table
 from lacuna.sources.variables import unused_variables
 

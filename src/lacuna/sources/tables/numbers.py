@@ -60,7 +60,7 @@ def read_numbers(sheet: Sheet, column: str, title: str | None = None) -> pd.Seri
     sheet.note_unit(title or column, units.iloc[0] if len(units) else "")
     values = _values(sheet, column, parts["number"])
     sheet.refuse_any(values.abs() > LARGEST, column, f"is too large; {_AS_CATEGORIES}")
-    codes = pd.to_numeric(pd.Series(sheet.missing, dtype=object), errors="coerce")
+    codes = pd.to_numeric(pd.Series(sheet.missing_in(column), dtype=object), errors="coerce")
     values = values[~values.isin(codes)]  # -999 may be written -999.0 or -999,0
     if (parts["bound"] != "").any():
         count = (sheet.spread(column, parts["bound"]).fillna("") != "").sum()

@@ -15,9 +15,10 @@ from lacuna.core.parameters import Cell, Name, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.base import Source, given_paths
 from lacuna.sources.tables.columns import kind_of, read_as, read_ids, read_times, read_values
+from lacuna.sources.tables.header import read_sheet
 from lacuna.sources.tables.identifiers import holds_codes, is_named_like_an_id, names_patients
 from lacuna.sources.tables.numbers import standard_text, without_gap_words
-from lacuna.sources.tables.sheet import Sheet, read_sheet
+from lacuna.sources.tables.sheet import Sheet
 from lacuna.sources.tables.stray_rows import refuse_captions, refuse_sums
 
 _MARKS = {"point": ".", "comma": ",", None: None}
