@@ -43,7 +43,13 @@ def events(folder):
     pd.DataFrame({"id": IDS, "age": AGES, "died": DIED}).to_csv(folder / "stays.csv", index=False)
     EVENTS.to_csv(folder / "labs.csv", index=False)
     labs = f"dataset.events_path={folder / 'labs.csv'}"
-    return [*_path(folder / "stays.csv"), labs, "dataset.label=died"]
+    return [
+        *_path(folder / "stays.csv"),
+        labs,
+        "dataset.label=died",
+        "dataset.end=none",
+        "task.hour=48",
+    ]
 
 
 def meds(folder):

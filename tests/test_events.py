@@ -147,6 +147,7 @@ def test_a_run_learns_from_early_events_and_never_from_late_ones(cohort):
         events.rename(columns={"hour": "time"}).to_csv("events.csv", index=False)
         files = ["dataset.path=stays.csv", "dataset.events_path=events.csv"]
         source = ["dataset=events", *files, "dataset.id=episode_id", "dataset.label=died"]
+        source += ["dataset.end=none", "task.hour=48", "dataset.keep=[lactate]"]
         result = api.run(api.configure([*source, "model=linear", "features=summary"]), "out")
         aurocs.append(result.metrics["auroc"])
         assert list(result.giveaways) == ["lactate"] * (hour == 48)

@@ -19,6 +19,7 @@ from tests import icu_fixtures, test_diabetes130, test_meds, test_physionet2012
 from tests.helpers import predictions, trained
 
 ROWS = 120
+MIDNIGHT = "2024-03-03 00:00"
 
 
 def new(source, window=Window(), **known):
@@ -164,7 +165,7 @@ def test_a_data_frame_is_read_as_the_file_is(clinic):
 def test_an_unseen_category_is_a_gap_and_is_named(clinic):
     table, events, model, _ = clinic
     unseen, empty = (score(model, table[:3].assign(ward=ward), events) for ward in (9, ""))
-    pd.testing.assert_frame_equal(unseen.table, empty.table)
+    pd.testing.assert_series_equal(unseen.table["prediction"], empty.table["prediction"])
     assert "never saw, taken as gaps: ward (3 of 3 episodes)" in unseen.notices[-1]
 
 
@@ -262,3 +263,40 @@ def test_a_setting_that_is_given_wins_over_the_runs_even_at_its_default(clinic):
     assert len(model.score(lacuna.Events(**paths, id="id")).table) == ROWS
     with pytest.raises(LacunaError, match="no column 'stay'"):
         model.score(lacuna.Events(**paths))
+
+
+def test_a_time_of_midnight_is_read_as_in_training_however_many_others_have_it(clinic):
+    table, events, model, _ = clinic
+    events = events.assign(time=events["time"].mask(events["variable"] == "Lactate", MIDNIGHT))
+    alone, together = (score(model, table[:rows], events).table for rows in (1, 20))
+    without = score(model, table[:1], events[events["variable"] != "Lactate"]).table
+    assert together.at[100, "prediction"] == pytest.approx(alone.at[100, "prediction"])
+    assert without.at[100, "prediction"] != pytest.approx(alone.at[100, "prediction"])
+
+
+def test_each_odd_row_has_its_own_warning(clinic):
+    table, events, model, _ = clinic
+    table = table[:4].assign(ward=[1, 1, 9, 1])
+    in_another_unit = (events["variable"] == "Lactate") & (events["stay"] == 101)
+    events = events.assign(value=events["value"].mask(in_another_unit, 88))
+    assert score(model, table, events[events["stay"] != 103]).table["warning"].tolist() == [
+        "",
+        "Far from the training values; check the units: lactate.",
+        "Taken as a gap, since training never saw this category: ward.",
+        "Nothing was measured in the task's window.",
+    ]
+
+
+@pytest.mark.parametrize("caption", ["Total", "MEAN", "Mean (SD)", "Subtotal:"])
+@pytest.mark.parametrize("column", ["stay", "state"])
+@pytest.mark.parametrize("row", [2, 11])
+def test_a_row_of_totals_is_no_patient(clinic, caption, column, row):
+    table, events, model, _ = clinic
+    table = table[:12].astype({column: object})
+    table.loc[row, column] = caption
+    for read in (
+        lambda: score(model, table, events),
+        lambda: model.score(table.assign(events=[[]] * 12)),
+    ):
+        with pytest.raises(LacunaError, match="looks like a summary"):
+            read()

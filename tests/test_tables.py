@@ -300,17 +300,6 @@ def test_ids_and_names_are_not_predictors_and_a_patient_stays_together():
     ]
 
 
-@pytest.mark.parametrize("name", ["id", "study_id", "StudyID", "hadm_id", "patientunitstayid"])
-def test_a_repeated_id_of_unknown_meaning_is_refused(name):
-    rows = "".join(f"{n // 2},{n % 3},{n % 7}\n" for n in range(100))
-    with pytest.raises(
-        LacunaError, match=rf"row 3, column '{name}': '0' is a repeated id; .*patient"
-    ):
-        read(f"{name},ward_id,lipid\n{rows}")
-    found = read(f"{name},ward_id,lipid\n{rows}", patient=name).descriptors
-    assert found.iloc[4].to_dict() == {"ward_id": "1", "lipid": 4}
-
-
 def test_ids_keep_their_leading_zeros():
     assert read("id,x\n007,1\n7,2\n", id="id").ids.tolist() == ["007", "7"]
 

@@ -1,10 +1,12 @@
 """What reading the training files settled, so that one new row is read as thousands were."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 # A column of `ticks` holds only yes, and is empty for no.
 Kind = Literal["empty", "yes or no", "ticks", "numbers", "dates", "categories", "free text"]
+Codes: TypeAlias = list[str | float]  # texts and numbers that mean a gap
+Missing: TypeAlias = Codes | dict[str, Codes]  # for all predictors, or by name in lower case
 # In lower case. A letter alone may be a sex or a ward, so each reader decides which to take.
 YES = {"1", "yes", "true", "ja", "wahr", "oui", "vrai", "sí"}
 NO = {"0", "no", "false", "nein", "falsch", "non", "faux"}
@@ -16,7 +18,7 @@ class Conventions:
 
     Attributes:
         descriptors, variables: What each holds, by name.
-        missing: The user's own texts and numbers for a gap.
+        missing: The codes for a gap: the user's own, and those such as -999 that reading found.
         units, variable_units: Where the files state one, by name in lower case.
         by_day: The variables whose dates had no time of day.
         ranges: The lowest and highest plausible value, by name.
@@ -24,7 +26,7 @@ class Conventions:
 
     descriptors: dict[str, Kind] = field(default_factory=dict)
     variables: dict[str, Kind] = field(default_factory=dict)
-    missing: list[str | float] = field(default_factory=list)
+    missing: Missing = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
     variable_units: dict[str, str] = field(default_factory=dict)
     by_day: list[str] = field(default_factory=list)

@@ -1,7 +1,7 @@
 """Settings are dataclass fields whose annotations say which values are allowed."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from numbers import Integral, Real
 from types import NoneType, UnionType
@@ -74,6 +74,15 @@ def _rule(hint: Any) -> Rule | None:
             lambda x: (
                 (isinstance(x, list | tuple) or getattr(x, "ndim", 0) == 1)
                 and all(map(item.holds, x))
+            ),
+        )
+    if origin is dict and (key := _rule(arguments[0])) and (value := _rule(arguments[1])):
+        return Rule(
+            "{name:...} with such a value for each name",
+            lambda x: (
+                isinstance(x, Mapping)
+                and all(map(key.holds, x))
+                and all(map(value.holds, x.values()))
             ),
         )
     if origin in (Union, UnionType):

@@ -21,7 +21,8 @@ class Description:
         attrition: `removed` and `left` by rule.
         by_outcome: Median (quartiles) or count (share) of each predictor, a column an outcome.
         gaps: By predictor, the share of episodes without a value by the prediction time, the
-            median number of `values` in the others, and how many the source `dropped`.
+            median number of `values` in the others, how many the source `dropped`, and the
+            `lowest` and `highest` value.
     """
 
     attrition: pd.DataFrame
@@ -51,14 +52,25 @@ def describe(cohort: Cohort, observed: Cohort, labels: pd.Series | None) -> Desc
     )
     notes = observed.notes.groupby(["episode_id", "type"]).size().unstack()
     counts = counts.join(notes.rename(columns=lambda kind: f"{kind} notes"))
+    numbers = observed.descriptors.select_dtypes("number")
+    readings = observed.events.groupby("variable")["value"]
     gaps = pd.concat(
         [
-            pd.DataFrame({"missing": observed.descriptors.isna().mean()}),
+            pd.DataFrame(
+                {
+                    "missing": observed.descriptors.isna().mean(),
+                    "lowest": numbers.min(),
+                    "highest": numbers.max(),
+                },
+                observed.descriptors.columns,
+            ),
             pd.DataFrame(
                 {
                     "missing": counts.isna().mean(),
                     "values": counts.median(),
                     "dropped": pd.Series(cohort.implausible, dtype=float),
+                    "lowest": readings.min(),
+                    "highest": readings.max(),
                 },
                 counts.columns.union(pd.Index(cohort.implausible), sort=False),
             ),

@@ -1,6 +1,7 @@
 """Finds the columns that, each on its own, all but give the label away."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,62 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError
 from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.features.notes import bag, count_words
 
 THRESHOLD = 0.9  # of the AUROC or, for a numeric label, the rank correlation
 _STANDARD_ERRORS = 3.5  # below this, a small cohort reaches the threshold by chance
 _MAX_ROWS, _MAX_CODES, _BINS, _FOLDS = 20_000, 1_000, 20, 5
+_EXPECTED_EXCEPTIONS = 20  # chance gives none of so many once in 500 million
+_CODE = "the code "
 Column = tuple[Any, pd.Series]  # with its name
 
 
+@dataclass(frozen=True)
+class Giveaway:
+    """`public_name` stands in for a name that so few patients have that it may be private."""
+
+    name: str
+    public_name: str
+    strength: float
+
+
 def giveaways(observed: Cohort, labels: pd.Series) -> dict[str, float]:
-    """The strength of each such descriptor or variable, strongest first."""
+    """The strength of each such descriptor, variable or code by its public name."""
+    return by_public_name(find_giveaways(observed, labels))
+
+
+def by_public_name(found: list[Giveaway]) -> dict[str, float]:
+    strengths: dict[str, float] = {}
+    for giveaway in found:
+        strengths.setdefault(giveaway.public_name, giveaway.strength)
+    return strengths
+
+
+def refuse_giveaways(found: list[Giveaway], keep: Collection[str | int], remedy: str) -> None:
+    """Stop at those that the user has not vouched for. `remedy` says how to leave one out."""
+    kept = {_as_typed(str(name)) for name in keep}
+    names = list(dict.fromkeys(each.name for each in found if _as_typed(each.name) not in kept))
+    if names:
+        listed = ",".join(_quoted(name.removeprefix(_CODE)) for name in names)
+        raise LacunaError(
+            f"{', '.join(names)}: {'each ' if names[1:] else ''}alone all but gives the label "
+            f"away, by its values or by its gaps. If it is known only after the prediction time, "
+            f"{remedy.format(listed)}. If it is known by then, add dataset.keep=[{listed}]"
+        )
+
+
+def _as_typed(name: str) -> str:
+    return " ".join(name.removeprefix(_CODE).split()).casefold()
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() and name.isascii() else repr(name)
+
+
+def find_giveaways(observed: Cohort, labels: pd.Series) -> list[Giveaway]:
+    """Strongest first."""
     if len(labels) > _MAX_ROWS:
         labels = labels.sample(_MAX_ROWS, random_state=0)
     if numeric := labels.dtype.kind == "f":
@@ -31,24 +77,21 @@ def giveaways(observed: Cohort, labels: pd.Series) -> dict[str, float]:
 
     def strong(columns: Iterable[Column]) -> list[tuple[str, pd.Series, float]]:
         return [
-            (name, column, strength)
+            (name, column, round(strength, 3))
             for name, column in columns
             if (strength := _strength(column.reindex(labels.index), targets, folds, numeric))
         ]
 
-    named = [(name, strength) for name, _, strength in strong(observed.descriptors.items())]
+    found = [Giveaway(name, name, x) for name, _, x in strong(observed.descriptors.items())]
     variables = strong(_variables(observed, labels.index))
     rare = observed.rare_variables() if variables else set()  # a pass over all events
     for name, _, strength in variables:  # a category's level is a cell, and may be private
-        named.append(("a rare variable" if name in rare else name.partition("=")[0], strength))
+        owner = name.partition("=")[0]
+        found.append(Giveaway(owner, "a rare variable" if name in rare else owner, strength))
     for name, held, strength in strong(_codes(observed, labels.index)):
         is_rare = patients[held > 0].nunique() < LEAST_PATIENTS
-        named.append(("a rare code" if is_rare else name, strength))
-    found: dict[str, float] = {}
-    for name, strength in named:
-        if strength > found.get(name, 0):
-            found[name] = round(strength, 3)
-    return dict(sorted(found.items(), key=lambda pair: -pair[1]))
+        found.append(Giveaway(name, "a rare code" if is_rare else name, strength))
+    return sorted(found, key=lambda giveaway: -giveaway.strength)
 
 
 def _variables(observed: Cohort, ids: pd.Index) -> Iterator[Column]:
@@ -68,14 +111,14 @@ def _codes(observed: Cohort, ids: pd.Index) -> list[Column]:
     rows = ids.get_indexer(notes["episode_id"].array)
     held = bag(words, rows, len(ids), np.ones(len(rows), bool)).values.sign().tocsc()
     return [
-        (f"the code {words.columns[word]}", pd.Series(held[:, [word]].toarray()[:, 0], ids))
+        (f"{_CODE}{words.columns[word]}", pd.Series(held[:, [word]].toarray()[:, 0], ids))
         for word in np.argsort(-held.sum(axis=0), kind="stable")[:_MAX_CODES]
     ]
 
 
 def _strength(column: pd.Series, targets: list, folds: np.ndarray, numeric: bool) -> float:
     """By the column's order, or by its levels, of which a gap is one."""
-    strengths, levels = [], column
+    strengths, levels, gaps = [], column, column.isna().to_numpy()
     if pd.api.types.is_numeric_dtype(column):
         present = column.notna().to_numpy()
         if present.mean() >= 0.5:
@@ -87,7 +130,24 @@ def _strength(column: pd.Series, targets: list, folds: np.ndarray, numeric: bool
     codes = pd.factorize(levels, use_na_sentinel=False)[0]
     for target in targets:
         strengths.append(_score(rankdata(_level_means(codes, target, folds)), target, numeric))
+        if not numeric:
+            strengths += [_certainty(target[side], target) for side in (gaps, ~gaps)]
     return max(strengths)
+
+
+def _certainty(some: np.ndarray, target: np.ndarray) -> float:
+    """The share of `some` rows that have one outcome, if that is all but certain among them.
+
+    A cause of death that only half of the dead have does not rank all rows well, but each one that
+    is recorded tells the outcome. Those rows must hold a quarter of that outcome.
+    """
+    for outcome in (0, 1):
+        matches, prevalence = (some == outcome).sum(), (target == outcome).mean()
+        exceptions, expected = len(some) - matches, len(some) * (1 - prevalence)
+        is_certain = expected >= _EXPECTED_EXCEPTIONS and exceptions <= expected / 50
+        if is_certain and matches >= (target == outcome).sum() / 4:
+            return matches / len(some)
+    return 0.0
 
 
 def _level_means(codes: np.ndarray, target: np.ndarray, folds: np.ndarray) -> np.ndarray:

@@ -43,15 +43,36 @@ class Typical:
 
     def tally(self, cohort: Cohort) -> "Tally":
         values = _values(cohort, self.descriptors, self.variables)
-        _, first, last, lowest, highest = self.numbers.T
-        outer, far = (values < first) | (values > last), (values < lowest) | (values > highest)
+        _, first, last, _, _ = self.numbers.T
+        outer, far = (values < first) | (values > last), self._are_far(values)
         counts = np.zeros((len(_COUNTS), len(self.numbers) + len(self.levels)), int)
         counts[0] = len(cohort)
         counts[1:4, : len(self.numbers)] = np.sum([~np.isnan(values), outer, far], axis=1)
-        for place, (name, levels) in enumerate(self.levels.items(), len(self.numbers)):
-            known = cohort.descriptors[name].dropna()
-            counts[[1, 4], place] = len(known), (~known.isin(levels)).sum()
+        counts[1, len(self.numbers) :] = [cohort.descriptors[name].count() for name in self.levels]
+        counts[4, len(self.numbers) :] = self.unseen(cohort).sum()
         return Tally(self, counts)
+
+    def far(self, cohort: Cohort) -> pd.DataFrame:
+        """For each episode and number, whether it lies far from all the training values."""
+        values = _values(cohort, self.descriptors, self.variables)
+        return pd.DataFrame(self._are_far(values), cohort.ids, [*self.descriptors, *self.variables])
+
+    def unseen(self, cohort: Cohort) -> pd.DataFrame:
+        """For each episode and category, whether it has a level that training never saw."""
+        columns = {name: cohort.descriptors[name] for name in self.levels}
+        flags = {
+            name: (column.notna() & ~column.isin(self.levels[name])).to_numpy()
+            for name, column in columns.items()
+        }
+        return pd.DataFrame(flags, cohort.ids, dtype=bool)
+
+    def limits(self, descriptor: str) -> tuple[float, float]:
+        """Past these, a value of this numeric descriptor is far from the training values."""
+        lowest, highest = self.numbers[self.descriptors.index(descriptor), -2:]
+        return lowest, highest
+
+    def _are_far(self, values: np.ndarray) -> np.ndarray:
+        return (values < self.numbers[:, -2]) | (values > self.numbers[:, -1])
 
 
 @dataclass(frozen=True)

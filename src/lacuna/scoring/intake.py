@@ -12,50 +12,15 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.pipeline.pipeline import Pipeline
-from lacuna.pipeline.typical import Tally, Typical
+from lacuna.pipeline.typical import Typical
+from lacuna.scoring.findings import IMPLAUSIBLE_SHARE, Findings, row_warnings
 from lacuna.sources.base import Source, given_paths
 from lacuna.sources.frames import from_frame
-from lacuna.sources.variables import drop_implausible, in_terms_of, unused_variables
+from lacuna.sources.tables.gap_codes import is_long_code
+from lacuna.sources.tables.stray_rows import SUMMARY_COMPLAINT, are_captions
+from lacuna.sources.variables import drop_implausible, in_terms_of
 
 Episodes: TypeAlias = Source | Cohort | pd.DataFrame
-_IMPLAUSIBLE_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class Findings:
-    """About one batch. Those of several add up."""
-
-    tally: Tally
-    read: list[str]
-    unused: set[str]
-    values: Counter[str]
-    dropped: Counter[str]
-    episodes: Counter[str]
-
-    def __add__(self, other: Self) -> "Findings":
-        return Findings(
-            self.tally + other.tally,
-            list(dict.fromkeys(self.read + other.read)),
-            self.unused | other.unused,
-            self.values + other.values,
-            self.dropped + other.dropped,
-            self.episodes + other.episodes,
-        )
-
-    def notices(self) -> list[str]:
-        totals = self.values + self.dropped
-        dropped = ", ".join(
-            f"{name} ({count:,} of {totals[name]:,} values)"
-            for name, count in sorted(self.dropped.items())
-            if count > _IMPLAUSIBLE_SHARE * totals[name]
-        )
-        return [
-            *self.read,
-            *[f"Dropped as implausible; check the units: {dropped}."] * bool(dropped),
-            *self.tally.notices(),
-            *unused_variables(self.unused),
-            *(f"Episodes {what}: {count:,}." for what, count in self.episodes.items() if count),
-        ]
 
 
 @dataclass(eq=False)
@@ -113,8 +78,8 @@ class Intake:
 
     def batches(
         self, pipeline: Pipeline, episodes: Episodes, size: int
-    ) -> Iterator[tuple[Cohort, Findings]]:
-        """What is known of each episode at the prediction time."""
+    ) -> Iterator[tuple[Cohort, pd.Series, Findings]]:
+        """What is known of each episode at the prediction time, its warning, and the findings."""
         for cohort in self._cohorts(pipeline, episodes):
             if pipeline.representation.given_edges and not cohort.named_patients:
                 raise LacunaError("the model links episodes by their ids, so these need ids")
@@ -141,12 +106,16 @@ class Intake:
         own = [n for n in source.reading if n in settings and n not in source.given]
         return replace(source, **{name: settings[name] for name in own})
 
-    def _observed(self, pipeline: Pipeline, cohort: Cohort) -> tuple[Cohort, Findings]:
+    def _observed(self, pipeline: Pipeline, cohort: Cohort) -> tuple[Cohort, pd.Series, Findings]:
         known, window = self.conventions, pipeline.task.window
         observed = in_terms_of(pipeline.task.observed(cohort), self.recordable)
         observed = pipeline.representation.featuriser_.in_use(observed)
-        descriptors, dropped = self._descriptors(observed.descriptors)
+        descriptors, impossible = self._descriptors(observed.descriptors)
+        dropped = Counter(impossible.sum().to_dict())
         events, implausible = drop_implausible(observed.events, known.ranges)
+        if implausible:
+            lost = _often_dropped(observed, events, [*implausible.keys() & known.variables])
+            impossible = pd.concat([impossible, lost], axis="columns")
         observed = replace(observed, descriptors=descriptors, events=events)
         counts = np.bincount(events["variable"].cat.codes, minlength=len(observed.variables))
         values = Counter(
@@ -156,45 +125,90 @@ class Intake:
         values += Counter(descriptors.count().to_dict())
         dropped += Counter(implausible) + Counter(cohort.implausible)
         hours, last = np.asarray(cohort.episodes.get("observed_hours", np.inf)), _last_hours(events)
+        stops_early = cohort.ids.isin(last.index[last < self.early_hour])
+        ends_early = ((hours < window.hours) | stops_early) & (window.side == "first")
+        unmeasured = ~cohort.ids.isin(last.index) & bool(known.variables)
         episodes = {
             f"that end before hour {window.hours:g}, or whose records stop long before": (
-                ((hours < window.hours) | cohort.ids.isin(last.index[last < self.early_hour])).sum()
-                * (window.side == "first")
+                ends_early.sum()
             ),
-            "without any measurement in the task's window": (
-                len(cohort) - len(last) if known.variables else 0
-            ),
+            "without any measurement in the task's window": unmeasured.sum(),
         }
         used = Counter(
             {n: c for n, c in dropped.items() if n in {*known.descriptors, *known.variables}}
         )
-        tally = self.typical.tally(observed)
-        return observed, Findings(tally, cohort.notices, unused, values, used, Counter(episodes))
+        tally, unseen = self.typical.tally(observed), self.typical.unseen(observed)
+        _refuse_captions(descriptors, unseen)
+        warnings = row_warnings(
+            cohort.ids,
+            {
+                "Far from the training values; check the units": self.typical.far(observed),
+                "Dropped as implausible; check the units": impossible,
+                "Taken as a gap, since training never saw this category": unseen,
+            },
+            {
+                f"The episode or its records end before hour {window.hours:g}.": ends_early,
+                "Nothing was measured in the task's window.": unmeasured,
+            },
+        )
+        findings = Findings(tally, cohort.notices, unused, values, used, Counter(episodes))
+        return observed, warnings, findings
 
-    def _descriptors(self, given: pd.DataFrame) -> tuple[pd.DataFrame, Counter[str]]:
-        kinds, ranges = self.conventions.descriptors, self.conventions.ranges
+    def _descriptors(self, given: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The model's descriptors, and which of their values became gaps for being impossible."""
+        kinds = self.conventions.descriptors
         spelt = {str(name).lower(): name for name in given} | {name: name for name in given}
         if absent := [name for name in kinds if name not in spelt and name.lower() not in spelt]:
             raise LacunaError(f"the data lack columns that the model needs: {', '.join(absent)}")
-        columns, dropped = {}, Counter[str]()
+        columns, impossible = {}, {}
         for name, kind in kinds.items():
             column = given[spelt.get(name) or spelt[name.lower()]]
             is_numeric = pd.api.types.is_numeric_dtype(column)
             if is_numeric == (kind == "categories") and column.notna().any():
                 found = "numbers" if is_numeric else "categories"
                 raise LacunaError(f"{name} holds {found}, which it did not in training")
-            if is_numeric and name in ranges:
-                values, (low, high) = column.to_numpy(float), ranges[name]
-                dropped[name] = int((odd := (values < low) | (values > high)).sum())
-                column = np.where(odd, np.nan, values)
+            if is_numeric and kind != "categories":
+                values = column.to_numpy(float, na_value=np.nan)
+                impossible[name] = self._are_impossible(name, values)
+                column = np.where(impossible[name], np.nan, values)
             columns[name] = column
-        return pd.DataFrame(columns, given.index), dropped
+        return pd.DataFrame(columns, given.index), pd.DataFrame(impossible, given.index)
+
+    def _are_impossible(self, name: str, values: np.ndarray) -> np.ndarray:
+        """Outside the plausible range, or a code such as -999 that training never came near."""
+        low, high = self.conventions.ranges.get(name, (-np.inf, np.inf))
+        impossible = (values < low) | (values > high)
+        if name in self.typical.descriptors:
+            low, high = self.typical.limits(name)
+            for far in filter(is_long_code, np.unique(values[(values < low) | (values > high)])):
+                impossible |= values == far
+        return impossible
 
 
 def record_columns(pipeline: Pipeline) -> list[str]:
     """Those that a data frame of new episodes needs."""
     features = pipeline.representation.featuriser_
     return ["events"] * bool(features.variables_) + ["notes"] * bool(features.note_types_)
+
+
+def _often_dropped(given: Cohort, kept: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """For each episode and these variables, whether too few of its values are among the `kept`."""
+    before, after = (
+        events.groupby(["episode_id", "variable"]).size() for events in (given.events, kept)
+    )
+    share = 1 - after.reindex(before.index, fill_value=0) / before
+    return share.unstack().reindex(index=given.ids, columns=sorted(names)) > IMPLAUSIBLE_SHARE
+
+
+def _refuse_captions(descriptors: pd.DataFrame, unseen: pd.DataFrame) -> None:
+    """Total, in a column of categories that never held it, heads a row of totals."""
+    for name in unseen.columns[unseen.any()]:
+        levels = descriptors[name][unseen[name]]
+        if len(captions := levels[are_captions(levels, short=False)]):
+            raise LacunaError(
+                f"episode {captions.index[0]}, column {name!r}: {captions.iloc[0]!r} "
+                + SUMMARY_COMPLAINT
+            )
 
 
 def _last_hours(events: pd.DataFrame) -> pd.Series:

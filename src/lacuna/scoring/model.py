@@ -81,9 +81,12 @@ class Model:
         findings, parts = [], []
         # Idle BLAS threads would spin against torch's, and take longer than one patient does.
         with activity("Scoring"), _thread_pools().limit(limits=1, user_api="blas"):
-            for observed, found in self.intake.batches(self.pipeline, episodes, int(size)):
+            for observed, own_warnings, found in self.intake.batches(
+                self.pipeline, episodes, int(size)
+            ):
                 findings.append(found)
-                parts.append(self._scores(observed, explain, ranges and self.has_ranges))
+                table, *others = self._scores(observed, explain, ranges and self.has_ranges)
+                parts.append([table.assign(warning=own_warnings.array), *others])
         table, *others = (
             pd.concat(each).rename_axis("episode_id") for each in zip(*parts, strict=True)
         )
@@ -97,7 +100,7 @@ class Model:
         """These episodes in the form that the served model takes."""
         used = record_columns(self.pipeline)
         batches = self.intake.batches(self.pipeline, episodes, _ROWS_AT_ONCE[1])
-        return pd.concat([to_frame(observed, used) for observed, _ in batches], ignore_index=True)
+        return pd.concat([to_frame(observed, used) for observed, *_ in batches], ignore_index=True)
 
     def _scores(self, observed: Cohort, explain: bool, ranged: bool) -> list[pd.DataFrame]:
         pipeline, rows = self.pipeline, np.arange(len(observed))

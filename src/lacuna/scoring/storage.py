@@ -13,7 +13,7 @@ from lacuna.pipeline.state import UnstorableError, read_state, write_state
 from lacuna.pipeline.version import code_version
 from lacuna.scoring.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 had no codes for a gap by column, and reads as it is
 MODEL_FOLDER, MANIFEST, STATE = "model", "lacuna.json", "pipeline.npz"
 _TRUSTED_PACKAGES = ("sklearn", "lightgbm", "lacuna.imputers", "lacuna.models")
 _TRUSTED_TYPES = ("numpy.dtype", "collections.OrderedDict", "collections.defaultdict")

@@ -48,6 +48,9 @@ class Source(ABC):
         """Every episode in the files, in one part or many: it needs no outcome, and has no rule."""
         yield self.load(window)
 
+    def check_for_training(self, hour_is_stated: bool) -> None:  # noqa: B027
+        """Refuse settings that are enough to describe the data, but would let a model cheat."""
+
     def cells(self, ids: pd.Index) -> pd.DataFrame:
         """What `lacuna impute` writes back of these episodes, beside their features."""
         return ids.to_frame()

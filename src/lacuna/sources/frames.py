@@ -11,8 +11,10 @@ from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import refuse_extremes
 from lacuna.sources.tables.columns import read_as
+from lacuna.sources.tables.gap_codes import as_number, codes_for
 from lacuna.sources.tables.grids import Grid
-from lacuna.sources.tables.sheet import Sheet
+from lacuna.sources.tables.sheet import Sheet, plain_name
+from lacuna.sources.tables.stray_rows import SUMMARY_COMPLAINT, are_captions
 
 ID, TEXT = "episode_id", "admission_text"
 # Each of these columns holds a list of records, with these fields.
@@ -48,6 +50,8 @@ def from_frame(
     ids = pd.Index(frame.get(id_name, frame.index), name=ID)
     if ids.hasnans:
         raise LacunaError(f"row {ids.isna().argmax() + 1} of {_NAME} has no id")
+    if ids.dtype.kind == "O" and (captions := are_captions(ids, short=False)).any():
+        raise LacunaError(f"{_NAME}: {ids[captions][0]!r} {SUMMARY_COMPLAINT}")
     named = bool(id_name or frame.index.name)
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
     episodes = pd.DataFrame({"patient_id": ids}, ids)
@@ -62,7 +66,6 @@ def from_frame(
 
 def _descriptors(frame: pd.DataFrame, known: Conventions) -> pd.DataFrame:
     """Text is read as a file's cells are. Numbers skip that, which is slow."""
-    codes = [code for code in map(_as_number, known.missing) if code is not None]
     plain = {
         name: frame[name].to_numpy(float, na_value=np.nan)
         for name, kind in known.descriptors.items()
@@ -70,7 +73,7 @@ def _descriptors(frame: pd.DataFrame, known: Conventions) -> pd.DataFrame:
     }
     for name, values in plain.items():
         refuse_extremes(values, f"the column {name!r} of {_NAME}")
-    columns = {name: np.where(np.isin(x, codes), np.nan, x) for name, x in plain.items()}
+    columns = {name: np.where(_are_gaps(x, name, known), np.nan, x) for name, x in plain.items()}
     if others := {name: kind for name, kind in known.descriptors.items() if name not in plain}:
         wanted = set(map(str.lower, others))
         texts = {
@@ -79,18 +82,16 @@ def _descriptors(frame: pd.DataFrame, known: Conventions) -> pd.DataFrame:
             if name.lower() in wanted
         }
         cells = pd.DataFrame(texts, frame.index)
-        sheet = Sheet(
-            _NAME, cells, Grid(cells, decimal="."), missing=known.missing, units={**known.units}
-        )
+        codes = {plain_name(name): codes_for(known.missing, name) for name in others}
+        grid = Grid(cells, decimal=".")
+        sheet = Sheet(_NAME, cells, grid, missing_by_column=codes, units={**known.units})
         columns |= read_as(sheet, others)
     return pd.DataFrame({name: columns[name] for name in known.descriptors}, frame.index)
 
 
-def _as_number(code: str | float) -> float | None:
-    try:
-        return float(code)
-    except ValueError:
-        return None
+def _are_gaps(values: np.ndarray, name: str, known: Conventions) -> np.ndarray:
+    codes = map(as_number, codes_for(known.missing, name))
+    return np.isin(values, [code for code in codes if code is not None])
 
 
 def _records(lists: pd.Series, ids: pd.Index, known: Conventions) -> pd.DataFrame:
@@ -117,6 +118,9 @@ def _records(lists: pd.Series, ids: pd.Index, known: Conventions) -> pd.DataFram
         names = table["variable"].map(lambda n: n if n in known.variables else str(n).lower())
         bare = names.isin([name for name, kind in known.variables.items() if kind == "empty"])
         values = table["value"].mask(bare & table["value"].isna(), 1)
+        if known.missing:
+            for name, rows in names.groupby(names).groups.items():
+                values.loc[rows[_are_gaps(values[rows].to_numpy(), name, known)]] = np.nan
         table = table.assign(
             variable=names.astype("category"), value=values.mask(bare & (values == 0))
         )

@@ -32,14 +32,15 @@ class Label:
     """Predicts the column that the source calls its label.
 
     Args:
-        hour: When the prediction is made, in a data set with events.
+        hour: When the prediction is made, in a data set with events. Training on one needs it;
+            `describe` and `impute` take None as 48.
         kind: What the label is; a duration is a positive number that is fitted on a log scale.
         positive: The value, or values, of the event to predict against all others.
     """
 
     column: ClassVar[str] = "label"
 
-    hour: NotNegative = 48
+    hour: NotNegative | None = None
     kind: Literal["auto", "classes", "number", "duration"] = "auto"
     positive: Cell | list[Cell] | None = None
 
@@ -53,7 +54,7 @@ class Label:
 
     @property
     def window(self) -> Window:
-        return Window(self.hour)
+        return Window() if self.hour is None else Window(self.hour)
 
     def eligible(self, cohort: Cohort) -> Cohort:
         return reaching(cohort, self.window, "still there")
@@ -77,7 +78,7 @@ class Label:
         return self._classes(labels.map(_name).astype("str"), automatic)
 
     def observed(self, cohort: Cohort) -> Cohort:
-        return cohort.window(-math.inf, self.hour)
+        return cohort.window(-math.inf, self.window.hours)
 
     def _classes(self, labels: pd.Series, automatic: bool) -> pd.Series:
         plain, shown = labels.str.lower(), ", ".join(sorted(labels.unique())[:10])

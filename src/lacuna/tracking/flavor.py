@@ -56,6 +56,7 @@ def _signature(model: Model) -> ModelSignature:
         *(ColSpec("double", name, required=model.has_ranges) for name in ("low", "high")),
         *(ColSpec("double", name) for name in model.further_columns),
         *(ColSpec("string", name, required=False) for name in ("moved_by", "measure_next")),
+        ColSpec("string", "warning"),
         ColSpec("string", "notices"),
     ]
     params = ParamSchema([ParamSpec("explain", "boolean", False)])

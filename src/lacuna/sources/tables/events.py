@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
-from lacuna.core.conventions import Conventions, Kind
+from lacuna.core.conventions import Codes, Conventions, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import VARIABLES
 from lacuna.core.parameters import Name, Text, check_parameters
@@ -16,14 +16,21 @@ from lacuna.core.privacy import rarely_held
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables.columns import kind_of, read_ids, read_known, read_times, read_values
+from lacuna.sources.tables.gap_codes import (
+    codes_for,
+    merged,
+    without_codes,
+    zero_stands_apart,
+    zeros_notice,
+)
 from lacuna.sources.tables.header import NoRowsError
-from lacuna.sources.tables.sheet import Sheet
+from lacuna.sources.tables.sheet import Sheet, plain_name
 from lacuna.sources.tables.table import Table
 from lacuna.sources.variables import unused_variables
 
 _HOURS = {"minutes": 1 / 60, "hours": 1, "days": 24}
 _UNIT_COLUMNS = ["unit", "units", "uom", "valueuom"]
-_MIDNIGHTS = 5  # in new data, fewer times of 00:00 may be chance
+_SILENT_SHARE = 0.05
 
 
 @dataclass(kw_only=True)
@@ -38,6 +45,7 @@ class Events(Table):
     id: Name | None = "id"
     events_path: Text
     events_sheet: Name | None = None
+    events_columns: list[Name] | None = None
     event_id: Name | None = None
     event_time: Name = "time"
     event_variable: Name = "variable"
@@ -47,22 +55,43 @@ class Events(Table):
     skip_other_ids: bool = False
 
     def check_settings(self) -> None:
+        super().check_settings()
         if self.id is None:
             raise LacunaError("id must name the column that joins the two tables")
+
+    def check_for_training(self, hour_is_stated: bool) -> None:
+        needs = []
+        if not hour_is_stated:
+            needs.append(
+                "task.hour, the hours from an episode's start to its prediction, since a later "
+                "event may tell the outcome"
+            )
+        if self.end is None:
+            needs.append(
+                "dataset.end, the column that says when each episode ended, since the silence of "
+                "those who died or left earlier gives their outcome away; only if everyone was "
+                "followed to the prediction time, set dataset.end=none"
+            )
+        if needs:
+            raise LacunaError(f"training on events needs {'; and '.join(needs)}")
+
+    @property
+    def _end_column(self) -> str | None:
+        return None if self.end is None or str(self.end).lower() == "none" else str(self.end)
 
     def files(self) -> list[Path]:
         return given_paths(self.path, self.events_path)
 
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)
-        table = self._read(self.path, self.sheet, self._roles())
+        table = self._table(self._roles())
         sheet = self._event_sheet()
         variables = self._names(sheet).cat.categories
-        for name in [*self.drop, *self.categories]:
+        for name in self._named():
             if str(name).lower() not in variables:
                 table.column(name)
         cohort = self._cohort(table)
-        if self.end is not None:
+        if self._end_column is not None:
             cohort = self._with_ends(cohort, table)
         return self._with_events(cohort, sheet, window)
 
@@ -70,7 +99,7 @@ class Events(Table):
         cohort = super()._new_cohort(sheet, window, known)
         if self.time is not None and sheet.has(self.time):
             cohort.episodes["time"] = read_times(sheet, str(self.time)).set_axis(cohort.ids)
-        if self.end is not None and sheet.has(self.end):
+        if self._end_column is not None and sheet.has(self._end_column):
             cohort = self._with_ends(cohort, sheet)
         try:
             events = self._event_sheet()
@@ -88,7 +117,7 @@ class Events(Table):
 
     def _event_sheet(self) -> Sheet:
         expected = [self.event_time, self.event_variable, self.event_value]
-        return self._read(self.events_path, self.events_sheet, expected)
+        return self._read(self.events_path, self.events_sheet, expected, self.events_columns)
 
     def _with_events(
         self, cohort: Cohort, sheet: Sheet, window: Window, known: Conventions | None = None
@@ -100,11 +129,11 @@ class Events(Table):
         sheet.require(hours.notna(), str(self.event_time), "is no time; fill it or delete the row")
         by_day, span = [], 0.0
         if moments.dtype.kind == "M":
-            by_day = self._by_day(sheet, moments, known)
+            by_day = known.by_day if known else self._by_day(sheet, moments)
             span = 24.0 * self._bare_dates(sheet, moments, by_day)
         patients = cohort.patients.iloc[owners].set_axis(sheet.cells.index)
         rare = set() if known else rarely_held(self._names(sheet), patients)
-        values, kinds = self._values(sheet, known, rare)
+        values, kinds, codes = self._values(sheet, known, rare)
         times = pd.DataFrame({"episode_id": cohort.ids[owners], "hour": hours})
         events = times.assign(known_hour=hours + span).join(values, how="inner")
         if late := (events["known_hour"] > window.hours).sum():
@@ -114,17 +143,30 @@ class Events(Table):
                 f"{sheet.name} has no value by hour {window.hours:g}; "
                 "check dataset.time_unit and task.hour"
             )
+        if known is None and self._end_column is None:
+            sheet.notices.extend(_about_silence(events, window.hours))
+        missing = cohort.conventions.missing
+        if known is None:
+            # The table's codes may by now go by name, and the user's hold for variables too.
+            names = [*cohort.descriptors, *kinds]
+            missing = merged(missing, codes, names)
+            if isinstance(missing, dict):
+                missing = merged(missing, self._missing(), names)
         return replace(
             cohort,
             events=events.reset_index(drop=True),
             notices=[*cohort.notices, *sheet.notices],
             conventions=replace(
-                cohort.conventions, variables=kinds, variable_units=sheet.units, by_day=by_day
+                cohort.conventions,
+                variables=kinds,
+                missing=missing,
+                variable_units=sheet.units,
+                by_day=by_day,
             ),
         )
 
     def _roles(self) -> list[str | int]:
-        return super()._roles() + ([] if self.end is None else [self.end])
+        return super()._roles() + ([] if self._end_column is None else [self._end_column])
 
     def _owners(self, sheet: Sheet, cohort: Cohort) -> tuple[Sheet, np.ndarray]:
         """The rows that belong to an episode, and the position of each one's episode."""
@@ -160,11 +202,10 @@ class Events(Table):
         )
         return (times - starts) / pd.Timedelta(hours=1)
 
-    def _by_day(self, sheet: Sheet, times: pd.Series, known: Conventions | None) -> list[str]:
+    def _by_day(self, sheet: Sheet, times: pd.Series) -> list[str]:
         """The variables whose dates have no time, which a program may have written as midnight."""
-        midnight = (times == times.dt.normalize()).groupby(self._names(sheet))
-        found = midnight.all() & (midnight.size() >= (_MIDNIGHTS if known else 1))
-        return sorted({*found.index[found], *(known.by_day if known else [])})
+        found = (times == times.dt.normalize()).groupby(self._names(sheet)).all()
+        return sorted(found.index[found])
 
     def _bare_dates(self, sheet: Sheet, times: pd.Series, by_day: list[str]) -> pd.Series:
         midnight = (times == times.dt.normalize()) & self._names(sheet).isin(by_day)
@@ -173,14 +214,13 @@ class Events(Table):
     def _names(self, sheet: Sheet) -> pd.Series:
         return sheet.lowered(str(self.event_variable))  # NA is sodium here, not a gap
 
-    def _columns(self, sheet: Sheet, names: list[str | int]) -> list[str]:
-        """`drop` and `categories` may name variables too."""
-        return [sheet.column(name) for name in names if sheet.has(name)]
-
     def _values(
         self, sheet: Sheet, known: Conventions | None, rare: set[str]
-    ) -> tuple[pd.DataFrame, dict[str, Kind]]:
-        """Each variable is read as a column of its own would be. No notice names a `rare` one."""
+    ) -> tuple[pd.DataFrame, dict[str, Kind], dict[str, Codes]]:
+        """The values, and each variable's kind and the codes for a gap that were found in it.
+
+        Each variable is read as a column of its own would be. No notice names a `rare` one.
+        """
         name_column, column = str(self.event_variable), sheet.column(self.event_value)
         names = self._names(sheet)
         sheet.require(names != "", name_column, "names no variable; fill it or delete the row")
@@ -194,9 +234,11 @@ class Events(Table):
         VARIABLES.check(names.nunique(), sheet.name, "keep only those that the study needs")
         kinds: dict[str, Kind] = known.variables if known else {}
         unnamed: list[str] = []
+        missing, kept, codes, zeros = self._missing(), set(map(plain_name, self.keep)), {}, []
         for name, cells in sheet.cells.loc[names.index, [column]].groupby(names):
             notices = unnamed if name in rare else sheet.notices
-            own, rows = replace(sheet, cells=cells, notices=notices), cells.index
+            own = replace(sheet, cells=cells, notices=notices, missing=codes_for(missing, name))
+            rows = cells.index
             if not known:
                 kinds[name] = "categories" if name in declared else kind_of(own, column)
             if (kind := kinds[name]) in ("dates", "free text"):
@@ -209,17 +251,38 @@ class Events(Table):
                 levels = read_values(own, column, kind).dropna()
                 parts.append(pd.DataFrame({"variable": f"{name}=" + levels, "value": 1.0}))
             else:
-                values = read_known(own, column, kind, name).dropna()
-                parts.append(pd.DataFrame({"variable": name, "value": values}))
+                values = read_known(own, column, kind, name)
+                if not known and kind == "numbers" and plain_name(name) not in kept:
+                    values, found = without_codes(values, name, notices)
+                    if found:
+                        codes[plain_name(name)] = found
+                    if name not in rare and zero_stands_apart(values):
+                        zeros.append(name)
+                parts.append(pd.DataFrame({"variable": name, "value": values.dropna()}))
+        if zeros:
+            sheet.notices.append(zeros_notice(zeros))
         if unnamed:
             sheet.notices.append(
-                f"Rare variables with free text, dates or limits such as <5: {len(unnamed):,}."
+                "Rare variables with free text, dates, codes for a gap or limits such as <5: "
+                f"{len(unnamed):,}."
             )
         if known and not parts:
             parts.append(pd.DataFrame({"variable": names.astype("str"), "value": 1.0}))  # no rows
         if not parts:
             raise LacunaError(f"{sheet.name} has no numbers or categories under {column!r}")
-        return pd.concat(parts).astype({"variable": "category"}), kinds
+        return pd.concat(parts).astype({"variable": "category"}), kinds, codes
+
+
+def _about_silence(events: pd.DataFrame, hour: float) -> list[str]:
+    """A notice, if many records stop early although no column says that their episodes ended."""
+    last = events.groupby("episode_id")["hour"].max()
+    silent = (last < hour / 2).sum()
+    if not _SILENT_SHARE * len(last) < silent < len(last):
+        return []
+    return [
+        f"The records of {silent:,} episodes stop before hour {hour / 2:g}. If those patients had "
+        "died or left, their silence gives the outcome away; name the column dataset.end."
+    ]
 
 
 def _require_one_unit(sheet: Sheet, names: pd.Series) -> None:

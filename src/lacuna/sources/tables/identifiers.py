@@ -2,7 +2,9 @@
 
 import re
 
-from lacuna.sources.tables.sheet import Sheet
+import numpy as np
+import pandas as pd
+from scipy.stats import spearmanr
 
 _NUMBERED = "[-_. ]?(?:id|nr|nbr|no|num|number|#)\\.?"
 _PERSON = "patient|pat|pt|subject|u?subj|person|participant|nhs"
@@ -12,19 +14,56 @@ _ANY = re.compile(
     rf"(?i:id|no\.?|nr\.?|#|index|.*[-_. ]id|.*(?:{_RECORD}){_NUMBERED})|.*[a-z]I[Dd]"
 )
 _FEW_CODES = 20
+_FEW_ROWS = 10  # for a patient
+_LONG, _VERY_LONG = 100_000, 10_000_000
 
 
-def names_patients(sheet: Sheet, column: str) -> bool:
-    return bool(_PATIENT.fullmatch(column)) and len(sheet.distinct(column)) > 2
+def names_patients(column: pd.Series) -> bool:
+    return bool(_PATIENT.fullmatch(str(column.name))) and column.nunique() > 2
 
 
-def is_named_like_an_id(sheet: Sheet, column: str) -> bool:
-    return bool(_ANY.fullmatch(column)) or names_patients(sheet, column)
+def is_named_like_an_id(column: pd.Series) -> bool:
+    return bool(_ANY.fullmatch(str(column.name))) or names_patients(column)
 
 
-def holds_codes(sheet: Sheet, column: str) -> bool:
+def holds_codes(column: pd.Series) -> bool:
     """Whether a column like `ward_id` has few values, each shared by many rows."""
-    count = len(sheet.distinct(column))
-    return column.lower() != "id" and count <= max(_FEW_CODES, len(sheet.cells) / 100) < len(
-        sheet.cells
-    )
+    if str(column.name).lower() == "id" or names_patients(column):
+        return False
+    return column.nunique() <= max(_FEW_CODES, len(column) / 100) < len(column)
+
+
+def is_id(column: pd.Series) -> bool:
+    """Whether the column's name or its own values show that it is an id."""
+    return not holds_codes(column) if is_named_like_an_id(column) else is_numbering(column)
+
+
+def has_few_rows_for_a_value(column: pd.Series) -> bool:
+    sizes = column.value_counts().to_numpy()
+    return (sizes**2).sum() <= _FEW_ROWS * sizes.sum()
+
+
+def holds_whole_numbers(column: pd.Series) -> bool:
+    if column.dtype.kind != "f":
+        return False
+    known = column.to_numpy()[column.notna()]
+    return len(known) > 0 and bool(((known % 1 == 0) & (known >= 0)).all())
+
+
+def is_numbering(column: pd.Series) -> bool:
+    """Whether whole numbers were handed out to the rows, in a way that no measurement is."""
+    if not holds_whole_numbers(column):
+        return False
+    numbers = column.to_numpy()[column.notna()]
+    distinct = np.unique(numbers)
+    if len(distinct) <= _FEW_CODES or (distinct % 10 == 0).mean() > 0.5:  # rounded, so measured
+        return False
+    repeats = len(numbers) - len(distinct)
+    lowest, lower, median, upper, highest = np.quantile(distinct, np.linspace(0, 1, 5))
+    is_even = upper - lower >= 0.4 * (highest - lowest)  # a measurement thins out at its ends
+    if median >= (_LONG if is_even else _VERY_LONG) and has_few_rows_for_a_value(column):
+        return True
+    if not repeats and spearmanr(numbers, np.arange(len(numbers))).statistic > 0.95:
+        return True
+    # Measurements that lie so close together would often be equal by chance.
+    return (np.diff(distinct) <= 2).sum() >= 2 * _FEW_CODES + 20 * repeats

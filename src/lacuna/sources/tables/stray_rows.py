@@ -1,4 +1,6 @@
-"""Rows at the foot of a table that would pass for patients: totals and footnotes."""
+"""Rows of a table that would pass for patients: totals, means and footnotes."""
+
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -6,22 +8,44 @@ import pandas as pd
 from lacuna.sources.tables.sheet import Sheet
 
 _FOOT = 5  # rows
-_CAPTIONS = [
-    "total", "totals", "grand total", "sum", "mean", "average", "median", "sd",
-    "gesamt", "summe", "mittelwert", "moyenne",
-]  # fmt: skip
-_COMPLAINT = "looks like a summary or a footnote, not an episode; delete the row"
+_SUMMARY = (
+    "(?:grand |sub-? ?|overall )?totals?|mean|average|median|minimum|maximum|standard deviation"
+    "|gesamt|summe|mittelwert|moyenne"
+)
+_SHORT = r"sum|avg|sd|std\.?(?: ?dev)?"  # these may be a name, initials or a state too
+_TRIMMINGS = r"(?: ?\(.*\)| ?\u00b1 ?sd)?:?"
+SUMMARY_COMPLAINT = "looks like a summary or a footnote, not an episode; delete the row"
 
 
-def refuse_captions(sheet: Sheet) -> None:
-    for name, column in sheet.cells.iloc[:, :2].items():
-        foot = column.tail(_FOOT)
-        captions = foot.str.lower().str.rstrip(":").isin(_CAPTIONS)
-        if not column.iloc[:-_FOOT].isin(foot[captions]).any():  # else it is a category
-            sheet.require(~captions, str(name), _COMPLAINT)
+def are_captions(texts: pd.Series | pd.Index, short: bool = True) -> np.ndarray:
+    """Which texts head a row of totals or the like; with `short`, abbreviations count too."""
+    words = f"{_SUMMARY}|{_SHORT}" if short else _SUMMARY
+    found = texts.astype("str").str.fullmatch(f"(?:{words}){_TRIMMINGS}", case=False)
+    return np.asarray(found, bool)
+
+
+def refuse_captions(sheet: Sheet, ids: Collection[str], categories: Collection[str] = ()) -> None:
+    """Look in the columns of `ids` and in the first two, unless they are known `categories`."""
+    for name in dict.fromkeys([*ids, *sheet.cells.columns[:2]]):
+        if name in categories:
+            continue
+        column = sheet.text(name)
+        in_foot = np.arange(len(column)) >= len(column) - _FOOT
+        captions = are_captions(column)
+        if not captions.any():
+            continue
+        others = column[~captions & (column != "")]
+        if others.nunique() >= 0.9 * len(others):  # names or ids, so subtotals stand out anywhere
+            captions = (captions & in_foot) | are_captions(column, short=False)
+        else:
+            captions = captions & in_foot & ~column.isin(column[~in_foot])  # else it is a category
+        if len(column) > 1 or name in ids:
+            sheet.require(pd.Series(~captions, column.index), name, SUMMARY_COMPLAINT)
     first, *others = sheet.cells.iloc[-1]
-    if len(others) > 1 and not any(others) and first.count(" ") > 1:
-        sheet.require(pd.Series(False, sheet.cells.index[-1:]), sheet.cells.columns[0], _COMPLAINT)
+    is_sentence = first.count(" ") > 1 and sheet.cells.columns[0] not in categories
+    if len(others) > 1 and not any(others) and is_sentence:
+        last = pd.Series(False, sheet.cells.index[-1:])
+        sheet.require(last, sheet.cells.columns[0], SUMMARY_COMPLAINT)
 
 
 def refuse_sums(sheet: Sheet, columns: pd.DataFrame) -> None:
@@ -32,4 +56,4 @@ def refuse_sums(sheet: Sheet, columns: pd.DataFrame) -> None:
         above = above[values.index]
         sums = np.isclose(values, above.sum(), 1e-6, atol=0) & (values.abs() > above.abs().max())
         if len(above) >= _FOOT and sums.any() and sums.mean() >= 0.5:
-            sheet.require(pd.Series(False, [row]), sums.idxmax(), _COMPLAINT)
+            sheet.require(pd.Series(False, [row]), sums.idxmax(), SUMMARY_COMPLAINT)

@@ -1,6 +1,5 @@
 """`dataset=table`: the user's own table, with a row an episode."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,16 +8,19 @@ from typing import ClassVar, Literal
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
-from lacuna.core.conventions import Conventions, Kind
+from lacuna.core.conventions import Codes, Conventions, Missing
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Cell, Name, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.base import Source, given_paths
 from lacuna.sources.tables.columns import kind_of, read_as, read_ids, read_times, read_values
+from lacuna.sources.tables.gap_codes import as_missing, as_number, merged
 from lacuna.sources.tables.header import read_sheet
-from lacuna.sources.tables.identifiers import holds_codes, is_named_like_an_id, names_patients
-from lacuna.sources.tables.numbers import standard_text, without_gap_words
-from lacuna.sources.tables.sheet import Sheet
+from lacuna.sources.tables.labels import read_labels
+from lacuna.sources.tables.numbers import standard_text
+from lacuna.sources.tables.patients import LABEL, find_patients
+from lacuna.sources.tables.predictors import Column, choose_predictors, read_on_trial
+from lacuna.sources.tables.sheet import Sheet, plain_name
 from lacuna.sources.tables.stray_rows import refuse_captions, refuse_sums
 
 _MARKS = {"point": ".", "comma": ",", None: None}
@@ -39,28 +41,44 @@ class Table(Source):
     time: Name | None = None
     drop: list[Name] = field(default_factory=list)
     categories: list[Name] = field(default_factory=list)
-    missing: list[Cell] = field(default_factory=list)
+    keep: list[Name] = field(default_factory=list)
+    missing: list[Cell] | dict[Name, list[Cell]] | None = None
+    columns: list[Name] | None = None
     decimal: Literal["point", "comma"] | None = None
     day_first: bool | None = None
     sheet: Name | None = None
+
+    def check_settings(self) -> None:
+        if both := {*map(plain_name, self.keep)} & {*map(plain_name, self.drop)}:
+            raise LacunaError(f"{min(both)} is listed in both keep and drop")
 
     def files(self) -> list[Path]:
         return given_paths(self.path)
 
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)
-        return self._cohort(self._episodes())
+        sheet = self._episodes()
+        for name in self._named():
+            sheet.column(name)
+        return self._cohort(sheet)
 
     def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
         check_parameters(self)
         used = {name.lower() for name in [*known.descriptors, *known.variables]}
         if needed := [name for name in self.drop if str(name).lower() in used]:
             raise LacunaError(f"drop lists {needed[0]}, which the model needs; it may be empty")
-        table = replace(self, label=None, patient=None, missing=[*self.missing, *known.missing])
+        listed = as_missing(self.missing)
+        if isinstance(listed, dict) and (unknown := listed.keys() - {*map(plain_name, used)}):
+            raise LacunaError(f"missing lists {min(unknown)}, which the model does not use")
+        missing = merged(known.missing, listed, used)
+        table = replace(self, label=None, patient=None, missing=missing)  # type: ignore[arg-type]
         yield table._new_cohort(table._episodes(known.descriptors), window, known)
 
     def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
         sheet.units.update(known.units)
+        # The model knows a category's levels, so it can tell whether Total is one of them.
+        categories = [name for name, kind in known.descriptors.items() if kind == "categories"]
+        refuse_captions(sheet, self._present(sheet, [self.id]), self._present(sheet, categories))
         descriptors = pd.DataFrame(read_as(sheet, known.descriptors), sheet.cells.index)
         index = pd.Index(self._ids(sheet), name="episode_id")
         episodes = pd.DataFrame({"patient_id": index}, index)
@@ -73,7 +91,7 @@ class Table(Source):
         )
 
     def _episodes(self, predictors: Iterable[str] = ()) -> Sheet:
-        sheet = self._read(self.path, self.sheet, [*self._roles(), *predictors])
+        sheet = self._table([*self._roles(), *predictors])
         rows = pd.RangeIndex(sheet.cells.index[0], sheet.cells.index[-1] + 1)
         rows = rows.difference(sheet.skipped)
         empty = len(rows) - len(sheet.cells)
@@ -104,29 +122,71 @@ class Table(Source):
         """The columns that have a job other than predicting."""
         return [name for name in (self.label, self.id, self.patient, self.time) if name is not None]
 
-    def _read(self, path: str, sheet: str | int | None, expected: Iterable[str | int]) -> Sheet:
-        found = read_sheet(path, None if sheet is None else str(sheet), expected)
-        decimal = _MARKS[self.decimal]
-        return replace(found, decimal=decimal, day_first=self.day_first, missing=self.missing)
+    def _named(self) -> list[str | int]:
+        """The names that the settings list, each of which must be in the files."""
+        by_name = list(self.missing) if isinstance(self.missing, dict) else []
+        return [*self.drop, *self.categories, *self.keep, *by_name]
+
+    def _read(
+        self,
+        path: str,
+        sheet: str | int | None,
+        expected: Iterable[str | int],
+        columns: list[str | int] | None,
+    ) -> Sheet:
+        """A number in the user's list of gaps may also be an id or a time, so it is not applied."""
+        names = None if columns is None else list(map(str, columns))
+        found = read_sheet(path, None if sheet is None else str(sheet), expected, names)
+        words = [code for code in self._listed_for_all() if as_number(code) is None]
+        return replace(found, decimal=_MARKS[self.decimal], day_first=self.day_first, missing=words)
+
+    def _table(self, expected: Iterable[str | int]) -> Sheet:
+        """The table of episodes, with the user's codes for a gap in the columns that they suit."""
+        sheet, missing = self._read(self.path, self.sheet, expected, self.columns), self._missing()
+        if isinstance(missing, dict):
+            return replace(sheet, missing_by_column=missing)
+        by_column = dict.fromkeys(map(plain_name, sheet.cells), missing)
+        for name in self._roles():  # a time of 0 is ordinary
+            by_column[plain_name(name)] = [code for code in missing if as_number(code) != 0]
+        for name in self._present(sheet, [self.id, self.patient, self.label]):
+            by_column[plain_name(name)] = []
+        return replace(sheet, missing_by_column=by_column)
+
+    def _missing(self) -> Missing:
+        return as_missing(self.missing)
+
+    def _listed_for_all(self) -> Codes:
+        return missing if isinstance(missing := self._missing(), list) else []
 
     def _cohort(self, sheet: Sheet) -> Cohort:
-        refuse_captions(sheet)
-        dropped = self._columns(sheet, self.drop)
-        taken = {*map(sheet.column, self._roles()), *dropped}
-        others = [name for name in sheet.cells if name not in taken]
+        refuse_captions(sheet, self._present(sheet, [self.id, self.patient]))
+        dropped, declared, kept = (
+            self._present(sheet, names) for names in (self.drop, self.categories, self.keep)
+        )
+        roles = set(map(sheet.column, self._roles()))
         ids = self._ids(sheet)
-        patients = self._patients(sheet, others)
+        outcomes = sheet.cells[[]]
+        if self.label is not None:
+            name, listed = sheet.column(self.label), self._listed_for_all()
+            labels = read_labels(sheet, name, name in declared, name in kept, listed)
+            outcomes = outcomes.assign(label=labels)
+        columns = {
+            name: read_on_trial(sheet, name, name in declared)
+            for name in sheet.cells
+            if name not in roles
+        }
+        patients, patient_ids = self._patients(sheet, columns, outcomes)
         episodes = pd.DataFrame({"patient_id": ids if patients is None else patients})
         if self.time is not None:
             episodes["time"] = read_times(sheet, str(self.time))
-        outcomes = episodes[[]]
-        if self.label is not None:
-            outcomes = outcomes.assign(label=self._labels(sheet, sheet.column(self.label)))
-        descriptors, kinds = self._predictors(sheet, others)
+        offered = {name: column for name, column in columns.items() if name not in dropped}
+        predictors = choose_predictors(sheet, offered, patient_ids, declared, kept)
+        descriptors = pd.DataFrame(predictors.values, sheet.cells.index)
         refuse_sums(sheet, descriptors.join(outcomes.rename(columns=lambda _: self.label)))
         groups = pd.DataFrame(
             {name: read_values(sheet, name, "categories") for name in dropped}, episodes.index
         )
+        missing = merged(self._missing(), predictors.codes, descriptors)
         index = pd.Index(ids, name="episode_id")
         return Cohort(
             episodes.set_axis(index),
@@ -135,8 +195,8 @@ class Table(Source):
             groups=groups.set_axis(index),
             attrition={"in the table": len(index)},
             notices=sheet.notices,
-            conventions=Conventions(kinds, missing=list(self.missing), units=sheet.units),
-            named_patients=patients is not None or self.id is not None,
+            conventions=Conventions(predictors.kinds, missing=missing, units=sheet.units),
+            named_patients=bool(patient_ids) or (patients is None and self.id is not None),
         )
 
     def _ids(self, sheet: Sheet) -> pd.Series:
@@ -152,79 +212,35 @@ class Table(Source):
             sheet.require(~repeated, str(self.id), complaint)
         return ids
 
-    def _patients(self, sheet: Sheet, others: list[str]) -> pd.Series | None:
-        """A patient's rows must stay together, also when the user forgot to say whose they are."""
+    def _patients(
+        self, sheet: Sheet, columns: dict[str, Column], outcomes: pd.DataFrame
+    ) -> tuple[pd.Series | None, list[str]]:
+        """Each row's patient, if any column tells, and the columns that hold the patients' ids.
+
+        A patient's rows must stay together, also when the user forgot to say whose they are.
+        """
         if self.patient is not None:
             patients = read_ids(sheet, str(self.patient))
-            return patients if patients.dtype.kind == "i" else patients.str.lower()
-        declared = self._columns(sheet, self.categories)
-        for name in [*others, *self._columns(sheet, self.drop)]:
-            if name not in declared and names_patients(sheet, name):
-                sheet.notices.append(f"{name} is taken as dataset.patient.")
-                patients = read_values(sheet, name, "categories")
-                return patients.fillna("row " + patients.index.to_series().astype("str"))
-        for name in others:
-            if (
-                name not in declared
-                and is_named_like_an_id(sheet, name)
-                and not holds_codes(sheet, name)
-            ):
-                ids = read_values(sheet, name, "categories").dropna()
-                complaint = (
-                    "is a repeated id; give the column as dataset.patient, "
-                    "or list it in dataset.drop or dataset.categories"
-                )
-                sheet.require(~ids.duplicated(), name, complaint)
-        sheet.notices.append("There is no dataset.patient, so each row counts as another patient.")
-        return None
-
-    def _columns(self, sheet: Sheet, names: list[str | int]) -> list[str]:
-        return [sheet.column(name) for name in names]
-
-    def _labels(self, sheet: Sheet, column: str) -> pd.Series:
-        if column in self._columns(sheet, self.categories):
-            return read_values(sheet, column, "categories")
-        kind = kind_of(sheet, column)
-        if kind in ("dates", "free text", "empty"):
-            raise LacunaError(
-                f"{sheet.name}: the label {column!r} is {kind}, not classes or numbers"
+            patients = patients if patients.dtype.kind == "i" else patients.str.lower()
+            return patients, [sheet.column(self.patient)]
+        values = {name: column.values for name, column in columns.items()}
+        table = pd.DataFrame(values, sheet.cells.index).join(
+            outcomes.rename(columns={"label": LABEL})
+        )
+        declared = self._present(sheet, self.categories)
+        dates = [name for name, column in columns.items() if column.kind == "dates"]
+        found = find_patients(table, [name for name in columns if name not in declared], dates)
+        if not (found.ids or found.measurements):
+            sheet.notices.append(
+                "There is no dataset.patient, so each row counts as another patient."
             )
-        if len(sheet.distinct(column).str.lower().unique()) == 1:
-            raise LacunaError(
-                f"{sheet.name}: the label {column!r} has only one value; an empty cell is an "
-                "unknown outcome, so write 0 or no where the event did not happen"
-            )
-        if kind != "categories":
-            return read_values(sheet, column, kind)
-        texts = sheet.distinct(column)
-        # "None" can be a class, but an unknown outcome is none.
-        kept = texts.index.isin(without_gap_words(texts).index) | (texts.str.lower() == "none")
-        texts = texts[kept].sort_values()
-        return sheet.spread(column, texts.groupby(texts.str.lower()).transform("first"))
+            return None, []
+        sheet.notices.extend(found.notices())
+        names = "row " + sheet.cells.index.to_series().astype("str")
+        if found.ids:
+            names = read_values(sheet, found.ids[-1], "categories").fillna(names)
+        return names.groupby(found.of_rows).transform("first"), found.ids
 
-    def _predictors(self, sheet: Sheet, names: list[str]) -> tuple[pd.DataFrame, dict[str, Kind]]:
-        declared = self._columns(sheet, self.categories)
-        kinds: dict[str, Kind] = {}
-        unused = defaultdict(list)
-        for name in names:
-            if name in declared:
-                kinds[name] = "categories"
-            elif is_named_like_an_id(sheet, name):
-                if holds_codes(sheet, name) and not names_patients(sheet, name):
-                    kinds[name] = "categories"
-                else:
-                    unused["ids"].append(name)
-            elif (kind := kind_of(sheet, name)) in ("dates", "free text", "empty"):
-                unused[kind].append(name)
-            else:
-                kinds[name] = kind
-        predictors = {name: read_values(sheet, name, kind) for name, kind in kinds.items()}
-        for name, values in predictors.items():
-            # As gaps, the empty cells beside nothing but yes would be filled with yes.
-            empty = sheet.text(name) == ""
-            if kinds[name] != "categories" and empty.any() and values.dropna().eq(1).all():
-                sheet.notices.append(f"{name} holds only yes, so its empty cells count as no.")
-                predictors[name], kinds[name] = values.mask(empty, 0), "ticks"
-        for reason, columns in unused.items():
-            sheet.notices.append(f"Not used as predictors ({reason}): {', '.join(columns)}.")
-        return pd.DataFrame(predictors, sheet.cells.index), kinds
+    def _present(self, sheet: Sheet, names: Iterable[str | int | None]) -> list[str]:
+        """The header's spelling of those names that are columns; others may be variables."""
+        return [sheet.column(name) for name in names if name is not None and sheet.has(name)]

@@ -1,0 +1,66 @@
+"""What is odd about new episodes: notices about them all, and a warning for each one."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lacuna.pipeline.typical import Tally
+from lacuna.sources.variables import unused_variables
+
+IMPLAUSIBLE_SHARE = 0.2  # fewer are the stray artefacts of any record
+
+
+@dataclass(frozen=True)
+class Findings:
+    """About one batch. Those of several add up."""
+
+    tally: Tally
+    read: list[str]
+    unused: set[str]
+    values: Counter[str]
+    dropped: Counter[str]
+    episodes: Counter[str]
+
+    def __add__(self, other: Self) -> "Findings":
+        return Findings(
+            self.tally + other.tally,
+            list(dict.fromkeys(self.read + other.read)),
+            self.unused | other.unused,
+            self.values + other.values,
+            self.dropped + other.dropped,
+            self.episodes + other.episodes,
+        )
+
+    def notices(self) -> list[str]:
+        totals, notices = self.values + self.dropped, list(self.read)
+        if dropped := [
+            f"{name} ({count:,} of {totals[name]:,} values)"
+            for name, count in sorted(self.dropped.items())
+            if count > IMPLAUSIBLE_SHARE * totals[name]
+        ]:
+            notices.append(f"Dropped as implausible; check the units: {', '.join(dropped)}.")
+        return [
+            *notices,
+            *self.tally.notices(),
+            *unused_variables(self.unused),
+            *(f"Episodes {what}: {count:,}." for what, count in self.episodes.items() if count),
+        ]
+
+
+def row_warnings(
+    ids: pd.Index, by_predictor: Mapping[str, pd.DataFrame], by_episode: Mapping[str, np.ndarray]
+) -> pd.Series:
+    """For each episode, the sentences whose flags it has, with the flagged predictors' names."""
+    sentences: list[list[str]] = [[] for _ in ids]
+    for sentence, table in by_predictor.items():
+        flags, names = table.to_numpy(bool), table.columns.to_numpy()
+        for row in np.flatnonzero(flags.any(axis=1)):
+            sentences[row].append(f"{sentence}: {', '.join(dict.fromkeys(names[flags[row]]))}.")
+    for sentence, flags in by_episode.items():
+        for row in np.flatnonzero(flags):
+            sentences[row].append(sentence)
+    return pd.Series(list(map(" ".join, sentences)), ids, "str")

@@ -1,0 +1,127 @@
+"""Numbers that stand for a gap: those that the user lists, and codes such as -999."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from lacuna.core.conventions import Codes, Missing
+from lacuna.sources.tables.sheet import plain_name
+
+Listed: TypeAlias = Sequence[str | float] | Mapping[str | int, Sequence[str | float]] | None
+
+_CODE = re.compile(r"-1|-?(?:9+|9+[78]|77+|88+)(?:\.9+)?")
+_LONG = 777  # a code from here on is seldom a measurement by chance
+_REPEATED = 3
+_MANY_VALUES = 10
+
+
+def as_missing(listed: Listed) -> Missing:
+    """The setting `dataset.missing`, as a list for all columns or as one for each name."""
+    if isinstance(listed, Mapping):
+        return {plain_name(name): list(codes) for name, codes in listed.items()}
+    return list(listed or [])
+
+
+def codes_for(missing: Missing, name: str | int) -> Codes:
+    return missing.get(plain_name(name), []) if isinstance(missing, dict) else missing
+
+
+def merged(first: Missing, second: Missing, names: Iterable[str]) -> Missing:
+    """The codes of both. If either goes by name, so does the result, for these `names`."""
+    if not (first and second):
+        return first or second or []
+    if isinstance(first, list) and isinstance(second, list):
+        return [*first, *second]
+    return {
+        plain_name(name): list(dict.fromkeys([*codes_for(first, name), *codes_for(second, name)]))
+        for name in names
+    }
+
+
+def as_number(code: str | float) -> float | None:
+    try:
+        return float(code)
+    except ValueError:
+        return None
+
+
+def is_long_code(value: float) -> bool:
+    return (value <= -99 or value >= _LONG) and _looks_like_a_code(value)
+
+
+def without_codes(
+    values: pd.Series, title: str, notices: list[str], only_long: bool = False
+) -> tuple[pd.Series, Codes]:
+    """The values with gaps in place of the codes that lie far from all else, and those codes."""
+    distinct, counts = np.unique(values.dropna(), return_counts=True)
+    # Codes are the extremes, so the values between need not be looked at.
+    ends = np.unique(np.r_[distinct[:5], distinct[-5:]])
+    suspects = [float(value) for value in ends if _looks_like_a_code(value)]
+    others = distinct[~np.isin(distinct, suspects)]
+    codes: Codes = [
+        code
+        for code in suspects
+        if len(others)
+        and (is_long_code(code) or not only_long)
+        and _is_far(code, counts[distinct == code].item(), others)
+    ]
+    if codes:
+        notices.append(
+            f"{title}: {' and '.join(f'{code:.12g}' for code in codes)}, far from all other "
+            f"values, is read as a gap ({values.isin(codes).sum():,} cells). "
+            "If it was measured, list the name in dataset.keep."
+        )
+    return values.mask(values.isin(codes)), codes
+
+
+def zero_stands_apart(values: pd.Series) -> bool:
+    """Whether there are zeros well below all the other values, as where 0 means not measured."""
+    distinct = np.unique(values.dropna())
+    if len(distinct) < _MANY_VALUES or distinct[0] != 0:
+        return False
+    usual_step = np.median(np.diff(distinct[1 : _MANY_VALUES + 1]))
+    return distinct[1] > (4 if (values == 0).sum() >= _REPEATED else 20) * usual_step
+
+
+def zeros_notice(names: list[str]) -> str:
+    return (
+        f"Zero stands apart from the other values of {', '.join(names)}, and is read as a number. "
+        f"Where it means not measured, say so as in dataset.missing={{{names[0]}:[0]}}."
+    )
+
+
+def label_codes(labels: pd.Series, listed: Codes) -> Codes:
+    """Those of the numbers listed for all columns that cannot be one of the label's own values."""
+    numbers = [number for number in map(as_number, listed) if number]  # 0 is never a gap
+    others = np.unique(labels[~labels.isin(numbers)].dropna())
+    if len(others) < 2:
+        return [number for number in numbers if is_long_code(number)]
+    step = np.diff(others).max()
+    return [
+        number
+        for number in numbers
+        if number > others[-1] + step or number < others[0] - step or number < 0 <= others[0]
+    ]
+
+
+def _looks_like_a_code(value: float) -> bool:
+    return bool(_CODE.fullmatch(f"{value:.12g}"))
+
+
+def _is_far(code: float, count: int, others: np.ndarray) -> bool:
+    lowest, highest = others[0], others[-1]
+    distance, span = max(lowest - code, code - highest), highest - lowest
+    is_repeated = count >= _REPEATED
+    if code == -1:  # also the first value of many a scale
+        return lowest > 0 and len(others) >= _MANY_VALUES and (is_repeated or distance > span / 4)
+    if code < 0 <= lowest:
+        return is_repeated or is_long_code(code) or distance > span
+    if distance < abs(code) / 4:
+        return False
+    if is_long_code(code):
+        return is_repeated or distance > span
+    # A score or a count may well reach 9 or 99.
+    return is_repeated and span > 0 and distance > (3 if abs(code) < 10 else 1) * span

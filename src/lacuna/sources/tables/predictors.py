@@ -1,0 +1,89 @@
+"""The columns of the user's table that have no other job: what each holds, and which are used."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from lacuna.core.conventions import Codes, Kind
+from lacuna.core.errors import LacunaError
+from lacuna.sources.tables import identifiers
+from lacuna.sources.tables.columns import kind_of, read_values
+from lacuna.sources.tables.gap_codes import without_codes, zero_stands_apart, zeros_notice
+from lacuna.sources.tables.sheet import Sheet, plain_name
+
+
+@dataclass
+class Column:
+    """A column read on trial, as only all the columns together tell which of them are ids.
+
+    Attributes:
+        values: Numbers, or else text.
+        notices, units, error: What reading it gave, which counts only if the column is used.
+    """
+
+    kind: Kind
+    values: pd.Series
+    notices: list[str]
+    units: dict[str, str]
+    error: LacunaError | None = None
+
+
+@dataclass
+class Predictors:
+    """`codes` are those for a gap that were found in each, by the name as it is matched."""
+
+    values: dict[str, pd.Series] = field(default_factory=dict)
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    codes: dict[str, Codes] = field(default_factory=dict)
+
+
+def read_on_trial(sheet: Sheet, name: str, as_categories: bool) -> Column:
+    own = replace(sheet, cells=sheet.cells[[name]], notices=[], units={})
+    kind: Kind = "categories" if as_categories else kind_of(own, name)
+    try:
+        values, error = read_values(own, name, kind), None
+    except LacunaError as refusal:
+        values, error = read_values(own, name, "categories"), refusal
+    return Column(kind, values.rename(name), own.notices, own.units, error)
+
+
+def choose_predictors(
+    sheet: Sheet, columns: dict[str, Column], ids: Collection[str], declared: Collection[str],
+    kept: Collection[str],
+) -> Predictors:  # fmt: skip
+    """`ids` are known to be ids. The user has `declared` some as categories, and `kept` others."""
+    chosen, unused, zeros = Predictors(), defaultdict(list), []
+    for name, column in columns.items():
+        if name not in declared and name not in kept:
+            if name in ids or identifiers.is_id(column.values):
+                unused["ids"].append(name)
+                continue
+            if identifiers.is_named_like_an_id(column.values):  # the few codes of a ward
+                column = read_on_trial(sheet, name, as_categories=True)
+        if column.kind in ("dates", "free text", "empty"):
+            unused[column.kind].append(name)
+            continue
+        if column.error:
+            raise column.error
+        sheet.notices.extend(column.notices)
+        sheet.units.update(column.units)
+        values, kind = column.values, column.kind
+        if kind == "numbers" and name not in kept:
+            values, codes = without_codes(values, name, sheet.notices)
+            if codes:
+                chosen.codes[plain_name(name)] = codes
+            if zero_stands_apart(values):
+                zeros.append(name)
+        # As gaps, the empty cells beside nothing but yes would be filled with yes.
+        empty = sheet.text(name) == ""
+        if kind != "categories" and empty.any() and values.dropna().eq(1).all():
+            sheet.notices.append(f"{name} holds only yes, so its empty cells count as no.")
+            values, kind = values.mask(empty, 0), "ticks"
+        chosen.values[name], chosen.kinds[name] = values, kind
+    if zeros:
+        sheet.notices.append(zeros_notice(zeros))
+    for reason, names in unused.items():
+        sheet.notices.append(f"Not used as predictors ({reason}): {', '.join(names)}.")
+    return chosen
