@@ -40,14 +40,16 @@ def table(folder):
 
 
 def events(folder):
-    pd.DataFrame({"id": IDS, "age": AGES, "died": DIED}).to_csv(folder / "stays.csv", index=False)
+    pd.DataFrame({"id": IDS, "age": AGES, "died": DIED, "end": 72}).to_csv(
+        folder / "stays.csv", index=False
+    )
     EVENTS.to_csv(folder / "labs.csv", index=False)
     labs = f"dataset.events_path={folder / 'labs.csv'}"
     return [
         *_path(folder / "stays.csv"),
         labs,
         "dataset.label=died",
-        "dataset.end=none",
+        "dataset.end=end",
         "task.hour=48",
     ]
 
