@@ -7,8 +7,10 @@ from hashlib import sha256
 import pandas as pd
 import pytest
 
+from lacuna.core import limits
 from lacuna.core.errors import LacunaError
 from lacuna.pipeline.state import fingerprint
+from lacuna.sources.icu import release
 from lacuna.sources.icu.mimic3 import Mimic3
 from tests.icu_fixtures import FORMS, found, mimic3, write
 
@@ -52,6 +54,29 @@ def test_the_first_quoted_comma_may_come_very_late(tmp_path):
     header, plain, *others = file.read_text().splitlines(keepends=True)
     file.write_text("".join([header, plain * 120_000, *others]))
     assert found(Mimic3(path=str(tmp_path)).load()) == [(1, "heart_rate", 80)]
+
+
+@pytest.mark.parametrize("form", ["csv", "quoted csv.gz"])
+@pytest.mark.parametrize("like_a_row", ["by its commas", "in every cell"])
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [("NOTEEVENTS", "text"), ("CHARTEVENTS", "comments"), ("ADMISSIONS", "diagnosis")],
+)
+def test_a_line_inside_a_quoted_text_is_never_a_row(
+    tmp_path, monkeypatch, name, column, like_a_row, form
+):
+    """With small buffers, many begin inside a text, as they do in a file of gigabytes."""
+    monkeypatch.setattr(release, "BUFFER_BYTES", 20_000)
+    monkeypatch.setattr(limits, "ROW_BYTES", limits.Limit(10_000, "bytes"))
+    stays = range(1, 41)
+    tables = mimic3({"stay": stays}, notes={"stay": stays})
+    rows = tables[name].assign(**{column: ""})
+    cells = rows.iloc[0] if like_a_row == "in every cell" else ["htn"] * rows.shape[1]
+    text = "\n".join([",".join(cells), "no distress"] * (8_000 // (len(",".join(cells)) + 13)))
+    tables[name] = rows.assign(**{column: text})
+    cohort = Mimic3(path=write(tmp_path, tables, form)).load()
+    assert cohort.events["episode_id"].tolist() == cohort.notes["episode_id"].tolist() == [*stays]
+    assert set(cohort.notes["text"]) == {text if name == "NOTEEVENTS" else "Calm."}
 
 
 def refusal(folder):

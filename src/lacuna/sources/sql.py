@@ -22,6 +22,7 @@ def database() -> Iterator[Database]:
         settings: dict = {
             "temp_directory": private,
             "threads": pyarrow.cpu_count(),  # unlike DuckDB, it heeds OMP_NUM_THREADS
+            "arrow_large_buffer_size": True,  # or a column cannot hold over 2 GiB of text
             "autoinstall_known_extensions": False,
             "enable_external_file_cache": False,
             "preserve_insertion_order": False,

@@ -3,8 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from threading import Event
 from typing import ClassVar, Literal
@@ -224,6 +225,10 @@ class IcuDatabase(Source):
         keys = stays.filter(["admission_id", "intime"]).assign(first_hour=first, last_hour=last)
         wanted, stopped = pa.Table.from_pandas(keys.reset_index()), Event()
 
+        def collect(batches: Iterator[pa.RecordBatch]) -> list[Part]:
+            wanted_batches = takewhile(lambda _: not stopped.is_set(), batches)
+            return [measurements.of_batch(batch) for batch in wanted_batches]
+
         def scan(table: str, items: pd.DataFrame) -> list[Part]:
             known = "greatest(charted, stored)" if self.known_when == "stored" else "charted"
             query = f"""
@@ -233,13 +238,9 @@ class IcuDatabase(Source):
                 FROM ({self._records(table, items["item"].tolist())})
                 WHERE charted >= first_hour AND {known} <= last_hour"""
             positions = pa.table({"item": items["item"], "position": items.index})
-            parts = []
-            with closing(release.stream(table, query, stays=wanted, items=positions)) as batches:
-                for batch in batches:
-                    if stopped.is_set():
-                        break
-                    parts.append(measurements.of_batch(batch))
-            return parts
+            return release.stream(
+                table, query, collect, parallel=True, stays=wanted, items=positions
+            )
 
         # One core unzips each file, so the files are read side by side.
         with ThreadPoolExecutor() as pool:

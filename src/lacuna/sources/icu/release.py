@@ -2,12 +2,14 @@
 
 import csv
 import gzip
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+import duckdb
 import pandas as pd
 import pyarrow as pa
 
@@ -16,11 +18,17 @@ from lacuna.core.errors import LacunaError
 from lacuna.sources import sql
 from lacuna.sources.icu.checksums import refuse_cut_off, verify_checksum
 
+T = TypeVar("T")
 _SUFFIXES = (".parquet", ".csv", ".csv.gz")  # quickest first
 _MODULES = ("hosp", "icu")  # MIMIC-IV's subfolders
 BUFFER_BYTES = 6 * 2**20  # a fifth of the default, so that unzipping and parsing overlap better
 _TYPES = {"itemid": "BIGINT"}  # needed of every row, and quicker to join on than text
 _ROWS_A_BATCH = 500_000
+# What a wrong guess at the start of a row raises. Once batches flow, it comes as an OSError.
+_MISREAD = (
+    duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException,
+    OSError,
+)  # fmt: skip
 _LATEST = 1e18  # microseconds; the time between any two earlier moments fits 64 bits
 
 
@@ -52,7 +60,8 @@ class Release:
     optional: tuple[str, ...] = ()
 
     def table(self, table: str, columns: str) -> pd.DataFrame:
-        with self._source(table) as (file, source):
+        with self._verified(table) as file:
+            source = f"FROM {_reader(file, parallel=False)}"
             if file.suffix.lower() != ".parquet":  # a stray space must not pass for another unit
                 source = f"SELECT nullif(trim(COLUMNS(*)::VARCHAR), '') {source}"
             if empty := ", ".join(f"NULL AS {name}" for name in self.optional):
@@ -67,27 +76,48 @@ class Release:
         return found.to_pandas()
 
     def stream(
-        self, table: str, query: str, **others: pa.Table
-    ) -> Generator[pa.RecordBatch, None, None]:
-        """A large table's result, in batches. Each stream may run in a thread of its own."""
-        with self._source(table) as (file, source), self.database.cursor() as cursor:
-            for name, other in others.items():
-                cursor.register(name, other)
-            # DuckDB cannot tell a gzipped file's size, and might load it whole to join it.
-            cursor.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-            rows = cursor.sql(f"WITH source AS ({source}) {query}").to_arrow_reader(_ROWS_A_BATCH)
-            yield from _limited(rows, limits.ROWS, file, "keep fewer stays, hours or variables")
+        self,
+        table: str,
+        query: str,
+        collect: Callable[[Iterator[pa.RecordBatch]], T],
+        *,
+        parallel: bool,
+        **others: pa.Table,
+    ) -> T:
+        """What `collect` makes of a large table's result. Each call may have a thread of its own.
+
+        To read a CSV file in parallel, DuckDB guesses where rows start, and fails when it takes a
+        line inside a quoted text for a row. The file is then read again from its start, in order.
+        A table that is full of such text should not be tried in `parallel`.
+        """
+
+        def read(file: Path, parallel: bool) -> T:
+            with self.database.cursor() as cursor:
+                for name, other in others.items():
+                    cursor.register(name, other)
+                # DuckDB cannot tell a gzipped file's size, and might load it whole to join it.
+                cursor.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+                result = cursor.sql(f"WITH source AS (FROM {_reader(file, parallel)}) {query}")
+                rows = result.to_arrow_reader(_ROWS_A_BATCH)
+                remedy = "keep fewer stays, hours or variables"
+                return collect(_limited(rows, limits.ROWS, file, remedy))
+
+        with self._verified(table) as file:
+            if parallel and file.suffix.lower() != ".parquet":
+                with suppress(*_MISREAD):
+                    return read(file, parallel=True)
+            return read(file, parallel=False)
 
     @contextmanager
-    def _source(self, table: str) -> Iterator[tuple[Path, str]]:
-        """The file and its query. The checksum is verified beside the scan, and speaks first."""
+    def _verified(self, table: str) -> Iterator[Path]:
+        """The table's file. Its checksum is verified beside the scan, and speaks first."""
         file = find_table(self.path, table)
         with sql.reading(file), ThreadPoolExecutor(1) as pool:
             if file.suffix.lower() == ".csv":
                 refuse_cut_off(file)
             verified = pool.submit(verify_checksum, file, Path(self.path).expanduser())
             try:
-                yield file, f"FROM {_reader(file)}"
+                yield file
             finally:
                 verified.result()
 
@@ -126,7 +156,7 @@ def _header(file: Path) -> list[str]:
     return [f"column {n}" if name in ["", *header[:n]] else name for n, name in enumerate(header)]
 
 
-def _reader(file: Path) -> str:
+def _reader(file: Path, parallel: bool) -> str:
     if file.suffix.lower() == ".parquet":
         return f"read_parquet({sql.file_list(file)}, hive_partitioning = false)"
     columns = ", ".join(
@@ -135,4 +165,5 @@ def _reader(file: Path) -> str:
     # Nothing is sniffed: the first quoted comma can come after 100,000 rows.
     return f"""read_csv({sql.file_list(file)}, columns = {{{columns}}}, auto_detect = false,
         header = true, delim = ',', quote = '"', escape = '"', hive_partitioning = false,
-        buffer_size = {BUFFER_BYTES}, max_line_size = {limits.ROW_BYTES.most})"""
+        buffer_size = {BUFFER_BYTES}, max_line_size = {limits.ROW_BYTES.most},
+        parallel = {parallel})"""
