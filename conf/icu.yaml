@@ -4,7 +4,8 @@ min_age: 18
 max_age: null
 units: null # such as [medical,coronary]
 diagnoses: null # ICD codes, their beginnings, or heart_failure
-in_hospital: false # true leaves out those who died or left before task.hour, in a stay closed later
+# Leaves out those who died or left by task.hour, in a stay closed later. A study may turn it off.
+in_hospital: ${oc.select:task_defaults.in_hospital,true}
 split_path: null # a file of patient ids, each with 1 for test or 0
 known_when: stored # or charted, which uses rows that were entered after the prediction time
 variables: null # null is all
@@ -12,3 +13,4 @@ descriptors: null
 items_path: null # your own rows for the item map, the ranges and the groupings
 ranges_path: null
 groupings_path: null
+keep: [] # predictors that seem to give the label away, but are known at the prediction time

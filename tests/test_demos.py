@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from lacuna import api
+from lacuna.sources.icu.eicu import Eicu
 from lacuna.tasks.readmission import Readmission
 from tests.helpers import QUICK, evaluate
 
@@ -32,7 +33,10 @@ def demo():
 
 @pytest.mark.parametrize(
     ("dataset", "stays", "deaths"),
-    [("mimic3", [136, 126, 115, 114, 57, 57], 17), ("mimic4", [140, 129, 112, 112, 54, 54], 9)],
+    [
+        ("mimic3", [136, 126, 115, 114, 57, 57, 57], 17),
+        ("mimic4", [140, 129, 112, 112, 54, 54, 54], 9),
+    ],
 )
 def test_the_benchmarks_counts(demo, dataset, stays, deaths):
     cohort = demo(dataset)
@@ -43,7 +47,7 @@ def test_the_benchmarks_counts(demo, dataset, stays, deaths):
 def test_eicus_counts_and_the_share_of_stays_with_each_variable(demo):
     cohort = demo("eicu")
     assert list(cohort.attrition.values())[:2] == [2520, 2520 - 28]
-    assert (len(cohort), cohort.outcomes["died_in_hospital"].sum()) == (920, 106)
+    assert (len(cohort), cohort.outcomes["died_in_hospital"].sum()) == (919, 105)
     shares = {
         "heart_rate": 99.6, "respiratory_rate": 99.3, "oxygen_saturation": 99.6, "mean_bp": 99,
         "systolic_bp": 99, "diastolic_bp": 99, "temperature": 95.1, "gcs_total": 76.1,
@@ -76,9 +80,9 @@ def test_lins_rule_adds_six_deaths(demo):
         ("mimic4", "mortality", "linear", 54),
         ("mimic4", "length_of_stay", "linear", 54),
         ("mimic4", "discharge", "linear", 54),
-        ("eicu", "mortality", "linear", 920),
-        ("eicu", "length_of_stay", "linear", 920),
-        ("eicu", "discharge", "linear", 873),  # 47 went to "Other" or have no destination
+        ("eicu", "mortality", "linear", 919),
+        ("eicu", "length_of_stay", "linear", 919),
+        ("eicu", "discharge", "linear", 872),  # 47 went to "Other" or have no destination
     ],
 )
 def test_each_task_runs(demo, dataset, task, model, episodes):
@@ -88,11 +92,10 @@ def test_each_task_runs(demo, dataset, task, model, episodes):
     assert not {*result.giveaways} & {*demo(dataset).descriptors}
 
 
-def test_stays_that_ended_in_hospital_before_the_prediction_are_counted_or_left_out(demo):
-    cohort = demo("eicu")
-    gone = (cohort.outcomes["days_to_discharge"].fillna(-1) < 2).sum()
-    assert gone > 0
-    assert f"before hour 48: {gone}." in cohort.notices[0]
-    source = ["dataset=eicu", f"dataset.path={DATA / 'eicu-demo'}", "dataset.variables=[weight]"]
-    kept = api.configure([*source, "dataset.in_hospital=true"]).source.load()
-    assert (kept.attrition["in hospital at hour 48"], kept.notices) == (920 - gone, [])
+def test_the_benchmarks_rule_keeps_one_eicu_stay_that_was_closed_after_a_death():
+    if not (folder := DATA / "eicu-demo").is_dir():
+        pytest.skip("LACUNA_DATA holds no eicu-demo")
+    cohort = Eicu(path=str(folder), variables=["heart_rate"], in_hospital=False).load()
+    gone = cohort.outcomes[~(cohort.outcomes["days_to_discharge"] > 2)]
+    assert gone["died_in_hospital"].tolist() == [1]
+    assert "by hour 48: 1." in cohort.notices[0]

@@ -54,6 +54,11 @@ NURSE = table("""
     450    | Motor Response             | Value                     | 4     | gcs_motor 4
     455    | Verbal Response            | Value                     | 3     | gcs_verbal 3
     460    | Pain Assessment            | Value                     | 3     |
+    465    | Pulse                      | Value                     | 84    | heart_rate 84
+    400    | Pulse                      | Value                     | 85    |
+    470    | SpO2                       | Value                     | 94    | oxygen_saturation 94
+    475    | MAP (mmHg)                 | Value                     | 71    | mean_bp 71
+    480    | Arterial Line MAP (mmHg)   | Value                     | 72    | mean_bp 72
     600    | Bedside Glucose            | Bedside Glucose           | 141   |
     605    | Bedside Glucose            | Bedside Glucose           | 150   | glucose 150
 """)
@@ -146,7 +151,7 @@ def nine_stays(tmp_path_factory):
 
 def test_the_cohort_is_adults_with_an_outcome_48_hours_and_a_measurement(nine_stays):
     cohort = Eicu(path=nine_stays).load()
-    assert list(cohort.attrition.values()) == [9, 8, 6, 5, 4]
+    assert list(cohort.attrition.values()) == [9, 8, 6, 5, 5, 4]
     assert cohort.patients.to_dict() == {1: "002-1", 2: "002-1", 3: "001-3", 4: "001-4"}
     assert column(cohort.descriptors, "age") == {1: 45, 2: 45, 3: 91.4, 4: 18}
     assert Mortality().labels(cohort).to_dict() == {1: 0, 2: 1, 3: 0, 4: 0}
@@ -182,9 +187,9 @@ def test_admission_fields_are_predictors_and_nothing_from_discharge_is(tmp_path)
         "sex": ["male", ""],
         "ethnicity": ["white", "white"],
         "icu_type": ["medical", "medical"],
-        "admission_type": ["admit", "admit"],
-        "admission_location": ["floor", "floor"],
-        "diagnosis": ["chf, congestive", ""],
+        "unit_stay_type": ["admit", "admit"],
+        "unit_admit_source": ["floor", "floor"],
+        "apache_diagnosis": ["chf, congestive", ""],
     }
     assert known.episodes["admission_text"][1] == "admit floor chf, congestive"
     assert found(known) == [(0, "height", 180.3), (0, "weight", 90.5), (0.08, "heart_rate", 80)]

@@ -67,7 +67,7 @@ def test_the_benchmarks_rules_apply_in_order(tmp_path):
     path = write(tmp_path, mimic3(RULES, chart))
     cohort = Mimic3(path=path).load()
     assert cohort.patients.to_dict() == {1: 101, 7: 106, 9: 109, 10: 110}
-    assert list(cohort.attrition.values()) == [13, 10, 8, 7, 5, 4]
+    assert list(cohort.attrition.values()) == [13, 10, 8, 7, 5, 5, 4]
     ages = cohort.descriptors["age"].round(1).to_dict()
     assert ages == {1: 60.2, 7: 60.2, 9: 18, 10: 91.4}
     relaxed = Mimic3(path=path, no_transfers=False, one_stay=False, min_age=0).load()
@@ -141,7 +141,7 @@ def test_outcomes_go_by_the_hospitals_flag_and_count_from_icu_admission(tmp_path
         4    | 0                    |           | 2150-03-13 |           | 72        | died at home
         5    | 1                    | -6        | 2150-03-10 | -1        | -6        | organ donor
     """
-    cohort = load(tmp_path, stays=stays)
+    cohort = Mimic3(path=write(tmp_path, mimic3(stays)), in_hospital=False).load()
     assert Mortality().labels(cohort).to_dict() == {1: 0, 2: 1, 3: 1, 4: 0, 5: 1}
     assert LengthOfStay().labels(cohort).to_dict() == {1: 10, 2: 5, 3: 4, 4: 3}
 

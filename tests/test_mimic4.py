@@ -117,7 +117,7 @@ def test_the_rules_and_the_age_from_the_anchor(tmp_path):
         7    |         |            |               |            |             | 47.75   |
     """
     cohort = Mimic4(path=write(tmp_path, mimic4(stays))).load()
-    assert list(cohort.attrition.values()) == [7, 6, 4, 3, 2, 2]
+    assert list(cohort.attrition.values()) == [7, 6, 4, 3, 2, 2, 2]
     assert column(cohort.descriptors, "age") == {1: 67, 6: 18}
     assert column(cohort.descriptors, "ethnicity") == {1: "asian", 6: ""}
     assert column(cohort.episodes, "time") == {1: 2018, 6: 2012}

@@ -3,6 +3,7 @@ tasks: [mortality, length_of_stay, discharge]
 other_tasks: [readmission, label] # the first that the source has, if it has none of the above
 
 shared:
+  - +task_defaults.in_hospital=false # the benchmark keeps a stay that is closed after a death
   - protocol=learning_curve
   - features=segments
   - model/graph=admission_text

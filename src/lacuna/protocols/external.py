@@ -9,6 +9,7 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.privacy import RARE
 from lacuna.pipeline.typical import Typical
+from lacuna.sources.descriptors import in_broad_levels, is_icu_database
 from lacuna.sources.variables import in_terms_of
 
 
@@ -35,6 +36,10 @@ def joined(train: Cohort, test: Cohort) -> Cohort:
     Which predictors are shared follows from what each source can record, not from its values.
     """
     test = _spelt_as(train, test)
+    if is_icu_database(train) and is_icu_database(test):
+        train, test = (
+            replace(c, descriptors=in_broad_levels(c.descriptors)) for c in (train, test)
+        )
     train, test = in_terms_of(train, test.variables), in_terms_of(test, train.variables)
     names = [_predictors(cohort) for cohort in (train, test)]
     if not names[0] & names[1]:
@@ -60,6 +65,11 @@ def joined(train: Cohort, test: Cohort) -> Cohort:
         return rows.astype({column: "category"}).reset_index(drop=True)
 
     notices = [*train.notices, *(f"External: {notice}" for notice in test.notices)]
+    if _readmissions_differ(train, test):
+        notices.append(
+            "The outcomes differ: one data set counts returns to the ICU, and the other "
+            "readmissions to hospital."
+        )
     variables = sorted(name for kind, name in shared if kind == "events")
     unlike = Typical.of(train, descriptors, variables).tally(test).shifted()
     left_out, rare = sorted(name for _, name in names[0] - shared), train.rare_variables()
@@ -88,6 +98,13 @@ def _predictors(cohort: Cohort) -> set[tuple[str, str]]:
         *(("events", name) for name in cohort.variables),
         *(("notes", name) for name in cohort.notes["type"].astype("category").cat.categories),
     }
+
+
+def _readmissions_differ(*cohorts: Cohort) -> bool:
+    """Only a source that knows when ICU stays end counts returns to the ICU."""
+    if not all("readmitted" in cohort.outcomes for cohort in cohorts):
+        return False
+    return len({"observed_hours" in cohort.episodes for cohort in cohorts}) > 1
 
 
 def _spelt_as(train: Cohort, test: Cohort) -> Cohort:

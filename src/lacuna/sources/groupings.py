@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
@@ -15,11 +15,12 @@ _ICD_CODE = re.compile(r"[A-Z]?[0-9][0-9A-Z]*")
 class Groupings:
     """Rows of `field`, `text` and `group`. Case is ignored, `*` is any text, the first row wins."""
 
-    def __init__(self, path: str | None = None) -> None:
+    def __init__(self, path: str | None = None, renamed: Mapping[str, str] = {}) -> None:
+        """A row whose field is in `renamed` holds for the field's new name."""
         self._rows: dict[str, list[tuple[str, str]]] = {}
         table = extended_table("groupings.csv", path, ["field", "text", "group"], {})
         for field, text, group in table.to_numpy():
-            self._rows.setdefault(field, []).append((text.lower(), group))
+            self._rows.setdefault(renamed.get(field, field), []).append((text.lower(), group))
 
     def group(self, field: str, text: str, default: str | None = None) -> str | None:
         """A text's group: None if that is empty, and `default` if no row matches."""

@@ -58,3 +58,8 @@ def identifier(name: str) -> str:
 def file_list(*paths: Path) -> str:
     """These very files: DuckDB would read brackets and stars in a name as a pattern."""
     return f"[{', '.join(text(glob.escape(str(path.absolute()))) for path in paths)}]"
+
+
+def parquet(*paths: Path) -> str:
+    """These Parquet files as one table, whose columns are matched by name."""
+    return f"read_parquet({file_list(*paths)}, union_by_name = true, hive_partitioning = false)"

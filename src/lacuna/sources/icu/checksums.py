@@ -1,6 +1,7 @@
 """Whether a table is whole. DuckDB reads a cut-off file, and does not verify gzip's checksum."""
 
 import gzip
+import io
 import os
 import re
 import zlib
@@ -22,6 +23,21 @@ def refuse_cut_off(file: Path) -> None:
             f"{file} is not of the size that {packed.name} unzips to, so one may be cut off; "
             "move the one that you do not want out of the folder"
         )
+
+
+def refuse_open_quote(file: Path) -> None:
+    """Reading a file in order, DuckDB silently drops all after a quote that is never closed."""
+    with unzipped(file) as content:
+        marks = sum(block.count(b'"') for block in iter(lambda: content.read(2**20), b""))
+    if marks % 2:
+        raise LacunaError(
+            f"{file} cannot be read: a quotation mark is never closed, so it may be cut off; "
+            "download or unzip it again"
+        )
+
+
+def unzipped(file: Path) -> io.BufferedIOBase:
+    return gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb")
 
 
 def verify_checksum(file: Path, release: Path) -> None:

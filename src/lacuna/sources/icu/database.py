@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from threading import Event
@@ -54,13 +54,14 @@ class IcuDatabase(Source):
     event_tables: ClassVar[tuple[str, ...]]
     diagnosis_table: ClassVar[str]
     word_for_death: ClassVar[str]
+    own_names: ClassVar[dict[str, str]] = {}  # of descriptors that mean something else in MIMIC
 
     path: Text
     min_age: NotNegative = 18
     max_age: NotNegative | None = None
     units: list[Text] | None = None
     diagnoses: list[Name] | None = None
-    in_hospital: bool = False
+    in_hospital: bool = True
     split_path: Text | None = None
     known_when: Literal["stored", "charted"] = "stored"
     variables: list[Text] | None = None
@@ -68,10 +69,14 @@ class IcuDatabase(Source):
     items_path: Text | None = None
     ranges_path: Text | None = None
     groupings_path: Text | None = None
+    keep: list[Name] = field(default_factory=list)
 
     @abstractmethod
     def _stays(self, release: Release) -> pd.DataFrame:
-        """A row a stay: `episode_id`, `patient_id`, `observed_hours`, descriptors and outcomes."""
+        """A row a stay: `episode_id`, `patient_id`, `observed_hours`, descriptors and outcomes.
+
+        `hours_in_hospital` are those from the stay's start to the patient's death or discharge.
+        """
 
     @abstractmethod
     def _own_rules(self, stays: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
@@ -128,7 +133,7 @@ class IcuDatabase(Source):
     ) -> Iterator[tuple[Release, pd.DataFrame, Cohort, Measurements]]:
         """All stays, as a table and as a cohort that has no records yet."""
         check_parameters(self)
-        groupings, limits = Groupings(self.groupings_path), ranges(self.ranges_path)
+        groupings, limits = Groupings(self.groupings_path, self.own_names), ranges(self.ranges_path)
         measurements = Measurements(self._items(limits), self.variables, limits, groupings)
         with sql.database() as database:
             release = Release(self.path, database, optional)
@@ -157,13 +162,14 @@ class IcuDatabase(Source):
         descriptors = stays.filter(["age", "height", "weight"])
         for name, values in descriptors.items():
             descriptors[name] = values.where(values.between(*limits.loc[name, ["low", "high"]]))
-        for name, texts in stays.filter(_GROUPED).items():
+        for name, texts in stays.filter(_GROUPED).rename(columns=self.own_names).items():
             descriptors[name] = groupings.grouped(name, texts, keep_others=True)
         if self.descriptors is not None:
-            if unknown := set(self.descriptors) - set(descriptors):
+            wanted = [self.own_names.get(name, name) for name in self.descriptors]
+            if unknown := set(wanted) - set(descriptors):
                 known = ", ".join(descriptors)
                 raise LacunaError(f"descriptors: {min(unknown)!r} is not one of {known}")
-            descriptors = descriptors.filter(self.descriptors)
+            descriptors = descriptors.filter(wanted)
         outcomes, died = stays.filter(self.outcomes), stays["died_in_hospital"] == 1
         destination = stays["discharge_destination"].mask(died, self.word_for_death)
         outcomes["discharge_destination"] = groupings.grouped("discharge_destination", destination)
@@ -203,14 +209,14 @@ class IcuDatabase(Source):
 
     def _still_in_hospital(self, cohort: Cohort, stays: pd.DataFrame, hour: float) -> Cohort:
         """A unit may close a stay hours after the patient has died or left."""
-        gone = stays["days_to_discharge"].loc[cohort.ids] * 24 < hour
+        gone = stays["hours_in_hospital"].loc[cohort.ids] <= hour
         if self.in_hospital:
-            return cohort.keep(f"in hospital at hour {hour:g}", ~gone)
+            return cohort.keep(f"alive and in hospital at hour {hour:g}", ~gone)
         notice = (
-            f"Stays with a death or discharge before hour {hour:g}: {gone.sum():,}. The published "
-            "cohorts keep them; dataset.in_hospital=true leaves them out."
+            f"Stays with a death or discharge by hour {hour:g}: {gone.sum():,}. They are kept, as "
+            "in the MIMIC-III benchmark; dataset.in_hospital=true leaves them out."
         )
-        return replace(cohort, notices=[notice] * bool(gone.any()))
+        return replace(cohort, notices=[notice]) if gone.any() else cohort
 
     def _with_records(
         self,
@@ -238,9 +244,7 @@ class IcuDatabase(Source):
                 FROM ({self._records(table, items["item"].tolist())})
                 WHERE charted >= first_hour AND {known} <= last_hour"""
             positions = pa.table({"item": items["item"], "position": items.index})
-            return release.stream(
-                table, query, collect, parallel=True, stays=wanted, items=positions
-            )
+            return release.stream(table, query, collect, stays=wanted, items=positions)
 
         # One core unzips each file, so the files are read side by side.
         with ThreadPoolExecutor() as pool:

@@ -8,6 +8,7 @@ import pandas as pd
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count
 from lacuna.sources import sql
+from lacuna.sources.descriptors import EICU_NAMES
 from lacuna.sources.icu.database import AGE_OVER_89, IcuDatabase
 from lacuna.sources.icu.release import Release
 
@@ -32,7 +33,7 @@ _DIED = {"Alive": 0, "Expired": 1}
 @dataclass(kw_only=True)
 class Eicu(IcuDatabase):
     has_admission_text = True
-    reading = (*IcuDatabase.reading, "monitor_minutes")
+    reading = (*IcuDatabase.reading, "monitor_minutes", "item_map_version")
     later_columns = (
         "unitdischargeoffset", "hospitaldischargeoffset", "hospitaldischargeyear",
         "hospitaldischargelocation", "hospitaldischargestatus",
@@ -42,8 +43,14 @@ class Eicu(IcuDatabase):
     event_tables = (*_LONG_TABLES, *_WIDE_TABLES)
     word_for_death = "Death"
     diagnosis_table = "diagnosis"
+    own_names = EICU_NAMES
 
     monitor_minutes: Count = 60
+    item_map_version: Count = 2  # a saved model is not given items that were added after it
+
+    def _items(self, limits: pd.DataFrame) -> pd.DataFrame:
+        items = super()._items(limits)
+        return items[items["since"] <= self.item_map_version].reset_index(drop=True)
 
     def _stays(self, release: Release) -> pd.DataFrame:
         columns = f"""patientunitstayid::BIGINT AS episode_id,
@@ -56,6 +63,7 @@ class Eicu(IcuDatabase):
             apacheadmissiondx::VARCHAR AS diagnosis,
             unitdischargeoffset::DOUBLE / 60 AS observed_hours,
             hospitaldischargeoffset::DOUBLE / 1440 AS days_to_discharge,
+            hospitaldischargeoffset::DOUBLE / 60 AS hours_in_hospital,
             hospitaldischargelocation::VARCHAR AS discharge_destination,
             nullif(hospitaldischargestatus::VARCHAR, '') AS status"""
         stays = release.table("patient", columns)

@@ -36,7 +36,7 @@ def item_map(
     variables: list[str] | None,
 ) -> pd.DataFrame:
     """The items of the chosen variables. An item without a variable is switched off."""
-    items = extended_table(name, path, ["item", "table"], {"unit": "", "rank": 1})
+    items = extended_table(name, path, ["item", "table"], {"unit": "", "rank": 1, "since": 1})
     items = items.assign(table=items["table"].str.lower()).drop_duplicates(["item", "table"])
     items = items[items["variable"] != ""]
     for column, allowed in {"table": tables, "unit": TO_CANONICAL}.items():

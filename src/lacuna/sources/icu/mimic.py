@@ -66,7 +66,10 @@ class Mimic(IcuDatabase):
             raise LacunaError("icustays has a row without its intime; fill it or delete the row")
         if not joined["died_in_hospital"].dropna().isin([0, 1]).all():
             raise LacunaError("admissions: hospital_expire_flag must be 0, 1 or empty")
+        # Discharge can be recorded long after a death, and a date of death has no time of day.
+        ends = [joined["dischtime"], joined["deathtime"], joined["dod"].dt.normalize() + DAY]
         return joined.assign(
+            hours_in_hospital=(pd.concat(ends, axis=1).min(axis=1) - joined["intime"]) / HOUR,
             observed_hours=(joined["outtime"] - joined["intime"]) / HOUR,
             days_to_discharge=(joined["dischtime"] - joined["intime"]) / DAY,
             **_after_the_icu(joined),

@@ -66,9 +66,7 @@ class Mimic3(Mimic):
             WHERE hour >= first_hour AND known_hour <= last_hour AND text IS NOT NULL
                 AND coalesce(iserror::DOUBLE, 0) = 0
                 AND category::VARCHAR NOT ILIKE '%discharge%'"""
-        notes = release.stream(
-            "noteevents", query, pa.Table.from_batches, parallel=False, stays=stays
-        ).to_pandas()
+        notes = release.stream("noteevents", query, pa.Table.from_batches, stays=stays).to_pandas()
         if notes.empty:
             return {}
         notes["type"] = groupings.grouped("note_type", notes["type"]).astype("category")

@@ -1,7 +1,6 @@
 """A publisher's tables, as CSV, gzipped CSV or Parquet files in one folder."""
 
 import csv
-import gzip
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -16,7 +15,12 @@ import pyarrow as pa
 from lacuna.core import limits
 from lacuna.core.errors import LacunaError
 from lacuna.sources import sql
-from lacuna.sources.icu.checksums import refuse_cut_off, verify_checksum
+from lacuna.sources.icu.checksums import (
+    refuse_cut_off,
+    refuse_open_quote,
+    unzipped,
+    verify_checksum,
+)
 
 T = TypeVar("T")
 _SUFFIXES = (".parquet", ".csv", ".csv.gz")  # quickest first
@@ -60,64 +64,68 @@ class Release:
     optional: tuple[str, ...] = ()
 
     def table(self, table: str, columns: str) -> pd.DataFrame:
-        with self._verified(table) as file:
-            source = f"FROM {_reader(file, parallel=False)}"
+        def read(file: Path, source: str) -> pa.Table:
             if file.suffix.lower() != ".parquet":  # a stray space must not pass for another unit
                 source = f"SELECT nullif(trim(COLUMNS(*)::VARCHAR), '') {source}"
             if empty := ", ".join(f"NULL AS {name}" for name in self.optional):
                 source += f" UNION ALL BY NAME SELECT {empty} WHERE false"
             query = f"WITH source AS ({source}) SELECT {columns} FROM source"
             rows = self.database.sql(query).to_arrow_reader(_ROWS_A_BATCH)
-            batches = list(
+            found = pa.Table.from_batches(
                 _limited(rows, limits.WHOLE_TABLE, file, "take a sample of the patients")
             )
-        found = pa.Table.from_batches(batches)
-        _refuse_infinities(found, file)
-        return found.to_pandas()
+            _refuse_infinities(found, file)
+            return found
+
+        return self._read(table, read).to_pandas()
 
     def stream(
         self,
         table: str,
         query: str,
         collect: Callable[[Iterator[pa.RecordBatch]], T],
-        *,
-        parallel: bool,
         **others: pa.Table,
     ) -> T:
-        """What `collect` makes of a large table's result. Each call may have a thread of its own.
+        """What `collect` makes of a large table's result. Each call may have its own thread."""
 
-        To read a CSV file in parallel, DuckDB guesses where rows start, and fails when it takes a
-        line inside a quoted text for a row. The file is then read again from its start, in order.
-        A table that is full of such text should not be tried in `parallel`.
-        """
-
-        def read(file: Path, parallel: bool) -> T:
+        def read(file: Path, source: str) -> T:
             with self.database.cursor() as cursor:
                 for name, other in others.items():
                     cursor.register(name, other)
                 # DuckDB cannot tell a gzipped file's size, and might load it whole to join it.
                 cursor.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-                result = cursor.sql(f"WITH source AS (FROM {_reader(file, parallel)}) {query}")
+                result = cursor.sql(f"WITH source AS ({source}) {query}")
                 rows = result.to_arrow_reader(_ROWS_A_BATCH)
                 remedy = "keep fewer stays, hours or variables"
                 return collect(_limited(rows, limits.ROWS, file, remedy))
 
-        with self._verified(table) as file:
-            if parallel and file.suffix.lower() != ".parquet":
-                with suppress(*_MISREAD):
-                    return read(file, parallel=True)
-            return read(file, parallel=False)
+        return self._read(table, read)
+
+    def _read(self, table: str, read: Callable[[Path, str], T]) -> T:
+        """Calls `read` with the table's file and its query, and once more if need be.
+
+        To read a CSV file in parallel, DuckDB guesses where rows start. It fails if it took a line
+        inside a quoted text for a row, so then the file is read again in order.
+        """
+        file = find_table(self.path, table)
+        with self._verified(file):
+            if file.suffix.lower() == ".parquet":
+                return read(file, f"FROM {sql.parquet(file)}")
+            with suppress(*_MISREAD):
+                return read(file, f"FROM {_csv(file, parallel=True)}")
+            found = read(file, f"FROM {_csv(file, parallel=False)}")
+            refuse_open_quote(file)
+            return found
 
     @contextmanager
-    def _verified(self, table: str) -> Iterator[Path]:
-        """The table's file. Its checksum is verified beside the scan, and speaks first."""
-        file = find_table(self.path, table)
+    def _verified(self, file: Path) -> Iterator[None]:
+        """The checksum is verified beside the scan, and speaks first."""
         with sql.reading(file), ThreadPoolExecutor(1) as pool:
             if file.suffix.lower() == ".csv":
                 refuse_cut_off(file)
             verified = pool.submit(verify_checksum, file, Path(self.path).expanduser())
             try:
-                yield file
+                yield
             finally:
                 verified.result()
 
@@ -145,7 +153,7 @@ def _refuse_infinities(table: pa.Table, file: Path) -> None:
 
 
 def _header(file: Path) -> list[str]:
-    with (gzip.open if file.suffix.lower() == ".gz" else open)(file, "rb") as content:
+    with unzipped(file) as content:
         line = content.readline(limits.ROW_BYTES.most + 1).partition(b"\r")[0]
     limits.ROW_BYTES.check(len(line), f"the header of {file}", "give the publisher's file")
     header = next(csv.reader([line.decode("utf-8-sig", "replace")]))
@@ -156,9 +164,7 @@ def _header(file: Path) -> list[str]:
     return [f"column {n}" if name in ["", *header[:n]] else name for n, name in enumerate(header)]
 
 
-def _reader(file: Path, parallel: bool) -> str:
-    if file.suffix.lower() == ".parquet":
-        return f"read_parquet({sql.file_list(file)}, hive_partitioning = false)"
+def _csv(file: Path, parallel: bool) -> str:
     columns = ", ".join(
         f"{sql.text(name)}: '{_TYPES.get(name.lower(), 'VARCHAR')}'" for name in _header(file)
     )

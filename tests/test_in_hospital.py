@@ -1,0 +1,51 @@
+"""In the ICU databases, someone who has died or left by the prediction time is out."""
+
+import pytest
+
+from lacuna import api
+from lacuna.config.study import Plan
+from lacuna.core.conventions import Conventions
+from lacuna.core.window import Window
+from tests import icu_fixtures
+
+MIMIC_STAYS = """
+    stay | hospital_expire_flag | deathtime | dischtime | dod        | why
+    1    | 0                    |           | 240       |            |
+    2    | 1                    | 48.01     | 48.01     | 2150-03-12 | dies just afterwards
+    3    | 1                    | 48        | 48        | 2150-03-12 | dies at that moment
+    4    | 1                    | 30        | 70        |            | discharged after death
+    5    | 0                    |           | 47        |            | went home
+    6    | 1                    |           | 70        | 2150-03-11 | only the date is known
+"""
+EICU_STAYS = {"stay": range(1, 7), "hospitaldischargeoffset": [9000, 2881, 2880, 1800, 2879, -5]}
+
+
+def overrides(name, folder):
+    tables = getattr(icu_fixtures, name)(EICU_STAYS if name == "eicu" else MIMIC_STAYS)
+    return [f"dataset={name}", f"dataset.path={icu_fixtures.write(folder, tables)}"]
+
+
+@pytest.mark.parametrize("name", ["mimic3", "mimic4", "eicu"])
+def test_they_are_left_out_and_counted_but_new_patients_are_all_scored(name, tmp_path):
+    source = api.configure(overrides(name, tmp_path)).source
+    cohort = source.load()
+    assert cohort.ids.tolist() == [1, 2]
+    assert cohort.attrition["in the ICU at hour 48"] == 6
+    assert cohort.attrition["alive and in hospital at hour 48"] == 2
+    assert len(source.load(Window(24))) == (5 if name == "eicu" else 6)
+    assert len(next(source.new_episodes(Window(), Conventions()))) == 6
+
+
+@pytest.mark.parametrize(
+    ("given", "stays"),
+    [
+        (["experiment=malone2018"], 6),
+        (["experiment=malone2018", "dataset.in_hospital=true"], 2),
+        (["experiment=hu2020"], 2),
+    ],
+)
+def test_only_the_study_of_malone_et_al_keeps_the_benchmarks_rule(given, stays, tmp_path):
+    given = [*given, "task=mortality", *overrides("eicu", tmp_path)]
+    plan = Plan.of(given, None, api.eligible_cohort)
+    job, *_ = (job for jobs in plan.parts.values() for job in jobs.values())
+    assert len(api.configure(job).source.load()) == stays
