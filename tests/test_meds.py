@@ -1,12 +1,17 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from lacuna import api
+from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.evaluation.giveaways import giveaways
+from lacuna.pipeline.state import fingerprint
+from lacuna.sources import sql
 from lacuna.sources.meds import Meds
 from lacuna.tasks.label import Label
 
@@ -58,6 +63,140 @@ def test_an_episode_sees_its_subjects_data_up_to_and_at_the_prediction_time():
     assert source.load().descriptors.loc[1, "age"] == 60
 
 
+def change_shards(source, change):
+    for shard in Path(source.path).rglob("data/*/*.parquet"):
+        change(pd.read_parquet(shard)).to_parquet(shard)
+
+
+@pytest.mark.parametrize(
+    "name", ["hour", "is_birth", "episode_id", "prediction_time", "value", "text", "born"]
+)
+def test_a_further_column_changes_nothing_that_an_episode_sees(name):
+    source = write(DATA, [(1, NOON, True), (2, NOON, False)])
+    plain = source.load()
+    change_shards(source, lambda rows: rows.assign(**{name: -1}))
+    assert fingerprint(replace(source.load(), notices=[])) == fingerprint(plain)
+    assert "DEATH" not in " ".join(plain.notes["text"])
+
+
+def test_a_shard_without_times_is_refused_and_not_taken_as_static():
+    source = write(DATA, [(1, NOON, True), (2, NOON, False)])
+    shard = Path(source.path, "data/train/1.parquet")
+    pd.read_parquet(shard).rename(columns={"time": "timestamp"}).to_parquet(shard)
+    with pytest.raises(LacunaError, match="has no column 'time'"):
+        source.load()
+
+
+def test_the_lookback_keeps_what_is_dated_on_the_day_of_birth():
+    born = pd.Timestamp("1960-06-15")
+    data = [
+        (1, born, "MEDS_BIRTH", None),
+        (1, born, "Gender/F", None),
+        (1, born + 23 * HOUR, "Race/5", None),
+        (1, born + 24 * HOUR, "JAUNDICE", None),
+        (1, NOON, "VISIT", None),
+    ]
+    cohort = replace(write(data, [(1, NOON, True)]), lookback_days=30).load()
+    assert cohort.notes["text"].tolist() == ["c_Gender_2FF c_Race_2F5 c_VISIT"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: rows.rename(columns={"numeric_value": "result"}),
+        lambda rows: rows.assign(result=rows["numeric_value"], numeric_value=np.nan),
+        lambda rows: rows.astype({"numeric_value": "str"}).rename(
+            columns={"numeric_value": "result"}
+        ),
+    ],
+    ids=["renamed", "beside an empty column", "as text"],
+)
+def test_numbers_in_another_column_are_refused_until_it_is_named(change):
+    source = write(DATA, [(1, NOON, True), (2, NOON, False)])
+    change_shards(source, change)
+    with pytest.raises(LacunaError, match=r"set dataset\.value_column=result"):
+        source.load()
+    assert replace(source, value_column="result").load().events["value"].tolist() == [130, 140]
+    assert replace(source, value_column="numeric_value").load().events.empty
+    with pytest.raises(LacunaError, match="no column 'reslt'"):
+        replace(source, value_column="reslt").load()
+
+
+def test_further_numbers_are_named_unless_they_are_ids():
+    source = write(DATA, [(1, NOON, True), (2, NOON, False)])
+    change_shards(source, lambda rows: rows.assign(hadm_id=7, rate=1.5, unit="mg"))
+    assert source.load().notices == ["Only numeric_value is read, and not the numbers in: rate."]
+
+
+@pytest.mark.parametrize("classes", [2, 12])
+def test_integer_labels_are_classes_however_many(classes):
+    data = [(s, NOON, "VISIT", None) for s in range(24)]
+    source = write(data, [(s, NOON, s % classes) for s in range(24)], integer_value=int)
+    labels = Label().labels(source.load())
+    assert labels.tolist() == [s % 2 if classes == 2 else str(s % 12) for s in range(24)]
+
+
+def test_someone_dead_by_the_prediction_time_is_out_but_is_still_scored():
+    data = [(s, NOON - 99 * HOUR, "HEIGHT", 170) for s in range(5)]
+    data += [(s, NOON, "VISIT", None) for s in range(5)]
+    deaths = [NOON - 50 * HOUR, NOON, NOON + HOUR / 3600, None]
+    data += [(s, moment, "MEDS_DEATH", None) for s, moment in enumerate(deaths)]
+    source = replace(write(data, [(s, NOON, s < 4) for s in range(5)]), lookback_days=1)
+    cohort = source.load()
+    assert cohort.attrition == {"in the label files": 5, "alive at the prediction time": 3}
+    assert cohort.notes["text"].tolist() == ["c_VISIT"] * 3  # also where a death has no time
+    assert cohort.ids.tolist() == [2, 3, 4]
+    assert len(next(source.new_episodes(Label().window, Conventions()))) == 5
+
+
+@pytest.mark.parametrize(
+    ("hour", "left_out"),
+    [
+        pytest.param(lambda icu, end: 48, [0, 1], id="48 hours after admission"),
+        pytest.param(lambda icu, end: icu + 30, [0, 1, 2, 3], id="30 hours into the ICU stay"),
+        pytest.param(lambda icu, end: end, [], id="at discharge"),
+        pytest.param(lambda icu, end: end + 12, [], id="soon after discharge"),
+        pytest.param(lambda icu, end: 720, [], id="a month after admission"),
+        pytest.param(lambda icu, end: 3 * end if end < 70 else end / 2, [], id="some outpatients"),
+    ],
+)
+def test_a_discharge_counts_only_in_a_task_timed_from_admission(hour, left_out):
+    data, labels = [], []
+    for subject, end in enumerate([30, 48, 60, 60, 80, 90, 100, 110, 120, 130]):
+        admitted, icu = NOON + 7 * subject * HOUR, subject // 3
+        moves = {
+            "HOSPITAL_ADMISSION//URGENT": 0,
+            "ICU_ADMISSION//MICU": icu,
+            "ICU_DISCHARGE//MICU": icu + end / 2,
+            "HOSPITAL_DISCHARGE//HOME": end,
+        }
+        data += [(subject, admitted + at * HOUR, code, None) for code, at in moves.items()]
+        labels.append((subject, admitted + hour(icu, end) * HOUR, subject % 2))
+    source = write(data, labels)
+    assert sorted({*range(10)} - {*source.load().ids}) == left_out
+    assert len(replace(source, in_hospital=False).load()) == 10
+
+
+@pytest.mark.parametrize("name", ["BLOOD//A+", "c_blood_2f_2fa_2b", "the code c_blood_2f_2fa_2b"])
+def test_a_code_is_dropped_as_the_data_or_the_giveaway_check_spell_it(name):
+    source = write(DATA, [(1, NOON, True), (2, NOON, False)])
+    cohort = replace(source, drop=[name, "LAB//Na", "age"]).load()
+    assert cohort.notes["text"].tolist() == ["c_GENDER_2F_2FF", "c_BLOOD_2F_2FA_"]
+    assert (len(cohort.events), [*cohort.descriptors]) == (0, ["HEIGHT"])
+
+
+def test_a_dropped_code_must_be_in_the_training_data_but_not_in_new_data():
+    source = replace(write(DATA, [(1, NOON, True)]), drop=["LAB//K"])
+    with pytest.raises(LacunaError, match="has no code 'LAB//K'"):
+        source.load()
+    assert len(next(source.new_episodes(Label().window, Conventions())).events) == 2
+
+
+def test_text_comes_with_offsets_that_reach_past_2_gib():
+    with sql.database() as database:
+        assert database.sql("SELECT 'note'").to_arrow_table().schema.types == [pa.large_string()]
+
+
 def test_a_subject_with_two_labels_has_two_episodes():
     labels = [(1, NOON, "b"), (1, NOON - 2 * HOUR, "a"), (3, NOON, "c")]
     cohort = write(DATA, labels, categorical_value="str").load()
@@ -70,8 +209,7 @@ def test_a_subject_with_two_labels_has_two_episodes():
 
 def test_data_without_the_optional_columns():
     source = write(DATA, [(1, NOON, 2.5), (2, NOON, 0.5)], float_value="float32")
-    for shard in Path(source.path).rglob("*.parquet"):
-        pd.read_parquet(shard).drop(columns="numeric_value").to_parquet(shard)
+    change_shards(source, lambda rows: rows.drop(columns="numeric_value").assign(hadm_id=7))
     cohort = source.load()
     assert (len(cohort.events), len(cohort.notes)) == (0, 2)
 

@@ -1,7 +1,10 @@
 """The Medical Event Data Standard (MEDS), from 0.3.2 to 0.4. An episode is a row of labels."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,28 +14,34 @@ from lacuna.core import limits
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Positive, Text, check_parameters
+from lacuna.core.parameters import Name, Positive, Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources import sql
 from lacuna.sources.base import Source
+from lacuna.sources.meds_data import define_data, is_code
+from lacuna.sources.meds_rules import rules
 
 _LABEL_COLUMNS = ["boolean_value", "integer_value", "float_value", "categorical_value"]
 _KEYS = ["subject_id", "prediction_time"]
 _HOURS_A_YEAR = 365.25 * 24
 
+# Each code without a number becomes one word, which the vocabulary keeps if it is common enough.
+_WORD = r"'c_' || regexp_replace(url_encode(code), '\W', '_', 'g')"
+
 # Hours count from the prediction time, so they are never positive. Static rows have none.
-_HISTORY = """
+# Some ETLs date sex and race on the day of birth, so that day is never too long ago.
+_HISTORY = f"""
     CREATE TEMP TABLE history AS
-    SELECT episode_id, (epoch_us(time::TIMESTAMP) - epoch_us(prediction_time)) / 3600e6 AS hour,
-        code, code = 'MEDS_BIRTH' OR starts_with(code, 'MEDS_BIRTH//') AS is_birth,
-        if(abs(numeric_value::DOUBLE) <= {largest}, numeric_value::DOUBLE, NULL) AS value,
-        text_value::VARCHAR AS text
-    FROM (
-        FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)
-        UNION ALL BY NAME
-        SELECT NULL::FLOAT AS numeric_value, NULL::VARCHAR AS text_value WHERE false
-    ) JOIN samples USING (subject_id)
-    WHERE hour IS NULL OR (hour <= 0 AND (hour >= -{hours} OR is_birth))"""
+    SELECT episode_id, (epoch_us(time) - epoch_us(prediction_time)) / 3600e6 AS hour, code,
+        {is_code("MEDS_BIRTH")} AS is_birth,
+        if(abs(value) <= {limits.LARGEST}, value, NULL) AS value, text
+    FROM data JOIN samples USING (subject_id) LEFT JOIN (
+        SELECT subject_id, min(time)::DATE AS born FROM data WHERE {is_code("MEDS_BIRTH")}
+        GROUP BY subject_id
+    ) USING (subject_id)
+    WHERE if(time IS NULL, NOT {is_code("MEDS_DEATH")}, time <= prediction_time)
+        AND (time IS NULL OR hour >= -$hours OR is_birth OR time::DATE = born)
+        AND NOT list_contains($dropped::VARCHAR[], code)"""
 _EVENTS = """
     SELECT episode_id, hour, code AS variable, value FROM history
     WHERE hour IS NOT NULL AND value IS NOT NULL AND NOT is_birth ORDER BY ALL"""
@@ -41,14 +50,11 @@ _STATIC = f"""
         avg(if(is_birth, -hour / {_HOURS_A_YEAR}, value)) AS value
     FROM history WHERE if(is_birth, hour IS NOT NULL, hour IS NULL AND value IS NOT NULL)
     GROUP BY ALL"""
-# Each code without a number becomes one word, which the vocabulary keeps if it is common enough.
-_NOTES = r"""
+_NOTES = f"""
     SELECT episode_id, 0.0::DOUBLE AS hour, 'code' AS type,
         string_agg(word, ' ' ORDER BY word) AS text
-    FROM (
-        SELECT episode_id, 'c_' || regexp_replace(url_encode(code), '\W', '_', 'g') AS word
-        FROM history WHERE value IS NULL AND NOT is_birth
-    ) GROUP BY episode_id
+    FROM (SELECT episode_id, {_WORD} AS word FROM history WHERE value IS NULL AND NOT is_birth)
+    GROUP BY episode_id
     UNION ALL
     SELECT episode_id, 0.0, 'text', string_agg(text, ' ' ORDER BY hour, text)
     FROM history WHERE text IS NOT NULL AND value IS NULL GROUP BY episode_id
@@ -57,47 +63,80 @@ _NOTES = r"""
 
 @dataclass(kw_only=True)
 class Meds(Source):
-    """docs/tables.md describes each setting."""
+    """docs/meds.md describes each setting."""
 
     outcomes: ClassVar = ("label",)
-    reading: ClassVar = ("lookback_days",)
+    reading: ClassVar = ("lookback_days", "value_column", "drop")
 
     path: Text
     labels_path: Text
     lookback_days: Positive | None = None
+    in_hospital: bool = True
+    value_column: Text | None = None
+    drop: list[Name] = field(default_factory=list)
+    keep: list[Name] = field(default_factory=list)
 
     def files(self) -> list[Path]:
         splits = [self._splits_file()] * self._splits_file().exists()
         return [*self._data_files(), *_parquet_files(Path(self.labels_path).expanduser()), *splits]
 
     def load(self, window: Window = Window()) -> Cohort:
-        check_parameters(self)
-        with sql.database() as database:
-            samples = self._samples(database)
-            cohort = replace(_cohort(samples), outcomes=self._labels(samples))
-            return self._with_history(database, self._with_splits(database, cohort))
+        with self._opened() as (database, samples, cohort):
+            cohort = self._with_splits(database, replace(cohort, outcomes=self._labels(samples)))
+            for rule in rules(database, self.in_hospital):
+                cohort = cohort.keep(*rule)
+            dropped = self._dropped_codes(database)
+            if unknown := [name for name, codes in dropped.items() if not codes]:
+                raise LacunaError(f"drop: {self.path} has no code {unknown[0]!r}")
+            return self._with_history(database, cohort, dropped)
 
     def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
         """One for each subject and prediction time in `labels_path`, which needs no label."""
-        check_parameters(self)
-        with sql.database() as database:
-            cohort = self._with_history(database, _cohort(self._samples(database)))
+        with self._opened() as (database, _, cohort):
+            cohort = self._with_history(database, cohort, self._dropped_codes(database))
         # A static code that none of these subjects has is a gap.
         yield replace(cohort, descriptors=cohort.descriptors.reindex(columns=[*known.descriptors]))
 
-    def _with_history(self, database: sql.Database, cohort: Cohort) -> Cohort:
-        wanted = cohort.episodes[["patient_id", "time"]].set_axis(_KEYS, axis="columns")
-        database.register("samples", wanted.reset_index())
-        hours = "'inf'::DOUBLE" if self.lookback_days is None else self.lookback_days * 24
-        with sql.reading(f"{self.path}: the folder data"):
-            files = sql.file_list(*self._data_files())
-            database.execute(_HISTORY.format(files=files, hours=hours, largest=limits.LARGEST))
-            [(rows,)] = database.sql("SELECT count(*) FROM history").fetchall()
-            limits.ROWS.check(rows, "the episodes' histories", "set dataset.lookback_days")
-            events, static, notes = (
-                database.sql(query).to_arrow_table().to_pandas()
-                for query in (_EVENTS, _STATIC, _NOTES)
-            )
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[sql.Database, pd.DataFrame, Cohort]]:
+        """A database with `data` and `samples`; the label rows; and a cohort without records."""
+        check_parameters(self)
+        with sql.database() as database, sql.reading(f"{self.path}: the folder data"):
+            database.execute("SET TimeZone = 'UTC'")  # or a time's meaning depends on the machine
+            samples = self._samples(database)
+            notices = define_data(database, self._data_files(), self.value_column)
+            cohort = replace(_cohort(samples), notices=notices)
+            _register_samples(database, cohort)
+            yield database, samples, cohort
+
+    def _dropped_codes(self, database: sql.Database) -> dict[str, list[str]]:
+        """For each name in `drop`, the codes that it stands for."""
+        if not self.drop:
+            return {}
+        database.execute(f"""
+            CREATE TEMP TABLE codes AS
+            SELECT code, lower({_WORD}) AS word FROM (SELECT DISTINCT code FROM data)""")
+        # The check for giveaways names a code by its word, and a variable up to any "=".
+        query = f"""
+            SELECT code FROM codes
+            WHERE $name IN (code, split_part(code, '=', 1), word, 'the code ' || word)
+                OR ($name = 'age' AND {is_code("MEDS_BIRTH")})"""
+        return {
+            name: [code for (code,) in database.execute(query, {"name": name}).fetchall()]
+            for name in map(str, self.drop)
+        }
+
+    def _with_history(
+        self, database: sql.Database, cohort: Cohort, dropped: dict[str, list[str]]
+    ) -> Cohort:
+        _register_samples(database, cohort)
+        hours = math.inf if self.lookback_days is None else self.lookback_days * 24
+        database.execute(_HISTORY, {"hours": hours, "dropped": [*chain(*dropped.values())]})
+        [(rows,)] = database.sql("SELECT count(*) FROM history").fetchall()
+        limits.ROWS.check(rows, "the episodes' histories", "set dataset.lookback_days")
+        events, static, notes = (
+            database.sql(query).to_arrow_table().to_pandas() for query in (_EVENTS, _STATIC, _NOTES)
+        )
         if events.empty and static.empty and notes.empty:
             raise LacunaError(f"{self.path} has no data of these subjects by their prediction time")
         cells = len(cohort) * static["name"].nunique()
@@ -117,12 +156,11 @@ class Meds(Source):
         return Path(self.path).expanduser() / "metadata" / "subject_splits.parquet"
 
     def _samples(self, database: sql.Database) -> pd.DataFrame:
-        files = sql.file_list(*_parquet_files(Path(self.labels_path).expanduser()))
+        files = _parquet_files(Path(self.labels_path).expanduser())
         with sql.reading(self.labels_path):
             query = f"""
                 SELECT * REPLACE (prediction_time::TIMESTAMP AS prediction_time)
-                FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)
-                ORDER BY subject_id, prediction_time"""
+                FROM {sql.parquet(*files)} ORDER BY subject_id, prediction_time"""
             samples = database.sql(query).to_arrow_table().to_pandas()
         if samples[_KEYS].isna().any(axis=None):
             raise LacunaError(f"{self.labels_path} has a row without subject_id or prediction_time")
@@ -144,13 +182,15 @@ class Meds(Source):
         if "categorical_value" in labels:
             return labels.astype("str").set_axis(["label"], axis="columns")
         limits.refuse_extremes(labels := labels.astype(float), self.labels_path)
+        if "integer_value" in labels:  # the standard's column for numbered classes
+            labels = labels.map("{:.0f}".format, na_action="ignore").astype("str")
         return labels.set_axis(["label"], axis="columns")
 
     def _with_splits(self, database: sql.Database, cohort: Cohort) -> Cohort:
         if not (file := self._splits_file()).exists():
             return cohort
         with sql.reading(file):
-            query = f"SELECT DISTINCT subject_id, split FROM read_parquet({sql.file_list(file)})"
+            query = f"SELECT DISTINCT subject_id, split FROM {sql.parquet(file)}"
             listed = database.sql(query).df().set_index("subject_id")["split"]
         if listed.index.has_duplicates:
             subject = listed.index[listed.index.duplicated()][0]
@@ -167,6 +207,11 @@ def _cohort(samples: pd.DataFrame) -> Cohort:
     episodes = samples[list(names)].rename(columns=names)
     attrition = {"in the label files": len(samples)}
     return Cohort(episodes, samples[[]], samples[[]], attrition=attrition)
+
+
+def _register_samples(database: sql.Database, cohort: Cohort) -> None:
+    wanted = cohort.episodes[["patient_id", "time"]].set_axis(_KEYS, axis="columns")
+    database.register("samples", wanted.reset_index())
 
 
 def _parquet_files(place: Path) -> list[Path]:
