@@ -59,5 +59,5 @@ def _hours_since(database: sql.Database, condition: str) -> pd.Series:
         SELECT episode_id, (epoch_us(prediction_time) - epoch_us(max(time))) / 3600e6 AS hours
         FROM samples LEFT JOIN (FROM moves WHERE {condition}) AS found
             ON found.subject_id = samples.subject_id AND time <= prediction_time
-        GROUP BY episode_id, prediction_time"""
+        GROUP BY episode_id, prediction_time ORDER BY episode_id"""
     return database.sql(query).to_arrow_table().to_pandas().set_index("episode_id")["hours"]
