@@ -22,6 +22,7 @@ def database() -> Iterator[Database]:
         settings: dict = {
             "temp_directory": private,
             "threads": pyarrow.cpu_count(),  # unlike DuckDB, it heeds OMP_NUM_THREADS
+            "arrow_large_buffer_size": True,  # or a column cannot hold over 2 GiB of text
             "autoinstall_known_extensions": False,
             "enable_external_file_cache": False,
             "preserve_insertion_order": False,
@@ -57,3 +58,8 @@ def identifier(name: str) -> str:
 def file_list(*paths: Path) -> str:
     """These very files: DuckDB would read brackets and stars in a name as a pattern."""
     return f"[{', '.join(text(glob.escape(str(path.absolute()))) for path in paths)}]"
+
+
+def parquet(*paths: Path) -> str:
+    """These Parquet files as one table, whose columns are matched by name."""
+    return f"read_parquet({file_list(*paths)}, union_by_name = true, hive_partitioning = false)"
