@@ -134,6 +134,7 @@ def test_integer_labels_are_classes_however_many(classes):
     source = write(data, [(s, NOON, s % classes) for s in range(24)], integer_value=int)
     labels = Label().labels(source.load())
     assert labels.tolist() == [s % 2 if classes == 2 else str(s % 12) for s in range(24)]
+    assert Label(kind="number").labels(source.load()).tolist() == [s % classes for s in range(24)]
 
 
 def test_someone_dead_by_the_prediction_time_is_out_but_is_still_scored():

@@ -147,7 +147,7 @@ def test_a_model_trained_on_physionet_is_scored_on_eicu(physionet_folder):
     source = ["dataset=physionet2012", f"dataset.path={physionet_folder}", "dataset.test=[]"]
     external = ["dataset@external=eicu", f"external.path={physionet_folder.parent / 'eicu-demo'}"]
     result = api.run(api.configure([*source, *external, "model=linear", "features=summary"]), "out")
-    assert result.n == {"train": 4000, "test": 920}
+    assert result.n == {"train": 4000, "test": 919}
     assert result.metrics["auroc"] > 0.7
 
 

@@ -13,8 +13,10 @@ from lacuna.core.conventions import Conventions, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.pipeline.typical import Typical
+from lacuna.scoring.early_eicu import EARLY_READING, under_early_names
 from lacuna.scoring.findings import IMPLAUSIBLE_SHARE, Findings, row_warnings
 from lacuna.sources.base import Source, given_paths
+from lacuna.sources.descriptors import in_known_levels, is_icu_database
 from lacuna.sources.frames import from_frame
 from lacuna.sources.tables.gap_codes import is_long_code
 from lacuna.sources.tables.stray_rows import SUMMARY_COMPLAINT, are_captions
@@ -103,6 +105,7 @@ class Intake:
         """The run's way of reading, wherever the user has chosen no other."""
         if not (settings := self.readers.get(reader_name(source))):
             return source
+        settings = EARLY_READING | settings
         own = [n for n in source.reading if n in settings and n not in source.given]
         return replace(source, **{name: settings[name] for name in own})
 
@@ -110,7 +113,12 @@ class Intake:
         known, window = self.conventions, pipeline.task.window
         observed = in_terms_of(pipeline.task.observed(cohort), self.recordable)
         observed = pipeline.representation.featuriser_.in_use(observed)
-        descriptors, impossible = self._descriptors(observed.descriptors)
+        given = observed.descriptors
+        if is_icu_database(cohort):
+            given = under_early_names(given, known.descriptors, self.readers)
+        if known.ranges:  # the model is from an ICU database
+            given = in_known_levels(given, self.typical.levels)
+        descriptors, impossible = self._descriptors(given)
         dropped = Counter(impossible.sum().to_dict())
         events, implausible = drop_implausible(observed.events, known.ranges)
         if implausible:

@@ -67,9 +67,10 @@ class Label:
         if labels.nunique() < 2:
             raise LacunaError("the label must take at least two values")
         if self.kind in ("number", "duration"):
-            if not numeric:
+            numbers = pd.to_numeric(labels, errors="coerce")  # MEDS gives integers as classes
+            if numbers.hasnans:
                 raise LacunaError(f"task.kind is {self.kind}, but the label holds text")
-            return labels
+            return numbers.astype(float)
         automatic = self.kind == "auto" and self.positive is None
         few_codes = numeric and labels.nunique() <= _FEW_CODES and (labels % 1 == 0).all()
         two_valued = labels.nunique() == 2 or labels.isin([0, 1]).mean() >= 1 - _STRAY_SHARE
@@ -103,7 +104,9 @@ class Label:
                 f"the label is yes or no but for a few values ({shown}); correct them, "
                 "list them in dataset.missing, or set task.kind"
             )
-        CLASSES.check(labels.nunique(), "the label", "group them, or set task.positive")
+        CLASSES.check(
+            labels.nunique(), "the label", "group them, or set task.positive or task.kind"
+        )
         return labels
 
 
