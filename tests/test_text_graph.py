@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from gensim.models import FastText
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
@@ -13,6 +12,7 @@ from lacuna.core.schema import as_blocks
 from lacuna.models.epmd import EPMD, AdmissionText, GivenEdges
 from tests.helpers import evaluate
 
+FastText = pytest.importorskip("gensim.models").FastText
 TEXTS = ["Sepsis, renal", "renal sepsis", "chest pain", "chest pain", "overdose", "", ""]
 TEXTS += [f"emergency {a} {b}" for a in ("gi", "head", "aortic") for b in ("bleed", "injury")] * 3
 

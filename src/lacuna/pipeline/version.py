@@ -4,7 +4,7 @@ import hashlib
 import subprocess
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from lacuna import IMPORTED_AT
@@ -33,7 +33,11 @@ def code_version() -> dict[str, str]:
 
 @cache
 def _library_versions() -> dict[str, str]:
-    return {name: version(name) for name in ["lacuna-ehr", *_LIBRARIES.split()]}
+    versions = {}
+    for name in ["lacuna-ehr", *_LIBRARIES.split()]:
+        with suppress(PackageNotFoundError):  # gensim is not installed on every Python
+            versions[name] = version(name)
+    return versions
 
 
 def git_commit() -> str | None:

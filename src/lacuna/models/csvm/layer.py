@@ -1,15 +1,15 @@
 """The SVM's dual as a cvxpylayers layer, with a solver that knows the problem."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import torch
-from cvxpylayers.interfaces.base import SolverInterface
-from cvxpylayers.torch import CvxpyLayer
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
+from lacuna.core.errors import LacunaError
 from lacuna.models.csvm.gram import Dense
 from lacuna.models.csvm.solver import Dual
 
@@ -20,10 +20,18 @@ class SVMLayer(torch.nn.Module):
     """Minimises w'Kw / 2 - targets'w, with lower <= w <= upper and sum(w) = 0, on `rows` rows.
 
     It returns w and the bias, which are differentiable in all four inputs. A layer takes no batch
-    and cannot be pickled.
+    and cannot be pickled. It solves on the CPU, and returns its results on the kernel's device.
     """
 
     def __init__(self, rows: int) -> None:
+        if find_spec("cvxpylayers") is None:
+            raise LacunaError(
+                "tuning an SVM needs cvxpylayers; run pip install cvxpylayers, which needs a C++ "
+                "compiler on Python 3.14, and WSL on Windows"
+            )
+        from cvxpylayers.interfaces.base import SolverInterface
+        from cvxpylayers.torch import CvxpyLayer
+
         super().__init__()
         self.rows = rows
         self._kernel = cp.Parameter((rows, rows))
@@ -50,7 +58,10 @@ class SVMLayer(torch.nn.Module):
     def forward(
         self, kernel: Tensor, targets: Tensor, lower: Tensor, upper: Tensor
     ) -> tuple[Tensor, Tensor]:
-        return self.layer(kernel.double(), targets.double(), lower.double(), upper.double())
+        inputs = (each.cpu().double() for each in (kernel, targets, lower, upper))
+        with torch.device("cpu"):  # whatever the caller's default device is
+            weights, bias = self.layer(*inputs)
+        return weights.to(kernel.device), bias.to(kernel.device)
 
     @_THREADS.wrap(limits=1, user_api="blas")
     def _solve(self, problem: cp.Problem) -> tuple[None, tuple[Dual, np.ndarray]]:

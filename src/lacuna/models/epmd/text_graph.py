@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,15 @@ class AdmissionText(BaseEstimator):
     least_words: TrainingWords = 2_000_000
     random_state: Seed = 0
 
+    def check_settings(self) -> None:
+        if find_spec("gensim") is None:
+            raise LacunaError(
+                "the graph of admission texts needs gensim, which Lacuna installs only on Python "
+                "3.11 to 3.13; use one of those, or train with model/graph=neighbours"
+            )
+
     def fit_link(self, blocks: Blocks) -> Links:
+        self.check_settings()
         texts = _texts(blocks)
         self._learn([text.split() for text in texts if text])
         self.nodes_ = blocks.ids
@@ -59,6 +68,7 @@ class AdmissionText(BaseEstimator):
 
     def vectors(self, texts: list[str]) -> np.ndarray:
         """NaN for a text in which no word, and no part of a word, was seen in training."""
+        self.check_settings()  # a saved model may come from another machine
         units: dict[str, np.ndarray | None] = {}
         points = np.full((len(texts), self.dim), np.nan)
         for row, text in enumerate(texts):
