@@ -1,1 +1,1 @@
-accelerator: auto # a CUDA GPU where there is one
+accelerator: auto # a CUDA GPU where there is one that works

@@ -3,6 +3,7 @@
 import argparse
 import os
 import signal
+import subprocess
 import sys
 from collections.abc import Callable
 from io import TextIOWrapper
@@ -27,6 +28,8 @@ def ui(arguments: list[str]) -> None:
 
     command = ui_command(port)
     print(f"Starting MLflow's UI at http://{LOOPBACK}:{port} (Ctrl-C stops it)", flush=True)
+    if sys.platform == "win32":  # its execv splits arguments at spaces, and returns to the prompt
+        sys.exit(subprocess.call(command))
     os.execv(command[0], command)
 
 

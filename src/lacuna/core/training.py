@@ -6,6 +6,7 @@ import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -31,13 +32,38 @@ class _Recorder(pl.Callback):
 
 
 def device_for(accelerator: str) -> str:
-    # Lightning's own "auto" may pick Apple's GPU, where none of this is tested.
-    has_gpu = torch.cuda.is_available()
-    if accelerator == "cuda" and not has_gpu:
-        raise LacunaError(
-            "a GPU is asked for, but PyTorch finds no CUDA GPU; use trainer=auto or trainer=cpu"
-        )
-    return "cuda" if has_gpu and accelerator != "cpu" else "cpu"
+    """Either "cuda" or "cpu". Lightning's own "auto" may pick Apple's GPU, which is untested."""
+    if accelerator == "cpu":
+        return "cpu"
+    if not torch.cuda.is_available():
+        if accelerator == "cuda":
+            raise LacunaError(
+                "a GPU is asked for, but PyTorch finds no CUDA GPU; use trainer=auto or trainer=cpu"
+            )
+        return "cpu"
+    try:
+        _compute_on_gpu()
+    except Exception as error:  # its type depends on the driver and on PyTorch's build
+        cause = str(error).strip().partition("\n")[0]
+        fault = f"PyTorch finds a GPU but cannot compute on it ({cause})"
+        if accelerator == "cuda":
+            raise LacunaError(
+                f"{fault}; use trainer=cpu, or a build of PyTorch that supports this GPU"
+            ) from None
+        _warn_once(f"{fault}, so Lacuna trains on the CPU.")
+        return "cpu"
+    return "cuda"
+
+
+def _compute_on_gpu() -> None:
+    """A GPU counts as available even if PyTorch was built without kernels for it."""
+    ones = torch.ones(2, 2, device="cuda")
+    (ones @ ones).sum().item()  # CUDA may report an error only when a result is read
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
 
 
 def train(module: pl.LightningModule, steps: int, device: str, description: str) -> list[float]:

@@ -22,5 +22,5 @@ def ui_command(port: int) -> list[str]:
         raise LacunaError(f"port {port} is not free; choose another with --port") from None
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")  # workers for LLM scorers
     options = ["--backend-store-uri", uri, "--host", LOOPBACK, "--port", str(port)]
-    quiet = ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    quiet = ["--workers", "1", "--uvicorn-opts=--log-level=warning"]
     return [sys.executable, "-m", "mlflow", "ui", *options, *quiet]
