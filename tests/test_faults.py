@@ -179,7 +179,7 @@ def test_a_failed_run_keeps_the_folders_earlier_result_aside(monkeypatch):
         with pytest.raises(ZeroDivisionError):
             api.run(experiment, "out")
         assert not Path("out/result.json").exists()
-        [kept] = Path("out/previous_results").iterdir()
+        [kept] = Path("out/previous_results").glob("*/")
         assert Result.read(kept).run_id == first.run_id
     assert [run.info.status for run in ended_runs()[1]] == ["FAILED", "FAILED", "FINISHED"]
 

@@ -21,7 +21,7 @@ from lacuna.pipeline.version import code_version, git_commit
 from lacuna.protocols import comparison
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.external import check_other_patients
-from lacuna.protocols.folder import CONFIG_FILE, claimed
+from lacuna.protocols.folder import CONFIG_FILE, check_comparison_files, claimed, comparison_files
 from lacuna.protocols.result import RESULT_FILE, Result
 from lacuna.scoring import storage
 from lacuna.scoring.model import Model
@@ -146,10 +146,16 @@ def compare(runs: Sequence[str], out: Path | str) -> Comparison:
     from lacuna.tracking.stored import stored_results
 
     page = page_path(out)
+    figures = page.with_name(f"{page.stem}_figures")
+    check_comparison_files(page, figures, "out")
     with open_store() as store:
         found = comparison.compare(stored_results(store, runs))
-        title, names = f"Comparison of {len(found.runs)} runs", [page.name, f"{page.stem}_figures"]
-        report_comparison(found, title, page, page.with_name(names[1]))
+        title = f"Comparison of {len(found.runs)} runs"
+        report_comparison(found, title, page, figures)
+        # The folder may hold files of the user's too, which must not go to a server.
+        names = [
+            file.relative_to(page.parent).as_posix() for file in comparison_files(page, figures)
+        ]
         first = store.client.get_run(runs[0])
         if len(runs) == 1 and first.data.tags[KIND_TAG] == "sweep":
             Run(store, first.info).log_files(page.parent, names, "comparison")

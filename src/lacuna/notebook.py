@@ -10,6 +10,7 @@ from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import compose
 from lacuna.config.groups import dataset_named
 from lacuna.config.quoting import as_override
+from lacuna.config.unused import check_for_python
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.outputs import new_folder
@@ -58,6 +59,7 @@ def run_experiment(
     groups = {
         "task": task, "model": model, "imputer": imputer, "features": features, "protocol": protocol
     }  # fmt: skip
+    check_for_python(list(settings or {}))
     experiment = _experiment(source, groups, settings or {})
     return api.run(experiment, folder or new_folder())
 

@@ -15,6 +15,8 @@ def cache(arguments: list[str]) -> None:
     given = own_settings("cache", parser.parse_args(arguments).settings, ["clear", "cache_dir"])
     if given.get("clear"):
         raise LacunaError("clear takes no value")
+    if given.get("cache_dir") in ("", "null"):
+        raise LacunaError("cache_dir must name a folder; leave it out for the default one")
     folder = Path(given.get("cache_dir") or compose([]).cache_dir).expanduser().absolute()
     sizes = {
         stage: [file.stat().st_size for file in files]

@@ -15,7 +15,7 @@ def compare(arguments: list[str]) -> None:
         "settings", nargs="*", help="runs=[ID,...] of runs or sweeps; out=FILE.html"
     )
     given = own_settings("compare", parser.parse_args(arguments).settings, ["runs", "out"])
-    page = page_path(given.get("out") or new_folder() / "report.html")
+    page = page_path(given.get("out", new_folder() / "report.html"))
     runs = (
         re.findall(r"[\w-]+", given["runs"]) if "runs" in given else [last_sweep("runs=[ID,...]")]
     )

@@ -11,11 +11,13 @@ from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from lacuna.cli.hydra_files import HYDRA_WRITES_NOTHING, HydraFiles
 from lacuna.config.compose import compose, hydra_context, is_sweep
 from lacuna.config.groups import CONFIG_MODULE, CONFIG_NAME
 from lacuna.config.overrides import group_of, key_of, split_off
 from lacuna.config.quoting import quote_path
 from lacuna.config.search import Search
+from lacuna.config.unused import check_for_one_run
 from lacuna.core.errors import LacunaError
 
 
@@ -31,13 +33,15 @@ def run_experiments(arguments: list[str]) -> None:
         typed: quote_path(typed, multirun and group_of(typed) != "hydra")
         for typed in options.overrides
     }
-    only_shows = options.help or options.hydra_help or options.cfg or options.info
-    if not (only_shows or options.shell_completion):
+    shows = options.help or options.hydra_help or options.cfg or options.info
+    runs = not (shows or options.shell_completion)
+    if runs:
         overrides = [quoted[typed] for typed in options.overrides]
         if multirun or {"search", "experiment"} & set(map(group_of, overrides)):
             if options.config_name or options.config_path:
                 raise LacunaError("a sweep takes its own config files from --config-dir only")
             return _sweep(overrides, options.config_dir)
+        check_for_one_run(overrides)
         config = compose(overrides, options.config_dir)
 
         from lacuna.config.build import build_run
@@ -45,8 +49,14 @@ def run_experiments(arguments: list[str]) -> None:
         build_run(config)
         os.environ["HYDRA_FULL_ERROR"] = "1"  # errors reach `main`, which words them
     sys.argv[1:] = [quoted.get(argument, argument) for argument in arguments]
+    if runs:
+        sys.argv.append(HYDRA_WRITES_NOTHING)
+
+    def job(config: DictConfig) -> None:
+        _job(config, HydraFiles.of(options.overrides))
+
     return hydra.main(f"pkg://{CONFIG_MODULE}", CONFIG_NAME, execution_whitelist=["lacuna.*"])(
-        _job
+        job
     )()
 
 
@@ -55,8 +65,9 @@ def _sweep(overrides: list[str], config_dir: str | None) -> None:
     from lacuna.cli.launcher import Launcher
 
     own, overrides = split_off("hydra", overrides)
-    own = sorted(own, key=lambda override: key_of(override) != "hydra.run.dir")  # the weaker
-    own = [re.sub(r"^hydra\.run\.dir=", "hydra.sweep.dir=", override) for override in own]
+    if {"hydra.run.dir", "hydra.sweep.dir"} <= set(map(key_of, own)):
+        raise LacunaError("hydra.run.dir and hydra.sweep.dir both name a sweep's folder; give one")
+    own = [re.sub(r"^\+*hydra\.run\.dir=", "hydra.sweep.dir=", override) for override in own]
     groups = set(map(group_of, overrides))
     if {"search", "experiment"} <= groups:
         raise LacunaError("an experiment uses its paper's settings, so it cannot take a search")
@@ -66,7 +77,12 @@ def _sweep(overrides: list[str], config_dir: str | None) -> None:
             launcher = Launcher(own, config_dir)
 
             from lacuna.cli.search import run_search
+            from lacuna.cli.sweep_folder import check_search_files
 
+            has_own_storage = search.storage is not None
+            check_search_files(
+                launcher.folder, search.trials, has_own_storage, launcher.hydra_files
+            )
             run_search(search, launcher, config_dir)
         elif "experiment" in groups:
             source, _ = split_off("dataset", [o for o in overrides if not is_sweep(o)])
@@ -75,19 +91,24 @@ def _sweep(overrides: list[str], config_dir: str | None) -> None:
             launcher = Launcher(own, config_dir)
 
             from lacuna.cli.study import run_study
+            from lacuna.cli.sweep_folder import check_study_files
 
+            check_study_files(launcher.folder)
             run_study(overrides, launcher, config_dir)
         else:
             run_grid(overrides, own, config_dir)
 
 
-def _job(config: DictConfig) -> None:
+def _job(config: DictConfig, hydra_files: HydraFiles) -> None:
     from lacuna import api
     from lacuna.cli.terminal import print_result, progress_bars
     from lacuna.config.build import build
+    from lacuna.protocols.folder import check_run_folder
 
     experiment, folder = build(config), Path(HydraConfig.get().runtime.output_dir)
     try:
+        check_run_folder(folder, "hydra.run.dir")
+        hydra_files.write(config)
         with progress_bars():
             result = api.run(experiment, folder)
     except (LacunaError, OSError) as error:

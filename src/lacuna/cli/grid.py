@@ -20,6 +20,7 @@ def run_grid(overrides: Sequence[str], hydras: Sequence[str], config_dir: str | 
     experiments = list(map(build_run, configs))
     for experiment in experiments:
         launcher.check_device(experiment)
+    launcher.check_jobs(range(len(jobs)))
 
     from lacuna.cli.sweep import open_sweep
     from lacuna.cli.terminal import print_jobs

@@ -1,7 +1,8 @@
 """Hands jobs to the Hydra launcher that the user chose, and survives those that die."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from hydra.core.utils import env_override
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
+from lacuna.cli.hydra_files import HYDRA_WRITES_NOTHING, HydraFiles
 from lacuna.cli.job import Outcome, SweepJob
 from lacuna.config.compose import compose, with_config_dir
 from lacuna.config.groups import CONFIG_NAME
@@ -25,6 +27,16 @@ if TYPE_CHECKING:
     from lacuna.config.build import Experiment
 
 _ON_A_CLUSTER = 64  # jobs in the queue at once
+
+
+@dataclass
+class _JobWithHydraFiles:
+    job: SweepJob
+    hydra_files: HydraFiles
+
+    def __call__(self, config: DictConfig) -> None:
+        self.hydra_files.write(config)
+        self.job(config)
 
 
 class Launcher:
@@ -46,6 +58,8 @@ class Launcher:
             hydra.runtime.choices["hydra/launcher"],
         )
         self.folder_is_given = "hydra.sweep.dir" in map(key_of, overrides)
+        self.hydra_files = HydraFiles.of(overrides)
+        self._numbers_its_folders = "hydra.sweep.subdir" not in map(key_of, overrides)
 
         from joblib import cpu_count, effective_n_jobs  # and with it NumPy, which is slow
 
@@ -64,10 +78,18 @@ class Launcher:
         if self._kind in ("basic", "joblib"):
             experiment.check_device()
 
+    def check_jobs(self, numbers: Iterable[int], subdir: str | None = None) -> None:
+        """Refuse at once what each job would: a folder with the user's files in its way."""
+        from lacuna.cli.sweep_folder import check_jobs  # which imports pandas
+
+        if subdir or self._numbers_its_folders:
+            check_jobs(self.folder, numbers, self.hydra_files, subdir)
+
     def launch(
         self, job: SweepJob, jobs: Mapping[int, Sequence[str]], subdir: str | None = None
     ) -> dict[int, Outcome]:
         """Each job's outcome, by its number."""
+        self.check_jobs(jobs, subdir)
         (self.folder / ".jobs").mkdir(parents=True, exist_ok=True)
         for number in jobs:
             Outcome.path(self.folder, number).unlink(missing_ok=True)
@@ -75,6 +97,7 @@ class Launcher:
         own = [
             f"hydra.sweep.dir={quoted(literal(str(self.folder)))}",
             *[f"hydra.sweep.subdir={subdir}"] * bool(subdir),
+            HYDRA_WRITES_NOTHING,
         ]
         if self._kind == "joblib":  # it divides the cores among this many; with 1, it stays in here
             own.append(f"hydra.launcher.n_jobs={max(at_once, min(2, self.workers))}")
@@ -88,7 +111,8 @@ class Launcher:
             except Exception as error:  # a worker that was killed, or ran out of time
                 cause = str(error).strip().partition("\n")[0]
                 outcome = Outcome(error=f"its process died: {cause}")
-                if isinstance(error, OSError):  # it could not even write down how it ended
+                # It could not write in its folder, or could not write down how it ended.
+                if isinstance(error, OSError | LacunaError):
                     outcome = Outcome(error=cause, cause="system")
                 lost.update(dict.fromkeys(numbers, outcome))
 
@@ -122,4 +146,5 @@ class Launcher:
         context = HydraContext(
             GlobalHydra.instance().config_loader(), Callbacks(config), ["lacuna.*"]
         )
-        return Plugins.instance().instantiate_launcher(context, job, config)
+        task = _JobWithHydraFiles(job, self.hydra_files)
+        return Plugins.instance().instantiate_launcher(context, task, config)

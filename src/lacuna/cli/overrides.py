@@ -1,16 +1,20 @@
 """Commands that take a run's overrides and do something else with them."""
 
 import argparse
+from collections.abc import Sequence
 
 from omegaconf import DictConfig
 
 from lacuna.config.compose import compose
 from lacuna.config.quoting import quote_path
+from lacuna.config.unused import check_for_describe, check_for_impute, without_effect_on_describe
 from lacuna.core.outputs import csv_path
 
 
 def describe(arguments: list[str]) -> None:
-    config = _config("describe", "Show a cohort and its gaps.", arguments)
+    options = _options("describe", "Show a cohort and its gaps.", arguments)
+    check_for_describe(options.overrides)
+    config = _config(options)
 
     from lacuna import api
     from lacuna.cli.terminal import print_description, progress_bars
@@ -20,11 +24,15 @@ def describe(arguments: list[str]) -> None:
     with progress_bars():
         description = api.describe(experiment)
     print_description(description)
+    if unused := without_effect_on_describe(options.overrides):
+        print(f"Only dataset and task shape this description, not {', '.join(unused)}.")
 
 
 def impute(arguments: list[str]) -> None:
     purpose = "Fill a table's gaps: dataset=... out=FILE.csv [imputer=...] [draws=M]"
-    config = _config("impute", purpose, arguments, imputer="gplvm", features="summary")
+    options = _options("impute", purpose, arguments)
+    check_for_impute(options.overrides)
+    config = _config(options, imputer="gplvm", features="summary")
     csv_path(config.out, "impute")
 
     from lacuna import api
@@ -37,11 +45,14 @@ def impute(arguments: list[str]) -> None:
     print(*notices, sep="\n")
 
 
-def _config(command: str, purpose: str, arguments: list[str], **defaults: str) -> DictConfig:
+def _options(command: str, purpose: str, arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(f"lacuna {command}", description=purpose)
     parser.add_argument("overrides", nargs="*", help="key=value, as for a run")
     parser.add_argument("--config-dir", help="a folder with config files of your own")
-    options = parser.parse_intermixed_args(arguments)
+    return parser.parse_intermixed_args(arguments)
+
+
+def _config(options: argparse.Namespace, **defaults: str) -> DictConfig:
     given = {typed.partition("=")[0] for typed in options.overrides}
     overrides = [f"{key}={value}" for key, value in defaults.items() if key not in given]
     return compose([*overrides, *map(quote_path, options.overrides)], options.config_dir)

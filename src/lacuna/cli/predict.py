@@ -11,12 +11,10 @@ from lacuna.config.overrides import group_of, key_of
 from lacuna.config.quoting import quote_path
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import saved_run
-from lacuna.core.outputs import csv_path
+from lacuna.core.outputs import check_writable, csv_path
 
 _KEYS = ("run", "out", "explain", "ranges", "trusted", "dataset")
-_OWN_HEADER = re.compile(
-    rb"episode_id,prediction,low,high(,\"?(outcome_low|probability_|moved_by).*)?"
-)
+_OWN_HEADER = b"episode_id,prediction,"
 
 
 def predict(arguments: list[str]) -> None:
@@ -39,6 +37,7 @@ def predict(arguments: list[str]) -> None:
     out, keys = csv_path(given.get("out"), "predict"), list(map(key_of, overrides))
     if out.exists() and not _holds_predictions(out):
         raise LacunaError(f"out: {out} holds something other than predictions; choose another name")
+    check_writable(out, [])
     if "dataset" in keys:
         compose(overrides, options.config_dir)
     else:  # which one is not known until the model is loaded
@@ -66,9 +65,9 @@ def predict(arguments: list[str]) -> None:
 
 
 def _holds_predictions(file: Path) -> bool:
+    """Lacuna's other files, such as a filled table, may well be the input."""
     with file.open("rb") as content:
-        header = content.readline(10_000).rstrip()
-    return not header or bool(_OWN_HEADER.fullmatch(header))
+        return content.read(len(_OWN_HEADER)) in (b"", _OWN_HEADER)
 
 
 def _is_on(given: dict[str, str], key: str, default: bool) -> bool:

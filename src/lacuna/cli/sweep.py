@@ -10,6 +10,7 @@ from typing import Literal
 
 from lacuna.cli.job import Outcome, SweepJob
 from lacuna.cli.launcher import Launcher
+from lacuna.cli.sweep_folder import BEST_SCRIPT, SWEEP_FILE, check_sweep_files
 from lacuna.config.build import Experiment
 from lacuna.config.overrides import key_of
 from lacuna.config.quoting import literal, quoted
@@ -46,7 +47,7 @@ class Sweep:
         own = ["--config-dir", str(Path(config_dir).absolute())] if config_dir else []
         command, script = (
             shlex.join(["lacuna", *own, *without_name(overrides)]),
-            self.launcher.folder / "best.sh",
+            self.launcher.folder / BEST_SCRIPT,
         )
         write_text(script, f'#!/bin/sh\nexec {command} "$@"\n')
         script.chmod(0o755)
@@ -68,8 +69,9 @@ def open_sweep(
     resume: bool = False,
 ) -> Iterator[Sweep]:
     """A run name among the `overrides` names the sweep. `resume` carries on its folder's run."""
+    check_sweep_files(launcher.folder)
     launcher.folder.mkdir(parents=True, exist_ok=True)
-    record, settings = launcher.folder / "sweep.json", sample.tracking
+    record, settings = launcher.folder / SWEEP_FILE, sample.tracking
     earlier = json.loads(record.read_text())["run_id"] if resume and record.exists() else None
     name = name if without_name(overrides) == list(overrides) else settings.run_name
     with tracked_run(name, settings.experiment, "sweep", resume=earlier) as run:

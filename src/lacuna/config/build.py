@@ -127,14 +127,19 @@ def edges_from_file(path: str) -> GivenEdges:
 
 def build_run(config: DictConfig) -> Experiment:
     experiment = build(config)
-    if experiment.completion != Completion():
-        raise LacunaError("out, draws and use_label are for the command lacuna impute")
+    if config.out is not None or config.draws is not None or config.use_label:
+        raise LacunaError(
+            "out, draws and use_label are for the command lacuna impute; the folder of a run or "
+            "a sweep is hydra.run.dir"
+        )
     return experiment
 
 
 def build(config: DictConfig) -> Experiment:
     if "search" in config or "experiment" in config:
         raise LacunaError("search and experiment run many jobs, so only plain lacuna takes them")
+    if unused := [key for key in config.trainer if key != "accelerator"]:
+        raise LacunaError(f"trainer.{unused[0]!s} has no effect; a trainer only chooses the device")
     source = build_group(config, "dataset")
     parts = {group: build_group(config, group) for group in _PIPELINE_GROUPS}
     protocol, tracking = build_group(config, "protocol"), build_group(config, "tracking")

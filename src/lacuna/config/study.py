@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from omegaconf import OmegaConf
 
-from lacuna.config.build import Experiment, build
+from lacuna.config.build import Experiment, build, build_run
 from lacuna.config.compose import completed, compose, is_sweep
 from lacuna.config.groups import choices
 from lacuna.config.overrides import applicable, group_of, key_of, split_off
@@ -140,7 +140,7 @@ class _Planner:
 
     def _build(self, job: Sequence[str]) -> Experiment:
         try:
-            return build(completed(self._compose(*job)))
+            return build_run(completed(self._compose(*job)))
         except LacunaError as error:
             cause, *advice = re.split("; use (?:model|imputer)=", str(error))
             if advice and (instead := " or ".join(self._remedies(job))):  # those are the study's

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from lacuna.core.files import PARTIAL, whole, write_text
+from lacuna.core.files import PARTIAL, whole
 
 _ENTRY = re.compile(r"(\w+)-[0-9a-f]{64}\.npz")
 _UNFINISHED = "unfinished"
@@ -22,8 +22,9 @@ def entry(folder: Path, stage: str, key: str) -> Path:
 def new_entry(path: Path) -> Iterator[IO[bytes]]:
     with suppress(FileExistsError):
         path.parent.mkdir(mode=0o700, parents=True)
-        write_text(path.parent / ".gitignore", "*\n")
-    with whole(path) as partial, partial.open("wb") as file:
+        with whole(path.parent / ".gitignore", is_output=False) as partial:
+            partial.write_text("*\n")
+    with whole(path, is_output=False) as partial, partial.open("wb") as file:
         partial.chmod(0o600)
         yield file
 
@@ -32,9 +33,9 @@ def entries(folder: Path) -> dict[str, list[Path]]:
     """By stage. The folder may hold the user's own files too, which are not among them."""
     found = defaultdict(list)
     for path in sorted(folder.glob("*")):
-        if match := _ENTRY.fullmatch(path.name):
+        if (match := _ENTRY.fullmatch(path.name)) and path.is_file():
             found[match[1]].append(path)
-        elif path.name.startswith(PARTIAL):
+        elif path.name.startswith(PARTIAL) and path.is_dir():
             found[_UNFINISHED] += [each for each in path.iterdir() if _ENTRY.fullmatch(each.name)]
     return {stage: files for stage, files in found.items() if files}
 

@@ -5,6 +5,9 @@ from datetime import datetime
 from pathlib import Path
 
 from lacuna.core.errors import LacunaError
+from lacuna.core.files import content_digest
+from lacuna.core.old_outputs import is_old_output
+from lacuna.core.record import recorded_checksums
 
 
 def new_folder() -> Path:
@@ -21,14 +24,51 @@ def page_path(out: Path | str) -> Path:
 def csv_path(out: str | None, command: str) -> Path:
     if not str(out).lower().endswith(".csv"):
         raise LacunaError(f"lacuna {command} needs out=FILE.csv")
-    check_writable(path := Path(str(out)).expanduser(), [])
+    _check_place(path := Path(str(out)).expanduser())
     return path
 
 
 def check_writable(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an `out` that cannot be written, or that would replace an input or a user's file."""
+    _check_place(path)
+    if path.exists() and any(map(path.samefile, inputs)):
+        raise LacunaError(f"out: {path} is the input, which must not be overwritten")
+    check_replaceable([path], "out")
+
+
+def check_replaceable(paths: Iterable[Path], setting: str, last_file: Path | None = None) -> None:
+    """Refuse unless each path is free, or holds what Lacuna wrote there, unchanged.
+
+    Args:
+        setting: What the user can change to write elsewhere.
+        last_file: As for `is_old_output`.
+    """
+    remedy = f"move or delete it, or choose another {setting}"
+    for path in paths:
+        for parent in path.parents:
+            if parent.is_file():
+                raise LacunaError(f"{parent} is a file, where Lacuna needs a folder; {remedy}")
+        if path.exists() and not _is_empty_file(path) and not is_own(path, last_file):
+            cause = "was changed after Lacuna wrote it"
+            if not recorded_checksums(path):
+                cause = "exists, and Lacuna has no record of writing it"
+            raise LacunaError(f"{path} {cause}; {remedy}")
+
+
+def is_own(path: Path, last_file: Path | None = None) -> bool:
+    """Whether Lacuna wrote this file or folder, and nobody has changed it since."""
+    if checksums := recorded_checksums(path):
+        return content_digest(path) in checksums
+    return is_old_output(path, last_file)
+
+
+def _is_empty_file(path: Path) -> bool:
+    """Such as one that `mktemp` made for the output."""
+    return path.is_file() and path.stat().st_size == 0
+
+
+def _check_place(path: Path) -> None:
     if not path.parent.is_dir():
         raise LacunaError(f"out: the folder {path.parent} does not exist")
     if path.is_dir():
         raise LacunaError(f"out: {path} is a folder")
-    if path.exists() and any(map(path.samefile, inputs)):
-        raise LacunaError(f"out: {path} is the input, which must not be overwritten")

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lacuna.core.errors import LacunaError
-from lacuna.core.files import alone_in, discard, file_digest, whole
+from lacuna.core.files import alone_in, content_digest, discard, file_digest, whole
+from lacuna.core.outputs import check_replaceable, is_own
+from lacuna.core.record import RECORD, add_to_record
 from lacuna.protocols.imputation_result import (
     ERRORS_FIGURE,
     LATENT_FIGURE,
@@ -23,7 +24,7 @@ from lacuna.protocols.result import (
     ROW_FILES,
     figure_files,
 )
-from lacuna.scoring.storage import MODEL_FOLDER, STATE
+from lacuna.scoring.storage import MODEL_FOLDER
 
 CONFIG_FILE, PREVIOUS = "config.yaml", "previous_results"
 _NAME_LENGTH = 12
@@ -33,24 +34,42 @@ PUBLIC = (
 )  # fmt: skip
 # A model holds training rows, or what gives them away: words, levels, neighbours.
 PRIVATE = (*ROW_FILES, PATIENT_FIGURE, LATENT_FIGURE, ODDS_FILE, MODEL_FOLDER)
+_ALL_FILES = (*PUBLIC, *PRIVATE, CONFIG_FILE)
+
+
+def check_run_folder(folder: Path, setting: str = "folder") -> None:
+    """Refuse a folder where a file of the user's has a name that a run may write.
+
+    That holds even if this run will not write it, since it would pass for the run's, and be logged.
+    """
+    check_replaceable([folder / name for name in _ALL_FILES], setting, folder / RESULT_FILE)
+
+
+def comparison_files(page: Path, figures: Path) -> list[Path]:
+    """All that a comparison may write. It writes the tests last."""
+    return [page, *figure_files(figures), figures / "tests.json"]
+
+
+def check_comparison_files(page: Path, figures: Path, setting: str) -> None:
+    """Refuse a comparison whose page or figures would replace a file of the user's."""
+    files = comparison_files(page, figures)
+    check_replaceable(files, setting, last_file=files[-1])
 
 
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """No older file may pass for the new run's, and none is lost before that run has finished."""
+    check_run_folder(folder)
     with alone_in(folder, "another run is at work"):
-        if (model := folder / MODEL_FOLDER).exists() and not (model / STATE).exists():
-            raise LacunaError(f"{model} is in the way of the run's model; move it")
-        older = [name for name in (*PUBLIC, *PRIVATE, CONFIG_FILE) if (folder / name).exists()]
+        older = [name for name in _ALL_FILES if (folder / name).exists()]
+        for name in reversed(older):  # files from before the record outlast their result.json
+            add_to_record(folder / name, content_digest(folder / name))
         if RESULT_FILE in older:
             _keep(folder, older)
         for name in older:  # result.json goes first, as it vouches for the others
             discard(folder / name)
         yield
-        for kept in _kept(folder):
-            discard(kept)
-        with suppress(OSError):  # there is none, or it has files of the user's
-            (folder / PREVIOUS).rmdir()
+        _discard_kept(folder)
 
 
 def result_folder(folder: Path, run_id: str) -> Path | None:
@@ -71,6 +90,15 @@ def _keep(folder: Path, names: list[str]) -> None:
                 (kept / name).parent.mkdir(exist_ok=True)
                 copy = shutil.copytree if name == MODEL_FOLDER else shutil.copy
                 copy(folder / name, kept / name)
+
+
+def _discard_kept(folder: Path) -> None:
+    for kept in _kept(folder):
+        if is_own(kept, kept / RESULT_FILE):
+            discard(kept)
+    previous = folder / PREVIOUS
+    if previous.is_dir() and all(each.name == RECORD for each in previous.iterdir()):
+        discard(previous)
 
 
 def _kept(folder: Path) -> list[Path]:

@@ -24,7 +24,7 @@ def download(url: str, destination: Path, check: Callable[[Path], None]) -> None
     import requests
 
     destination.parent.mkdir(parents=True, exist_ok=True)
-    with whole(destination) as fetched, activity(f"Downloading {url}"):
+    with whole(destination, is_output=False) as fetched, activity(f"Downloading {url}"):
         try:
             pooch.HTTPDownloader(chunk_size=2**16)(url, str(fetched), None)
             check(fetched)

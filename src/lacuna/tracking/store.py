@@ -31,7 +31,8 @@ class Store:
             self._file = Path(unquote(self.uri.removeprefix(_SQLITE).partition("?")[0]))
         with self.alone():
             if self._file and not self._file.exists():
-                with whole(self._file) as new:  # MLflow cannot open a half-made schema
+                # MLflow cannot open a half-made schema.
+                with whole(self._file, is_output=False) as new:
                     made: Any = MlflowClient(_sqlite_uri(new))._tracking_client.store
                     made.engine.dispose()  # Windows cannot rename an open file
             try:
