@@ -193,6 +193,7 @@ def _started(
     from lacuna.tracking.lifecycle import tracked_run  # MLflow takes seconds to import
     from lacuna.tracking.runs import FOLDER_TAG
 
+    experiment.check_for_training()
     experiment.check_device()
     settings = experiment.tracking
     names = settings.run_name, settings.experiment, kind

@@ -75,6 +75,14 @@ class Experiment:
         if stage.given_edges:
             raise LacunaError("edges cannot name the episodes of an external data set")
 
+    def check_for_training(self) -> None:
+        """`describe`, `impute` and a test of an imputer learn no outcome, so they need less."""
+        if not isinstance(self.protocol, ImputationStudy):
+            hour_is_stated = getattr(self.pipeline.task, "hour", None) is not None
+            for group, source in {"dataset": self.source, "external": self.external}.items():
+                if source is not None:
+                    source.check_for_training(group, hour_is_stated)
+
     def check_device(self) -> None:
         """Where the job runs, since a cluster's login host may have no GPU."""
         if self.config["trainer"]["accelerator"] == "cuda":
@@ -132,6 +140,7 @@ def build_run(config: DictConfig) -> Experiment:
             "out, draws and use_label are for the command lacuna impute; the folder of a run or "
             "a sweep is hydra.run.dir"
         )
+    experiment.check_for_training()
     return experiment
 
 

@@ -48,8 +48,11 @@ class Source(ABC):
         """Every episode in the files, in one part or many: it needs no outcome, and has no rule."""
         yield self.load(window)
 
-    def check_for_training(self, hour_is_stated: bool) -> None:  # noqa: B027
-        """Refuse settings that are enough to describe the data, but would let a model cheat."""
+    def check_for_training(self, group: str, hour_is_stated: bool) -> None:  # noqa: B027
+        """Refuse settings that are enough to describe the data, but would let a model cheat.
+
+        `group` is how the names of this source's settings begin, such as `dataset`.
+        """
 
     def cells(self, ids: pd.Index) -> pd.DataFrame:
         """What `lacuna impute` writes back of these episodes, beside their features."""

@@ -59,7 +59,7 @@ class Events(Table):
         if self.id is None:
             raise LacunaError("id must name the column that joins the two tables")
 
-    def check_for_training(self, hour_is_stated: bool) -> None:
+    def check_for_training(self, group: str, hour_is_stated: bool) -> None:
         needs = []
         if not hour_is_stated:
             needs.append(
@@ -68,9 +68,9 @@ class Events(Table):
             )
         if self.end is None:
             needs.append(
-                "dataset.end, the column that says when each episode ended, since the silence of "
+                f"{group}.end, the column that says when each episode ended, since the silence of "
                 "those who died or left earlier gives their outcome away; only if everyone was "
-                "followed to the prediction time, set dataset.end=none"
+                f"followed to the prediction time, set {group}.end=none"
             )
         if needs:
             raise LacunaError(f"training on events needs {'; and '.join(needs)}")
