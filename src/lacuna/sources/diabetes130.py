@@ -18,7 +18,7 @@ from lacuna.sources.download import download, download_folder
 from lacuna.sources.groupings import Groupings
 from lacuna.sources.sizes import UNPACKING_ERRORS, check_file
 from lacuna.sources.tables.columns import read_ids, read_values
-from lacuna.sources.tables.grids import delimited
+from lacuna.sources.tables.delimited import read_delimited
 from lacuna.sources.tables.header import read_sheet, under_header
 from lacuna.sources.tables.numbers import read_numbers
 from lacuna.sources.tables.sheet import Sheet
@@ -115,7 +115,7 @@ def _read(file: Path) -> Sheet:
             content = archive.read(member)
     except (*UNPACKING_ERRORS, ValueError):
         raise LacunaError(f"{file} is damaged, or does not hold one {FILE}") from None
-    return under_header(str(file), delimited(str(file), content), [_ID])
+    return under_header(str(file), read_delimited(str(file), content), [_ID])
 
 
 def _check_count(file: Path) -> None:

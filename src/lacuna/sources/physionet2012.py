@@ -19,8 +19,8 @@ from lacuna.core.parameters import Text, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.archives import files_on_disk, is_archive, read_text_files, text_files
 from lacuna.sources.base import Source
-from lacuna.sources.csv_rows import CsvRows
 from lacuna.sources.download import download, download_folder
+from lacuna.sources.joined_files import JoinedFiles
 from lacuna.sources.variables import as_ranges, drop_implausible, packaged_table
 
 SetName = Literal["a", "b", "c"]
@@ -167,7 +167,7 @@ def _read_set(records: Path, outcome_file: Path) -> tuple[pd.DataFrame, ...]:
 
 def _read_records(files: dict[str, bytes]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The categorical descriptors, indexed by record, and all measurements."""
-    rows = CsvRows.parse(files, RECORD_HEADER)
+    rows = JoinedFiles.parse(files, RECORD_HEADER)
     rows = rows.where(rows.cells["Parameter"] != "")  # set c has values of no parameter
     variables = packaged_table("physionet2012.csv")["variable"]
     known = rows.cells["Parameter"].isin([*variables.index, *CATEGORIES, "RecordID"])
@@ -194,7 +194,7 @@ def _read_records(files: dict[str, bytes]) -> tuple[pd.DataFrame, pd.DataFrame]:
     return descriptors, events[events["value"] != MISSING]
 
 
-def _record_ids(rows: CsvRows) -> pd.Index:
+def _record_ids(rows: JoinedFiles) -> pd.Index:
     """Each file's RecordID."""
     id_rows = rows.where(rows.cells["Parameter"] == "RecordID")
     counts = np.bincount(id_rows.file_numbers(), minlength=len(rows.names))
@@ -203,7 +203,7 @@ def _record_ids(rows: CsvRows) -> pd.Index:
     return _unique_ids(id_rows, "Value")
 
 
-def _unique_ids(rows: CsvRows, column: str) -> pd.Index:
+def _unique_ids(rows: JoinedFiles, column: str) -> pd.Index:
     ids = pd.Index(rows.numbers(column), name="episode_id")
     whole = (ids % 1 == 0) & (abs(ids) < 2**53)  # a larger one has lost digits
     rows.require(whole & ~ids.duplicated(), column, "a whole id that is not repeated")
@@ -217,7 +217,7 @@ def _hours(text: pd.Series) -> pd.Series:
 
 
 def _read_outcomes(file: Path) -> pd.DataFrame:
-    rows = CsvRows.parse({str(file): file.read_bytes()}, OUTCOME_HEADER)
+    rows = JoinedFiles.parse({str(file): file.read_bytes()}, OUTCOME_HEADER)
     died, days = rows.numbers("In-hospital_death"), rows.numbers("Length_of_stay")
     rows.require(np.isin(died, [0, 1, MISSING]), "In-hospital_death", "0, 1 or -1 (unknown)")
     is_stay = (days >= 0) & (days <= LARGEST)

@@ -33,13 +33,13 @@ def unzipped(file: Path) -> Iterator[io.BufferedIOBase]:
         held = io.BytesIO(content.read(limits.UNPACKED_BYTES))  # so most are unzipped only once
         if content.peek(1):
             held.close()
-            check_unpacked(file, size, content.seek(_most_unpacked(size) + 1))  # keeps nothing
+            check_unpacked(file, size, content.seek(most_unpacked(size) + 1))  # keeps nothing
             content.rewind()
         yield content if held.closed else held
 
 
 def check_unpacked(name: object, size: int, unpacked: int) -> None:
-    if unpacked > (most := _most_unpacked(size)):
+    if unpacked > (most := most_unpacked(size)):
         raise LacunaError(
             f"{name} expands to more than the limit of {most:,} bytes for a file of its size; "
             "if it is sound, give it unpacked, as CSV without blank rows"
@@ -54,5 +54,5 @@ def check_shape(name: object, size: int, rows: int, columns: int) -> None:
     check_unpacked(name, size, rows * columns)
 
 
-def _most_unpacked(size: int) -> int:
+def most_unpacked(size: int) -> int:
     return min(max(limits.UNPACKED_BYTES, limits.UNPACKED_TIMES * size), limits.FILE_BYTES.most)

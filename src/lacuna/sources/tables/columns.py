@@ -1,17 +1,30 @@
 """What a column of the user's holds: ids, numbers, yes and no, dates or categories."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pandas as pd
 
 from lacuna.core.conventions import NO, YES, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.dates import are_dates, read_dates
-from lacuna.sources.tables.numbers import number_parts, read_numbers, without_gap_words
+from lacuna.sources.tables.digit_texts import FEW_LEVELS, are_bands, are_codes, are_words
+from lacuna.sources.tables.numbers import (
+    PYTHONS_GAP,
+    ZERO_WORDS,
+    are_counts,
+    none_may_be_zero,
+    number_parts,
+    read_counts,
+    read_numbers,
+    refuse_unclear_zeros,
+    without_gap_words,
+)
 from lacuna.sources.tables.sheet import Sheet
+from lacuna.sources.tables.value_labels import GAP
 
 _YES_OR_NO = dict.fromkeys([*YES, "y", "t"], 1.0) | dict.fromkeys([*NO, "n", "f"], 0.0)
-_FEW_LEVELS = 20
+_SAMPLE = 1000  # distinct texts
 
 
 def kind_of(sheet: Sheet, column: str) -> Kind:
@@ -20,22 +33,40 @@ def kind_of(sheet: Sheet, column: str) -> Kind:
     findings = without_gap_words(texts)
     if findings.empty:
         return "empty" if len(texts) < 2 else "categories"
-    if len(findings) < _FEW_LEVELS and _is_yes_or_no(findings.str.lower(), texts.str.lower()):
+    zeros = texts.str.lower().isin(ZERO_WORDS) & (texts != PYTHONS_GAP)
+    few_counts = zeros.any() and findings.str.fullmatch("[0-9.]+").any()  # such as none, 0 and 1
+    may_be_answers = len(findings) < FEW_LEVELS and not few_counts
+    if may_be_answers and _is_yes_or_no(findings.str.lower(), texts.str.lower()):
         return "yes or no"
-    if are_dates(findings[:1000]).mean() > 0.5:
+    if findings.isin(sheet.grid.value_labels.get(column, {}).values()).any():
+        return "categories"
+    if are_dates(findings[:_SAMPLE]).mean() > 0.5:
         return "dates"
-    if findings.str.fullmatch("[-+]?inf(?:inity)?", case=False).all():
-        return "numbers"  # which reading will refuse
     parts = number_parts(findings)
-    numeric = parts["number"].notna()
-    with_units = (numeric & (parts["unit"] != "")).mean() > 0.5
-    if with_units or (numeric & (parts["bound"] + parts["unit"] == "")).any():
-        return "numbers"
-    many = len(findings) > _FEW_LEVELS and findings.str.match("[-<> ]*[0-9]").mean() > 0.9
-    if many or findings.str.fullmatch("[0-9]+(?: ?[/:] ?[0-9]+)+").mean() > 0.5:
-        return "numbers"  # such as 120/80 or 1:30, which reading will refuse
+    if not are_codes(findings, sheet.text(column)) and _are_numbers(sheet, column, findings, parts):
+        numbers = parts["number"].dropna()
+        if are_counts(numbers):
+            return "counts"
+        return "amounts" if none_may_be_zero(texts, numbers) else "numbers"
     filled = sheet.spread(column, findings).count()
-    return "free text" if len(findings) > max(_FEW_LEVELS, 0.9 * filled) else "categories"
+    return "free text" if len(findings) > max(FEW_LEVELS, 0.9 * filled) else "categories"
+
+
+def _are_numbers(sheet: Sheet, column: str, findings: pd.Series, parts: pd.DataFrame) -> bool:
+    """Whether they are meant as numbers, even if reading will refuse some, such as 120/80."""
+    numeric = parts["number"].notna()
+    bare = numeric & (parts["bound"] + parts["unit"] == "")
+    if bare.all() or findings.str.fullmatch("[-+]?inf(?:inity)?", case=False).all():
+        return True
+    sample = findings[:_SAMPLE].str.lower()
+    if are_bands(sample) or are_words(sample):
+        return False
+    many = len(findings) > FEW_LEVELS
+    if bare.any():  # unless it is the odd number among remarks
+        return not many or sheet.spread(column, numeric).astype(float).mean() > 0.1
+    with_units = (numeric & (parts["unit"] != "")).mean() > 0.5
+    pairs = findings.str.fullmatch("[0-9]+(?: ?[/:] ?[0-9]+)+").mean() > 0.5
+    return with_units or pairs or (many and findings.str.match("[-<> ]*[0-9]").mean() > 0.9)
 
 
 def _is_yes_or_no(findings: pd.Series, texts: pd.Series) -> bool:
@@ -50,11 +81,29 @@ def _is_yes_or_no(findings: pd.Series, texts: pd.Series) -> bool:
 
 def read_values(sheet: Sheet, column: str, kind: Kind, title: str | None = None) -> pd.Series:
     """Numbers, or else text in lower case, since Male and male are one category."""
-    if kind in ("numbers", "empty"):
+    sheet = _codes_or_labels(sheet, column, kind)
+    if kind == "counts":
+        return read_counts(sheet, column, title)
+    if kind == "amounts":
+        refuse_unclear_zeros(sheet, column, sheet.distinct(column).str.lower() == "none")
+    if kind in ("numbers", "amounts", "empty"):
         return read_numbers(sheet, column, title)
     texts = sheet.distinct(column).str.lower().str.replace(r"^(-?[0-9]+)[.,]0$", r"\1", regex=True)
     texts = texts[~texts.isin(sheet.gaps_in(column))]
     return sheet.spread(column, texts.map(_YES_OR_NO) if kind == "yes or no" else texts)
+
+
+def _codes_or_labels(sheet: Sheet, column: str, kind: Kind) -> Sheet:
+    """A labelled column in the form that its kind needs, which a few new rows could not tell."""
+    if not (labels := sheet.grid.value_labels.get(column)):
+        return sheet
+    changes = {}
+    for code, label in labels.items():
+        is_answer = kind in ("yes or no", "ticks") and label.lower() in _YES_OR_NO
+        wanted = label if kind == "categories" or is_answer else code
+        is_gap = {code.lower(), label.lower()} & sheet.gaps_in(column)
+        changes[code] = changes[label] = GAP if is_gap else wanted
+    return replace(sheet, cells=sheet.cells[[column]].replace(changes))
 
 
 def read_as(sheet: Sheet, kinds: Mapping[str, Kind]) -> dict[str, pd.Series]:
@@ -69,12 +118,16 @@ def read_as(sheet: Sheet, kinds: Mapping[str, Kind]) -> dict[str, pd.Series]:
 
 def read_known(sheet: Sheet, column: str, kind: Kind, title: str | None = None) -> pd.Series:
     if kind in ("yes or no", "ticks"):
+        sheet = _codes_or_labels(sheet, column, kind)
         # A count may have been only 0 or 1 in training.
         texts = without_gap_words(sheet.distinct(column)).str.lower()
         in_words = texts.isin(_YES_OR_NO) & ~texts.str.isdigit()
         odd = ~texts.isin(_YES_OR_NO) & (in_words.any() | texts.str.match("[a-z]"))
         sheet.refuse_any(odd, column, "is neither yes nor no")
-        values = read_values(sheet, column, "yes or no" if in_words.any() else "numbers", title)
+        if in_words.any():
+            values = read_values(sheet, column, "yes or no")
+        else:
+            values = read_numbers(sheet, column, title)
         return values.mask((sheet.text(column) == "") & (kind == "ticks"), 0)
     return read_values(sheet, column, kind, title)
 
@@ -95,7 +148,7 @@ def read_ids(sheet: Sheet, column: str) -> pd.Series:
 
 def read_times(sheet: Sheet, column: str) -> pd.Series:
     """Dates, or numbers such as years or hours."""
-    if are_dates(sheet.distinct(column)[:1000]).any():
+    if are_dates(sheet.distinct(column)[:_SAMPLE]).any():
         return read_dates(sheet, column)
     texts = without_gap_words(sheet.distinct(column))
     parts = number_parts(texts)

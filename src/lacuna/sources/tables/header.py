@@ -7,12 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 from lacuna.core.errors import LacunaError
-from lacuna.sources.tables.grids import Grid, read_grid
+from lacuna.sources.tables.formats import read_grid
+from lacuna.sources.tables.grids import Grid
+from lacuna.sources.tables.numbers import GAP_WORDS, ZERO_WORDS
+from lacuna.sources.tables.row_names import has_row_names, refuse_shifted_names
 from lacuna.sources.tables.ruled_lines import ruled_rows
-from lacuna.sources.tables.sheet import Sheet, plain_name
+from lacuna.sources.tables.sheet import GAPS, Sheet, plain_name
 
 _HEADER_WITHIN = 50  # rows
-_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*")
+_SAMPLE_ROWS = 200
+_NUMBER = "[-+]?[0-9][0-9.,]*"
 _ROW_NUMBERS = re.compile(r"|unnamed: 0", re.IGNORECASE)  # as pandas and R head them
 
 
@@ -25,37 +29,81 @@ def read_sheet(
     sheet: str | None = None,
     expected: Iterable[str | int] = (),
     names: list[str] | None = None,
+    skip_header: bool = False,
 ) -> Sheet:
-    """`expected` names help to find the header; `names` are for a file that has none."""
+    """`expected` names help to find the header; `names` are for a file that has none.
+
+    If the file has a header all the same, it is refused, unless `skip_header` is set.
+    """
     file = Path(path).expanduser()
-    return under_header(str(file), read_grid(file, sheet), expected, names)
+    grid = read_grid(file, sheet)
+    if names:
+        return _under_names(str(file), grid, [str(name) for name in names], skip_header)
+    return under_header(str(file), grid, expected)
 
 
-def under_header(
-    name: str, grid: Grid, expected: Iterable[str | int] = (), names: list[str] | None = None
-) -> Sheet:
-    cells = pd.DataFrame({key: _trimmed(column) for key, column in grid.cells.items()})
-    cells = cells[(cells != "").any(axis=1)]
-    skipped, dashes = ruled_rows(cells)
-    cells = _without(skipped, cells)
-    header, place, notices = grid.header or names, name, []
-    if names and len(names) != cells.shape[1]:
-        raise LacunaError(f"{name} must have {len(names)} columns, not {cells.shape[1]}")
+def under_header(name: str, grid: Grid, expected: Iterable[str | int] = ()) -> Sheet:
+    cells, skipped, dashes = _filled_rows(grid)
+    header, row, notices = grid.header, None, list(grid.notices)
     if header is None and len(cells):
         row = _header_row(name, cells, {plain_name(column) for column in expected})
-        header, place, cells = cells.loc[row].tolist(), f"{name}, row {row}", cells.loc[row + 1 :]
+        header, cells = cells.loc[row].tolist(), cells.loc[row + 1 :]
         copies = _copies_of(header, cells)
         underlines = dashes.intersection(copies.union([row]) + 1)
         cells = _without(copies.union(underlines), cells)
         skipped = skipped.union(copies).union(underlines)
-        notices = ["The row of dashes under the header is skipped."] * (len(underlines) > 0)
-        # R quotes the row names, and gives them no place in the header.
-        if grid.row_names and not header[-1]:
-            header = ["", *header[:-1]]
+        if len(underlines):
+            notices.append("The row of dashes under the header is skipped.")
     if header is None or not len(cells):
         raise NoRowsError(f"{name} has no rows of data")
-    cells = _named(place, cells, [" ".join(text.split()) for text in header])
-    return Sheet(name, cells, grid, notices=notices, skipped=skipped)
+    place = name if row is None else f"{name}, row {row}"
+    if row is not None and header[0] and not header[-1]:
+        if grid.short_rows.get(row) != len(header) - 1:
+            refuse_shifted_names(place, header, cells)
+        elif has_row_names(place, header, cells, grid.quotes_row_numbers):
+            header = ["", *header[:-1]]
+            notices.append("The header is one name short, so the first column holds row names.")
+    return Sheet(name, _named(name, place, cells, header), grid, notices=notices, skipped=skipped)
+
+
+def _under_names(name: str, grid: Grid, names: list[str], skip_header: bool) -> Sheet:
+    cells, skipped, _ = _filled_rows(grid)
+    if not len(cells):
+        raise NoRowsError(f"{name} has no rows of data")
+    first = cells.index[0]
+    if _is_header(cells.iloc[:_SAMPLE_ROWS], names):
+        if not skip_header:
+            raise LacunaError(
+                f"{name}, row {first} is a header, not an episode; leave out dataset.columns, "
+                "or delete that row"
+            )
+        cells = cells.iloc[1:]
+    elif grid.header and not skip_header:
+        raise LacunaError(f"{name} names its own columns; leave out dataset.columns")
+    elif grid.short_rows:
+        row, count = next(iter(grid.short_rows.items()))
+        raise LacunaError(
+            f"{name}, row {row}: there are {count} cells, but most rows have {cells.shape[1]}; "
+            "complete or delete the row"
+        )
+    # Markdown's bars, a trailing delimiter or a workbook's margin make empty columns at the sides.
+    filled = (cells != "").any().to_numpy().nonzero()[0]
+    if cells.shape[1] > len(names) and len(cells):
+        start = filled[0] if filled[-1] - filled[0] + 1 == len(names) else 0
+        cells = cells.iloc[:, start : max(filled[-1] + 1, len(names))]
+    if cells.shape[1] != len(names):
+        raise LacunaError(
+            f"{name} has {cells.shape[1]} columns, but must have {len(names)}: {', '.join(names)}"
+        )
+    return Sheet(name, _named(name, name, cells, names), grid, skipped=skipped)
+
+
+def _filled_rows(grid: Grid) -> tuple[pd.DataFrame, pd.Index, pd.Index]:
+    """The trimmed cells without empty rows and ruled lines, and the two results of `ruled_rows`."""
+    cells = pd.DataFrame({key: _trimmed(column) for key, column in grid.cells.items()})
+    cells = cells[(cells != "").any(axis=1)]
+    ruled, dashes = ruled_rows(cells)
+    return _without(ruled, cells), ruled, dashes
 
 
 def _without(rows: pd.Index, cells: pd.DataFrame) -> pd.DataFrame:
@@ -77,11 +125,36 @@ def _header_row(name: str, cells: pd.DataFrame, expected: set[str]) -> int:
     if expected and (named := wide.map(plain_name).isin(expected).any(axis=1)).any():
         wide = wide.loc[named.idxmax() :]
     row = wide.index[0]
-    numbers = top.loc[:row].map(lambda text: bool(_NUMBER.fullmatch(text))).sum(axis=1)
-    is_named = set(wide.loc[row].map(plain_name)) & expected
-    if not is_named and numbers[row] >= counts[row] / 2:
-        raise LacunaError(f"{name}, row {row}: expected the columns' names, but found numbers")
+    if _is_data(cells.loc[row:].iloc[:_SAMPLE_ROWS], expected):
+        raise LacunaError(
+            f"{name}, row {row}: expected the columns' names, but found data; add a header, "
+            "or if this is dataset.path, list the names in order in dataset.columns=[...]"
+        )
     return row
+
+
+def _is_data(rows: pd.DataFrame, expected: set[str]) -> bool:
+    """Whether the first row holds mostly numbers, and texts that recur in their columns."""
+    first = rows.iloc[0]
+    rest = rows[(rows != first).any(axis=1)]  # not the copies of a header
+    recurs, numbers = (rest == first).any()[first != ""], first[first != ""].str.fullmatch(_NUMBER)
+    if (first[first != ""].map(plain_name).isin(expected) & ~recurs).any():
+        return False
+    return (numbers | recurs).mean() >= 0.5 if numbers.any() else recurs.all()
+
+
+def _is_header(rows: pd.DataFrame, names: list[str]) -> bool:
+    """Whether the first row holds these names, or words where the other rows hold no such words."""
+    first, rest = rows.iloc[0], rows.iloc[1:]
+    is_new = ~(rest == first).any()
+    if (first.map(plain_name).isin(map(plain_name, names)) & is_new).mean() >= 0.5:
+        return True
+    words = first.str.match("[A-Za-z]") & ~first.str.lower().isin(GAPS | GAP_WORDS | ZERO_WORDS)
+    numbers = rest.apply(lambda texts: texts.str.fullmatch(_NUMBER).sum())
+    telling = numbers > len(rest) / 2
+    if not telling.any():  # so a few categories, each in many rows, have to tell
+        telling = rest.nunique() <= len(rest) / 5
+    return (words & is_new)[telling].sum() > telling.sum() / 2
 
 
 def _copies_of(header: list[str], cells: pd.DataFrame) -> pd.Index:
@@ -90,15 +163,22 @@ def _copies_of(header: list[str], cells: pd.DataFrame) -> pd.Index:
     return suspects.index[(suspects == header).all(axis=1)]
 
 
-def _named(place: str, cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
+def _named(file: str, place: str, cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
+    """`place` is where the header is."""
     kept: dict[str, pd.Series] = {}
-    for position, (name, (_, column)) in enumerate(zip(header, cells.items(), strict=True)):
-        if position == 0 and _ROW_NUMBERS.fullmatch(name) and column.is_unique:
+    for number, (text, (_, column)) in enumerate(zip(header, cells.items(), strict=True), 1):
+        name = " ".join(text.split())
+        if number == 1 and _ROW_NUMBERS.fullmatch(name) and column.is_unique:
             continue
-        if not name and (column != "").any():
-            raise LacunaError(f"{place}: column {position + 1} has values but no name; name it")
         if name in kept:
             raise LacunaError(f"{place}: two columns are called {name!r}; rename one")
         if name:
             kept[name] = column
+        elif len(filled := column[column != ""]) > len(column) / 2:
+            raise LacunaError(f"{place}: column {number} has values but no name; name it")
+        elif len(filled):
+            raise LacunaError(
+                f"{file}, row {filled.index[0]}: {filled.iloc[0][:60]!r} is in column {number}, "
+                "which has no name; delete the cell, or name the column"
+            )
     return pd.DataFrame(kept)

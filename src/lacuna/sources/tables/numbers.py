@@ -3,14 +3,18 @@
 import pandas as pd
 
 from lacuna.core.limits import LARGEST
+from lacuna.sources.tables.grids import Grid
 from lacuna.sources.tables.sheet import Sheet
 
 # Among numbers these are gaps too. Among categories, "None" or "-" may be a finding.
 GAP_WORDS = {
     "-", "--", "\u2013", "\u2014", "none", "missing", "unknown", "unk", "nd", "n.d.", "n/d",
     "not done", "not measured", "not recorded", "not available", "___",
-    "#div/0!", "#value!", "#num!", "#ref!",
+    "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?",
 }  # fmt: skip
+ZERO_WORDS = {"none", "nil"}  # among counts
+PYTHONS_GAP = "None"
+_MOST_IN_A_COUNT = 60
 
 _SPACE = " '\u2019\xa0\u202f\u2009"
 _EXPONENT = "(?:[eE][-+]?[0-9]+)?"
@@ -19,7 +23,7 @@ _FORMS = {
     rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}"
     for mark, other in (".,", ",.")
 }
-_PLAIN = rf"-?[0-9]+(?:\.[0-9]+)?{_EXPONENT}"
+_PLAIN = rf"[-+]?[0-9]+(?:\.[0-9]+)?{_EXPONENT}"
 _BOUND = "(?:[<>]=?|[\u2264\u2265]) ?"
 _CURRENCY = "[$\u20ac\xa3]"
 _UNIT = (
@@ -38,7 +42,8 @@ def number_parts(texts: pd.Series) -> pd.DataFrame:
     bare = texts.str.fullmatch(f"{_FORMS['.']}|{_FORMS[',']}")
     parts = pd.DataFrame({"number": texts.where(bare), "bound": "", "unit": ""})
     if not bare.all():
-        found = texts[~bare].str.extract(_DRESSED)
+        top_coded = texts[~bare].str.replace(r"^([0-9]+) ?\+$", r">=\1", regex=True)  # 90+
+        found = top_coded.str.extract(_DRESSED)
         found["unit"] = (found["prefix"].fillna("") + found["unit"].fillna("")).str.strip()
         parts.loc[~bare] = found[list(parts)].fillna({"bound": ""})
     return parts
@@ -48,9 +53,52 @@ def without_gap_words(texts: pd.Series) -> pd.Series:
     return texts[~texts.str.lower().isin(GAP_WORDS)]
 
 
+def are_counts(numbers: pd.Series) -> bool:
+    """Whether numerals are small whole numbers from about 0, apart from codes such as -1 or 99."""
+    if not numbers.str.fullmatch("[-+]?[0-9]{1,9}(?:[.,]0)?").all():
+        return False
+    values = numbers.str.replace(",", ".").astype(float)
+    values = values[~numbers.str.match("-[19]$|-?[789]{2,}")]
+    return 0 <= values.min() <= 2 and values.max() <= _MOST_IN_A_COUNT
+
+
+def none_may_be_zero(texts: pd.Series, numbers: pd.Series) -> bool:
+    """Whether the texts hold `none` beside numerals that come near 0, as doses and volumes do."""
+    nones = texts[texts.str.lower() == "none"]
+    if nones.empty:
+        return False
+    values = pd.to_numeric(numbers.str.replace(",", "."), errors="coerce").dropna()
+    was_typed = (nones != PYTHONS_GAP).any() or (values % 5 == 0).all()
+    return was_typed and values.abs().min() <= values.max() / 4
+
+
+def refuse_unclear_zeros(sheet: Sheet, column: str, unclear: pd.Series) -> None:
+    complaint = (
+        "may mean 0 or a gap; write 0 where it means none, "
+        "or list it in dataset.missing where it means not known"
+    )
+    sheet.refuse_any(unclear, column, complaint)
+
+
+def read_counts(sheet: Sheet, column: str, title: str | None = None) -> pd.Series:
+    """As `read_numbers`, but `none` and `nil` are 0."""
+    texts = sheet.distinct(column)
+    refuse_unclear_zeros(sheet, column, texts == PYTHONS_GAP)
+    zeros = texts.str.lower().isin(ZERO_WORDS)
+    values = _read(sheet, column, texts[~zeros], title)
+    return sheet.spread(column, pd.concat([values, pd.Series(0.0, texts.index[zeros])]))
+
+
 def read_numbers(sheet: Sheet, column: str, title: str | None = None) -> pd.Series:
     """A value for each row, or a refusal. `title` names the values in notices."""
-    parts = number_parts(without_gap_words(sheet.distinct(column)))
+    return sheet.spread(column, _read(sheet, column, sheet.distinct(column), title))
+
+
+def _read(sheet: Sheet, column: str, texts: pd.Series, title: str | None) -> pd.Series:
+    """A value for each of these distinct texts that is no gap."""
+    parts = number_parts(without_gap_words(texts))
+    words = texts[parts.index[parts["number"].isna()]].str.lower()
+    refuse_unclear_zeros(sheet, column, words.isin(["nil", "never", "no", "nothing"]))
     sheet.refuse_any(parts["number"].isna(), column, f"is not a number; {_AS_CATEGORIES}")
     units = parts["unit"].str.lower()
     if units.nunique() > 1:
@@ -65,60 +113,79 @@ def read_numbers(sheet: Sheet, column: str, title: str | None = None) -> pd.Seri
     if (parts["bound"] != "").any():
         count = (sheet.spread(column, parts["bound"]).fillna("") != "").sum()
         sheet.notices.append(f"{title or column}: {count:,} values with < or > count as the limit.")
-    return sheet.spread(column, values)
+    return values
 
 
 def standard_text(sheet: Sheet, column: str) -> pd.Series:
     """The cells with a decimal point and without a unit; gaps and plain numbers stay as typed."""
-    parts = number_parts(without_gap_words(sheet.distinct(column)))
-    values, typed = _values(sheet, column, parts["number"]), sheet.distinct(column)[parts.index]
+    texts = sheet.distinct(column)
+    zeros = texts.str.lower().isin(ZERO_WORDS)
+    parts = number_parts(without_gap_words(texts[~zeros]))
+    values, typed = _values(sheet, column, parts["number"]), texts[parts.index]
     odd = ~typed.str.fullmatch(_PLAIN) | (pd.to_numeric(typed, errors="coerce") - values).abs().gt(
         1e-9 * values.abs()
     )
     numerals = values[odd].astype("str").str.removesuffix(".0")
-    return sheet.spread(column, parts["bound"][odd].str.strip() + numerals).fillna(
-        sheet.text(column)
-    )
+    standard = parts["bound"][odd].str.strip() + numerals
+    if are_counts(parts["number"]):
+        standard = pd.concat([standard, pd.Series("0", texts.index[zeros], dtype="str")])
+    return sheet.spread(column, standard).fillna(sheet.text(column))
 
 
 def _values(sheet: Sheet, column: str, numbers: pd.Series) -> pd.Series:
-    if not sheet.decimal and numbers.str.fullmatch(_PLAIN).all() and _evidence(numbers.head(99)):
+    plain = numbers.str.fullmatch(_PLAIN)
+    if not sheet.decimal and plain.all() and _evidence(numbers.head(99)) and not sheet.grid.typed:
         return numbers.astype("float64[pyarrow]").astype(float)
+    # The format's own numbers are not in doubt.
+    stored = plain & bool(sheet.grid.decimal)
+    if sheet.grid.typed:
+        stored &= ~sheet.distinct(column)[numbers.index].isin(sheet.grid.typed)
     fits = {mark: numbers.str.fullmatch(form) for mark, form in _FORMS.items()}
-    if sheet.grid.decimal and sheet.decimal == ",":  # the format's own numbers are not in doubt
-        typed = numbers.str.fullmatch(_PLAIN)
-        fits = {".": fits["."], ",": fits[","] & ~typed}
-    elif sheet.decimal:
+    fits[","] &= ~stored
+    if sheet.decimal and not (sheet.grid.decimal and sheet.decimal == ","):
         complaint = f"does not fit dataset.decimal={sheet.decimal!r}"
         sheet.refuse_any(~fits[sheet.decimal], column, complaint)
     comma = ~fits["."]
     unclear = fits["."] & fits[","] & numbers.str.contains("[.,]")
     if unclear.any():
-        marks = {sheet.decimal} if sheet.decimal else _decimal_marks(sheet, numbers, unclear)
+        marks = (
+            {sheet.decimal} if sheet.decimal else _decimal_marks(sheet, numbers, stored, unclear)
+        )
         complaint = "may have decimals or thousands; set dataset.decimal to point or comma"
         sheet.refuse_any(unclear & (len(marks) != 1), column, complaint)
         comma |= unclear & (marks == {","})
     if comma.any():
         numbers = numbers.mask(comma, numbers.str.replace(".", "").str.replace(",", "_"))
-    plain = numbers.str.replace(f"[,{_SPACE}]", "", regex=True).str.replace("_", ".")
-    return plain.astype("float64[pyarrow]").astype(float)
+    bare = numbers.str.replace(f"[,{_SPACE}]", "", regex=True).str.replace("_", ".")
+    return bare.astype("float64[pyarrow]").astype(float)
 
 
-def _decimal_marks(sheet: Sheet, numbers: pd.Series, unclear: pd.Series) -> set[str]:
-    """What 1.234 means: by the column's other numbers, else the file's, else its format."""
-    own = {sheet.grid.decimal} if sheet.grid.decimal else set()
-    if found := own | _evidence(numbers):
-        return found
+def _decimal_marks(
+    sheet: Sheet, numbers: pd.Series, stored: pd.Series, unclear: pd.Series
+) -> set[str]:
+    """What the text 1.234 means: by the column's other texts, else the file's, else its format."""
+    grid, found = sheet.grid, _evidence(numbers[~stored])
+    if grid.decimal and grid.typed is None:  # a data frame, whose text is taken as Python's
+        return {grid.decimal} | found
+    if not found:
+        if not sheet.marks:
+            shown = _evidence_in(grid)
+            sheet.marks.update({mark: mark in shown for mark in _FORMS})
+        found = set(filter(sheet.marks.get, _FORMS))
     only_points = not numbers[unclear].str.contains(",").any()
-    if not sheet.marks:
-        shown = _evidence_in(sheet.grid.cells)
-        sheet.marks.update({mark: mark in shown for mark in _FORMS})
-    found = set(filter(sheet.marks.get, _FORMS))
-    return found or ({"."} if only_points and sheet.grid.delimiter == "," else set())
+    has_fractions = numbers[stored].str.contains(".", regex=False).any()
+    usually_points = bool(grid.decimal) or grid.delimiter in (",", " ")
+    # Beside stored fractions, 2.667 may be one more, however the other texts are written.
+    if only_points and (has_fractions or (usually_points and not found)):
+        found.add(".")
+    return found
 
 
-def _evidence_in(cells: pd.DataFrame) -> set[str]:
-    return set().union(*(_evidence(texts.str.strip()) for _, texts in cells.head(10_000).items()))
+def _evidence_in(grid: Grid) -> set[str]:
+    if grid.typed is not None:
+        return _evidence(pd.Series(list(grid.typed), dtype="str"))
+    columns = grid.cells.head(10_000).items()
+    return set().union(*(_evidence(texts.str.strip()) for _, texts in columns))
 
 
 def _evidence(texts: pd.Series) -> set[str]:

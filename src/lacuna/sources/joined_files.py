@@ -1,4 +1,4 @@
-"""Comma-separated files with a fixed header, read so that an error can name its file and line."""
+"""Many CSV files with one header as one table, in which an error names its file and line."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,13 +7,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv
 
 from lacuna.core.errors import LacunaError
+from lacuna.sources.tables.delimited import OpenQuoteError, decoded, split_cells
+
+_CATEGORIES = pa.dictionary(pa.int32(), pa.string())
 
 
 @dataclass(frozen=True)
-class CsvRows:
+class JoinedFiles:
     """The rows of one or many files, as text.
 
     Columns are categorical, so each distinct text is converted once, however many rows hold it.
@@ -28,31 +30,22 @@ class CsvRows:
     def parse(cls, files: Mapping[str, bytes], header: Sequence[str]) -> Self:
         """Parse all files in one pass: thousands of small ones would be slow one by one."""
         texts = [_under_header(name, content, header) for name, content in files.items()]
-        starts = np.cumsum([0, *(text.count(b"\n") for text in texts)])
-        place = cls(pd.DataFrame(), list(files), starts).place
-        ragged: list[int] = []
-        blank: list[int] = []
-
-        def note_ragged(row: csv.InvalidRow) -> str:
-            (ragged if row.text.strip() else blank).append(row.number - 1)
-            return "skip"
-
-        table = csv.read_csv(
-            pa.BufferReader(b"".join(texts)),
-            csv.ReadOptions(column_names=list(header), use_threads=False),
-            csv.ParseOptions(ignore_empty_lines=False, invalid_row_handler=note_ragged),
-            csv.ConvertOptions(
-                column_types=dict.fromkeys(header, pa.dictionary(pa.int32(), pa.string()))
-            ),
-        )
-        if ragged:
-            raise LacunaError(f"{place(ragged[0])}: expected {len(header)} comma-separated values")
-        if table.num_rows + len(blank) != starts[-1]:
-            name = next((n for n, content in files.items() if b'"' in content), next(iter(files)))
+        starts = np.cumsum([1, *(text.count("\n") for text in texts)])
+        try:
+            cells, uneven = split_cells("", "".join(texts), ",", len(header), _CATEGORIES)
+            rows = len(cells) + len(uneven)
+        except OpenQuoteError:
+            rows = 0
+        if rows != starts[-1] - 1:
+            name = next(name for name, text in zip(files, texts, strict=True) if '"' in text)
             raise LacunaError(f"{name}: a quoted value runs past the end of its line")
-        cells = pd.DataFrame({name: _stripped(text) for name, text in table.to_pandas().items()})
-        cells.index = np.delete(np.arange(starts[-1]), blank)
-        return cls(cells[(cells != "").any(axis=1)], list(files), starts)
+        columns = zip(header, cells.items(), strict=True)
+        cells = pd.DataFrame({name: _stripped(text) for name, (_, text) in columns}, cells.index)
+        joined = cls(cells[(cells != "").any(axis=1)], list(files), starts)
+        if ragged := [row for row, text in uneven.items() if text.strip()]:
+            place = joined.place(ragged[0])
+            raise LacunaError(f"{place}: expected {len(header)} comma-separated values")
+        return joined
 
     def where(self, kept: pd.Series) -> Self:
         return type(self)(self.cells[kept], self.names, self.starts)
@@ -88,14 +81,11 @@ def _stripped(text: pd.Series) -> pd.Categorical:
     return pd.Categorical.from_codes(codes[text.cat.codes], distinct)
 
 
-def _under_header(name: str, content: bytes, header: Sequence[str]) -> bytes:
+def _under_header(name: str, content: bytes, header: Sequence[str]) -> str:
     """With an empty line in the header's place, and a line feed after each line."""
-    try:
-        text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError:
-        raise LacunaError(f"{name} is not UTF-8 text; save it as CSV UTF-8") from None
+    text = decoded(name, content).replace("\r\n", "\n").replace("\r", "\n")
     first, _, rows = text.partition("\n")
     first = first.rstrip()
     if [cell.strip(' "').lower() for cell in first.split(",")] != [c.lower() for c in header]:
         raise LacunaError(f"{name}, line 1: expected {','.join(header)!r}, not {first[:80]!r}")
-    return f"\n{rows}\n".encode()
+    return f"\n{rows}\n"

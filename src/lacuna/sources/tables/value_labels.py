@@ -1,0 +1,73 @@
+"""The labels that SPSS, Stata and SAS give to codes: they name categories, or points of a scale."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from lacuna.sources.tables.grids import Grid
+
+GAP = "NA"  # not an empty cell, which may count as no
+_NO_ANSWER = re.compile(
+    r"missing(?: data| values?)?|unknown|no (?:answer|data|response)|n/a|dk"
+    r"|(?:do not|don.?t) know|not (?:known|asked|answered|applicable|available|assessed|done"
+    r"|measured|recorded|reported|stated|tested|ascertained)",
+    re.IGNORECASE,
+)
+_REFUSED = re.compile("(?:refused|refusal|declined)(?: to answer)?", re.IGNORECASE)
+_STRAY_SHARE = 0.02
+
+
+def with_value_labels(grid: Grid, labels: Mapping[str, Mapping[Any, str]]) -> Grid:
+    """Labels take the place of codes, unless only some have one, as the ends of a scale do."""
+    cells, kept, partly, gappy = grid.cells.copy(), {}, [], []
+    for name in filter(labels.__contains__, cells):
+        named = _named_codes(labels[name])
+        gaps = [code for code, label in named.items() if _means_a_gap(code, label)]
+        if (is_gap := cells[name].isin(gaps)).any():
+            cells.loc[is_gap, name] = GAP
+            gappy.append(name)
+        kept[name] = _told_apart({code: label for code, label in named.items() if code not in gaps})
+        codes = cells[name][~cells[name].isin(["", GAP])]
+        if _are_categories(codes, kept[name]):
+            cells[name] = cells[name].replace(kept[name])
+        elif codes.isin(kept[name]).any():
+            partly.append(name)
+    notices = []
+    if gappy:
+        notices.append(f"Codes labelled as unknown or the like are gaps in: {', '.join(gappy)}.")
+    if partly:
+        notices.append(f"Only some values have labels, so the codes are read: {', '.join(partly)}.")
+    return replace(grid, cells=cells, value_labels=kept, notices=notices)
+
+
+def _named_codes(labels: Mapping[Any, str]) -> dict[str, str]:
+    """By the code as its cells have it. A label loses a copy of its code, as in `1 = Yes`."""
+    named = {}
+    for value, label in labels.items():
+        code = value if isinstance(value, str) else str(value).removesuffix(".0")
+        text = re.sub(rf"^\(?{re.escape(code)}(?: ?[.=:)]| -) ?(?=[^\W\d])", "", label.strip())
+        if text not in ("", code):
+            named[code] = text
+    return named
+
+
+def _means_a_gap(code: str, label: str) -> bool:
+    # As code 2 of a treatment, "refused" is a finding. As -1, 9 or 77 it is none.
+    is_set_apart = re.fullmatch("-[0-9]+|[789]+", code)
+    return bool(_NO_ANSWER.fullmatch(label) or (is_set_apart and _REFUSED.fullmatch(label)))
+
+
+def _told_apart(labels: dict[str, str]) -> dict[str, str]:
+    uses = Counter(labels.values())
+    return {code: f"{text} ({code})" if uses[text] > 1 else text for code, text in labels.items()}
+
+
+def _are_categories(codes: pd.Series, labels: dict[str, str]) -> bool:
+    """Whether the codes have labels, but for the odd typing error."""
+    labelled = codes.isin(labels)
+    few_others = codes[~labelled].nunique() < codes[labelled].nunique()
+    return few_others and labelled.mean() >= 1 - _STRAY_SHARE
