@@ -182,6 +182,7 @@ def test_parquets_text_goes_by_its_other_text():
 
 def test_a_workbooks_text_is_refused_where_nothing_tells():
     assert workbook({"a": ["2.667", 1.5]}) == {"a": [2.667, 1.5]}
+    assert workbook({"a": ["3,585", 950]}) == {"a": [3585, 950]}
     for cells in (["2.667", "1,55", 1.5], ["1,234", 1.5]):
         with refused("row 2, column 'a': .* set dataset.decimal"):
             workbook({"a": cells})

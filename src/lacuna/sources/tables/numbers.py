@@ -176,9 +176,10 @@ def _decimal_marks(
     has_fractions = numbers[stored].str.contains(".", regex=False).any()
     usually_points = bool(grid.decimal) or grid.delimiter in (",", " ")
     # Beside stored fractions, 2.667 may be one more, however the other texts are written.
-    if only_points and (has_fractions or (usually_points and not found)):
-        found.add(".")
-    return found
+    if only_points and has_fractions:
+        return found | {"."}
+    has_hundreds = numbers.str.fullmatch("[1-9][0-9]{2}").any()  # so 3,585 is in the thousands
+    return found or ({"."} if usually_points and (only_points or has_hundreds) else set())
 
 
 def _evidence_in(grid: Grid) -> set[str]:
