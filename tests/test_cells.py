@@ -45,7 +45,6 @@ def scored(cells, known):
     [
         ("none|2|1|3|NA|unknown", [0, 2, 1, 3, nan, nan]),
         ("Nil|2|1|NONE|0", [0, 2, 1, 0, 0]),
-        ("none|1|0|1", [0, 1, 0, 1]),
         ("none|1|1", [0, 1, 1]),
         ("None|1|0|1", [nan, 1, 0, 1]),
         ("None|0.4|1.2|7.5", [nan, 0.4, 1.2, 7.5]),
@@ -60,7 +59,15 @@ def test_none_is_zero_among_counts_and_a_gap_among_measurements(cells, values):
 
 @pytest.mark.parametrize(
     "cells",
-    ["None|1|2|3", "never|1|2|3", "none|2.5|10|20", "None|5|10|40", "nil|92|152", "none|50|900"],
+    [
+        "None|1|2|3",
+        "none|0|1",
+        "never|1|2|3",
+        "none|2.5|10|20",
+        "None|5|10|40",
+        "nil|92|152",
+        "none|50|900",
+    ],
 )
 def test_a_word_that_may_be_zero_or_a_gap_is_refused_until_the_user_says(cells):
     word = cells.partition("|")[0]

@@ -34,8 +34,8 @@ def kind_of(sheet: Sheet, column: str) -> Kind:
     if findings.empty:
         return "empty" if len(texts) < 2 else "categories"
     zeros = texts.str.lower().isin(ZERO_WORDS) & (texts != PYTHONS_GAP)
-    few_counts = zeros.any() and findings.str.fullmatch("[0-9.]+").any()  # such as none, 0 and 1
-    may_be_answers = len(findings) < FEW_LEVELS and not few_counts
+    zeros_among_digits = zeros.any() and findings.str.fullmatch("[0-9.]+").any()
+    may_be_answers = len(findings) < FEW_LEVELS and not zeros_among_digits
     if may_be_answers and _is_yes_or_no(findings.str.lower(), texts.str.lower()):
         return "yes or no"
     if findings.isin(sheet.grid.value_labels.get(column, {}).values()).any():
@@ -45,7 +45,8 @@ def kind_of(sheet: Sheet, column: str) -> Kind:
     parts = number_parts(findings)
     if not are_codes(findings, sheet.text(column)) and _are_numbers(sheet, column, findings, parts):
         numbers = parts["number"].dropna()
-        if are_counts(numbers):
+        is_flag = set(numbers.str.removesuffix(".0")) == {"0", "1"}  # whose `none` may be a gap
+        if are_counts(numbers) and not is_flag:
             return "counts"
         return "amounts" if none_may_be_zero(texts, numbers) else "numbers"
     filled = sheet.spread(column, findings).count()
