@@ -17,6 +17,7 @@ from lacuna.sources.tables.table import Table
 from tests.awkward import refused
 
 nan = np.nan
+AGES = np.random.default_rng(0).integers(50, 90, 60).tolist()
 STREETS = ["Mill Road", "Oak West St", "High St, Leeds", "Bergweg", "rue Haute", "Via Roma"]
 ADDRESSES = [f"{n} {chr(97 + n % 26)}{STREETS[n % 6]}" for n in range(1, 41)]
 
@@ -138,13 +139,13 @@ def test_addresses_and_remarks_are_free_text(cells):
         ("12s|20s|31s", [12, 20, 31]),
         ("1e-5|2e-4|3e2|<1e-6", [1e-5, 2e-4, 300, 1e-6]),
         ("11 st|12 st", [11, 12]),
-        ([f"{age:03}" for age in range(60, 105)], range(60, 105)),
-        ([*map(str, range(50, 90)), "07"], [*range(50, 90), 7]),
-        ([*map(str, range(50, 90)), "90+"], range(50, 91)),
+        ([f"{age:03}" for age in AGES], AGES),
+        ([*map(str, AGES), "07"], [*AGES, 7]),
+        ([*map(str, AGES), "90+"], [*AGES, 90]),
     ],
 )
 def test_measurements_that_resemble_them_are_numbers(cells, values):
-    assert_holds(written(cells).load(), list(values))
+    assert_holds(written(cells).load(), values)
 
 
 @pytest.mark.parametrize(

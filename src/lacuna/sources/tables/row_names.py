@@ -33,7 +33,7 @@ def has_row_names(place: str, header: list[str], cells: pd.DataFrame, quoted: bo
     name_fits_second = not names_id[0] or (_are_ids(second) and not names_id[1])
     if _are_ids(first) and name_fits_second and filled.mean() > 0.1:
         return True
-    raise LacunaError(f"{place}: the header is one name short. {_both_remedies(header, cells)}")
+    raise _unclear(place, header, cells)
 
 
 def refuse_shifted_names(place: str, header: list[str], cells: pd.DataFrame) -> None:
@@ -43,16 +43,15 @@ def refuse_shifted_names(place: str, header: list[str], cells: pd.DataFrame) -> 
         and (cells.iloc[:, -1] != "").mean() > 0.5
         and _may_be_row_names(cells.iloc[:, 0])
     ):
-        raise LacunaError(
-            f"{place}: column {len(header)} has values but no name. {_both_remedies(header, cells)}"
-        )
+        raise _unclear(place, header, cells)
 
 
-def _both_remedies(header: list[str], cells: pd.DataFrame) -> str:
-    return (
-        f"If the first column, which starts with {cells.iat[0, 0][:60]!r}, is {header[0]!r}, "
-        "name the last column. If it holds row names, as R writes them, start the header with "
-        "an empty cell, so that each name moves one column to the right"
+def _unclear(place: str, header: list[str], cells: pd.DataFrame) -> LacunaError:
+    return LacunaError(
+        f"{place}: column {len(header)} has values but no name. If the first column, which starts "
+        f"with {cells.iat[0, 0][:60]!r}, is {header[0]!r}, name the last column. If it holds row "
+        "names, as R writes them, start the header with an empty cell, so that each name moves "
+        "one column to the right"
     )
 
 
