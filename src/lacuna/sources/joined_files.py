@@ -41,7 +41,8 @@ class JoinedFiles:
             raise LacunaError(f"{name}: a quoted value runs past the end of its line")
         columns = zip(header, cells.items(), strict=True)
         cells = pd.DataFrame({name: _stripped(text) for name, (_, text) in columns}, cells.index)
-        joined = cls(cells[(cells != "").any(axis=1)], list(files), starts)
+        filled = np.logical_or.reduce([cells[name] != "" for name in header])
+        joined = cls(cells[filled], list(files), starts)
         if ragged := [row for row, text in uneven.items() if text.strip()]:
             place = joined.place(ragged[0])
             raise LacunaError(f"{place}: expected {len(header)} comma-separated values")
@@ -83,7 +84,8 @@ def _stripped(text: pd.Series) -> pd.Categorical:
 
 def _under_header(name: str, content: bytes, header: Sequence[str]) -> str:
     """With an empty line in the header's place, and a line feed after each line."""
-    text = decoded(name, content).replace("\r\n", "\n").replace("\r", "\n")
+    if "\r" in (text := decoded(name, content)):
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     first, _, rows = text.partition("\n")
     first = first.rstrip()
     if [cell.strip(' "').lower() for cell in first.split(",")] != [c.lower() for c in header]:
