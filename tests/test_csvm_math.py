@@ -199,3 +199,13 @@ def test_the_modules_gradients_in_its_settings_equal_finite_differences(penalty,
     settings = [module.get_parameter(name) for name in names]
     assert all(g.abs().min() > 1e-4 for g in torch.autograd.grad(module(*data)[0], settings))
     assert torch.autograd.gradcheck(decisions, settings, eps=1e-5, atol=1e-4, fast_mode=True)
+
+
+@pytest.mark.parametrize("penalty", ["expected_kernel", *PENALTIES])
+def test_the_module_makes_its_tensors_on_its_own_device(penalty):
+    data = Rows.of(MEAN, VARIANCE), tensor(SIGNS), Rows.of(NEW), tensor(DRAWS)
+    layer, gamma = SVMLayer(N), tensor(GAMMA)
+    expected = ConstrainedSVM(layer, gamma, penalty=penalty)(*data)
+    with torch.device("meta"):  # where a tensor made without a device now goes
+        found = ConstrainedSVM(layer, gamma, penalty=penalty)(*data)
+    torch.testing.assert_close(found, expected)

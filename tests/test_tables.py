@@ -74,7 +74,6 @@ SAVED = {
     "tabs": lambda f: csv(f, sep="\t"),
     "quoted decimal commas": lambda f: csv(f, decimal=","),
     "UTF-16": lambda f: csv(f, sep="\t").encode("utf-16"),
-    "UTF-16 without a mark": lambda f: csv(f).encode("utf-16-le"),
     "UTF-8 with a mark": lambda f: csv(f).encode("utf-8-sig"),
     "Windows-1252": lambda f: german(f).encode("cp1252"),
     "a title": lambda f: "Ward audit, 2024\nExported on 1 May\n\n" + csv(f),

@@ -11,8 +11,10 @@ from lacuna import api
 from lacuna.core.spreadsheet import write_csv
 from tests.helpers import write_table
 
-FORMULAS = ["=1+1", "@SUM(A1)", "+A1", "-2+3", "+ve", "-cmd|x!A1", "\t=1", " =1", "\r\n+A1"]
+FORMULAS = ["=1+1", "@SUM(A1)", "+A1", "-2+3", "-cmd|x!A1", "\t=1", " =1", "\r\n+A1"]
 HARMLESS = ["a=1", "-2", "+1.5e-3", "-1,5", "-.5", "-3 %", "+", "++", "-", "<0.5", "it's"]
+FORMULAS += ["+SUM(A1)", "+SUM (A1)", "+ve+EXEC(1)", "-2 +cmd|x!A1", "+ve (EXEC(1))"]
+HARMLESS += ["+ve", "-ve", "+VE", "++ve", "+ve (weak)", "+/-", "-2 SD", "+3mm", "-5--1"]
 
 
 @pytest.mark.parametrize("dtype", ["str", object, "category"])

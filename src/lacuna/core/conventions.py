@@ -4,7 +4,12 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 # A column of `ticks` holds only yes, and is empty for no.
-Kind = Literal["empty", "yes or no", "ticks", "numbers", "dates", "categories", "free text"]
+# The word "none" is a gap among `numbers`, 0 among `counts`, and refused among `amounts`.
+Kind = Literal[
+    "empty", "yes or no", "ticks", "numbers", "counts", "amounts", "dates", "categories",
+    "free text",
+]  # fmt: skip
+NUMERIC: tuple[Kind, ...] = ("numbers", "counts", "amounts")
 Codes: TypeAlias = list[str | float]  # texts and numbers that mean a gap
 Missing: TypeAlias = Codes | dict[str, Codes]  # for all predictors, or by name in lower case
 # In lower case. A letter alone may be a sex or a ward, so each reader decides which to take.

@@ -7,11 +7,20 @@ import pandas as pd
 from lacuna.core.files import whole
 
 _FORMULA = r"\s*[-+=@]"
-_HARMLESS = r"\s*([-+]+|[-+]\s*[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?)\s*"  # signs alone, or a number
+_NUMBER = r"[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?"
+# Without brackets, bars or exclamation marks, these can call no function and no program.
+_WORDS = r"[^()|!=@&\r\n]*"
+_HARMLESS = (
+    rf"\s*[-+][-+/ ]*(?:"
+    rf"ve \({_WORDS}\)"  # +ve (weak)
+    rf"|[A-Za-z]{{2}}{_WORDS}"  # +ve
+    rf"|{_NUMBER}(?:[ %A-Za-z]{_WORDS}|-{{1,2}}{_NUMBER})?"  # -2, -2 SD, -5-0
+    rf")?\s*"
+)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    """A formula gets an apostrophe before it. A finding such as +ve or -2 SD is left as it is."""
 
     def as_text(column: pd.Series) -> pd.Series:
         if pd.api.types.is_numeric_dtype(column):

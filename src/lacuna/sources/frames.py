@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
-from lacuna.core.conventions import Conventions
+from lacuna.core.conventions import NUMERIC, Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import refuse_extremes
 from lacuna.sources.tables.columns import read_as
@@ -69,7 +69,7 @@ def _descriptors(frame: pd.DataFrame, known: Conventions) -> pd.DataFrame:
     plain = {
         name: frame[name].to_numpy(float, na_value=np.nan)
         for name, kind in known.descriptors.items()
-        if kind == "numbers" and name in frame and frame[name].dtype.kind in "fiu"
+        if kind in NUMERIC and name in frame and frame[name].dtype.kind in "fiu"
     }
     for name, values in plain.items():
         refuse_extremes(values, f"the column {name!r} of {_NAME}")

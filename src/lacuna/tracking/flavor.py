@@ -12,6 +12,7 @@ from mlflow.models import Model as Description
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, Array, ColSpec, ParamSchema, ParamSpec, Schema
 
+from lacuna.core.conventions import NUMERIC
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json
 from lacuna.scoring.intake import record_columns
@@ -42,7 +43,7 @@ def _signature(model: Model) -> ModelSignature:
     known, stage = model.intake.conventions, model.pipeline.representation
     inputs = [ColSpec(AnyType(), ID, required=False)]
     inputs += [
-        ColSpec("double" if kind == "numbers" else AnyType(), name)
+        ColSpec("double" if kind in NUMERIC else AnyType(), name)
         for name, kind in known.descriptors.items()
         if name != ID
     ]

@@ -116,7 +116,8 @@ class Machine:
         gram = self._gram(rows)
         values = torch.column_stack([each.at(rows, self.gamma) for each in sampled])
         if penalty == "squared_similarity":
-            root = torch.linalg.cholesky(torch.eye(count) + lam * self._products(sampled))
+            identity = torch.eye(count, device=values.device)
+            root = torch.linalg.cholesky(identity + lam * self._products(sampled))
             shared = torch.linalg.solve_triangular(root, values.T, upper=False).T * lam.sqrt()
             weights, bias = self._solve(gram.minus(shared), self.signs, self.costs)
             factors = -lam * torch.cholesky_solve((weights @ values)[:, None], root)[:, 0]
@@ -129,7 +130,7 @@ class Machine:
 
     def _products(self, sampled: list[Expansion]) -> Tensor:
         """<w_i, w_k> for every pair."""
-        lower = torch.zeros(len(sampled), len(sampled), dtype=torch.float64)
+        lower = self.gamma.new_zeros(len(sampled), len(sampled), dtype=torch.float64)
         for i, first in enumerate(sampled):
             for k, second in enumerate(sampled[: i + 1]):
                 lower[i, k] = first.weights @ second.at(first.points, self.gamma)

@@ -34,12 +34,12 @@ class ConstrainedSVM(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.layer, self.penalty, self.loss = layer, penalty, loss
-        self.register_buffer("first_gamma", gamma.double())
+        gamma = gamma.double()
+        self.register_buffer("first_gamma", gamma)
         self.log_C, self.log_lam, self.log_gamma = (
-            torch.nn.Parameter(torch.tensor(start, dtype=torch.float64).log())
-            for start in (C, lam, 1)
+            torch.nn.Parameter(gamma.new_tensor(start).log()) for start in (C, lam, 1)
         )
-        self.log_relevance = torch.nn.Parameter(torch.zeros(len(gamma), dtype=torch.float64))
+        self.log_relevance = torch.nn.Parameter(gamma.new_zeros(len(gamma)))
 
     @property
     def gamma(self) -> Tensor:
@@ -60,7 +60,7 @@ class ConstrainedSVM(torch.nn.Module):
             draws: For a penalty, versions of `rows`: the fresh one, then one for each sampled SVM.
             weights: Each row's factor on C.
         """
-        costs = self.log_C.exp() * weights * torch.ones(len(rows), dtype=torch.float64)
+        costs = self.log_C.exp() * weights * self.log_C.new_ones(len(rows))
         machine = Machine(signs.double(), costs, self.gamma, self.loss, layer=self.layer)
         expansion, bias = machine.train(self.penalty, rows, draws, self.log_lam.exp())
         return expansion.at(new, machine.gamma) + bias

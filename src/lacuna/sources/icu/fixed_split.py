@@ -9,9 +9,7 @@ from lacuna.sources.tables.header import read_sheet
 
 
 def with_fixed_split(cohort: Cohort, path: str) -> Cohort:
-    sheet = read_sheet(path, names=["patient", "test"])
-    if len(sheet.cells) and not sheet.text("test").iloc[0].isdigit():  # a header after all
-        sheet = sheet.rows(sheet.cells.index[1:])
+    sheet = read_sheet(path, names=["patient", "test"], skip_header=True)
     listed, test = read_ids(sheet, "patient").astype("str"), sheet.text("test")
     sheet.require(test.isin(["0", "1"]), "test", "must be 1 for test or 0 for training")
     sheet.require(~listed.duplicated(), "patient", "is listed twice")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
-from lacuna.core.conventions import Codes, Conventions, Kind
+from lacuna.core.conventions import NUMERIC, Codes, Conventions, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import VARIABLES
 from lacuna.core.parameters import Name, Text, check_parameters
@@ -252,7 +252,7 @@ class Events(Table):
                 parts.append(pd.DataFrame({"variable": f"{name}=" + levels, "value": 1.0}))
             else:
                 values = read_known(own, column, kind, name)
-                if not known and kind == "numbers" and plain_name(name) not in kept:
+                if not known and kind in NUMERIC and plain_name(name) not in kept:
                     values, found = without_codes(values, name, notices)
                     if found:
                         codes[plain_name(name)] = found

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from lacuna.core.conventions import Codes, Kind
+from lacuna.core.conventions import NUMERIC, Codes, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables import identifiers
 from lacuna.sources.tables.columns import kind_of, read_values
@@ -70,7 +70,7 @@ def choose_predictors(
         sheet.notices.extend(column.notices)
         sheet.units.update(column.units)
         values, kind = column.values, column.kind
-        if kind == "numbers" and name not in kept:
+        if kind in NUMERIC and name not in kept:
             values, codes = without_codes(values, name, sheet.notices)
             if codes:
                 chosen.codes[plain_name(name)] = codes

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
-from lacuna.core.conventions import Codes, Conventions, Missing
+from lacuna.core.conventions import NUMERIC, Codes, Conventions, Missing
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Cell, Name, Text, check_parameters
 from lacuna.core.window import Window
@@ -112,9 +112,7 @@ class Table(Source):
         if self.label is not None and cohort.outcomes["label"].dtype.kind == "f":
             numeric.append(sheet.column(self.label))
         standard = {
-            name: standard_text(sheet, name)
-            for name in numeric
-            if kind_of(sheet, name) == "numbers"
+            name: standard_text(sheet, name) for name in numeric if kind_of(sheet, name) in NUMERIC
         }
         return sheet.cells.assign(**standard).set_axis(cohort.ids).loc[ids]
 
