@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.header import read_sheet
+from lacuna.sources.tables.table import Table
 from tests.awkward import refused
 
 ROWS = 40
@@ -69,7 +71,7 @@ def test_spaces_separate_cells_only_where_nothing_else_does():
 
 @pytest.mark.parametrize("quoting", [0, 1])
 def test_a_trailing_delimiter_shifts_nothing(quoting):
-    table = TABLE.set_axis(TABLE.index + 1).reset_index(names="visit")
+    table = TABLE.set_axis(TABLE.index + 1).reset_index(names="visit no")
     header, *rows = table.to_csv(index=False, quoting=quoting).splitlines()
     assert read("\n".join([header, *(f"{row}," for row in rows)])) == texts(table)
 
@@ -168,3 +170,14 @@ def test_a_header_can_be_skipped():
         "a": ["7"],
         "b": ["1"],
     }
+
+
+def test_row_numbers_before_a_wholly_empty_last_column_shift_nothing():
+    rows = "".join(f"{row},{50 + row},{row % 2},\n" for row in range(1, 9))
+    Path("short.csv").write_text("age,died,remark\n" + rows)
+    with pytest.raises(LacunaError, match="R's row names, start the header with one"):
+        Table(path="short.csv").load()
+    for header, first in [(",age,died,remark", "age"), ("visits,age,died,", "visits")]:
+        Path("short.csv").write_text(f"{header}\n{rows}")
+        found = Table(path="short.csv", label="died").load().descriptors
+        assert (found.columns[0], found["age"].iloc[0]) == (first, 51)

@@ -15,7 +15,7 @@ from lacuna.core.conventions import Conventions
 from lacuna.core.window import Window
 from lacuna.pipeline.state import fingerprint
 from lacuna.sources import physionet2012
-from tests import icu_fixtures, test_diabetes130, test_meds, test_physionet2012
+from tests import icu_fixtures, made_up, test_diabetes130, test_meds, test_physionet2012
 from tests.helpers import predictions, trained
 
 ROWS = 120
@@ -300,3 +300,19 @@ def test_a_row_of_totals_is_no_patient(clinic, caption, column, row):
     ):
         with pytest.raises(LacunaError, match="looks like a summary"):
             read()
+
+
+@pytest.mark.parametrize("name", ["physionet2012", "eicu"])
+def test_a_value_that_the_reader_drops_is_in_its_rows_warning(tmp_path, name, monkeypatch):
+    getattr(made_up, name)(tmp_path)
+    source = getattr(lacuna, {"eicu": "Eicu", "physionet2012": "PhysioNet2012"}[name])(path=".")
+    model = trained(source, "model=linear", "features=summary").model
+    wrong = made_up.PULSES & (made_up.EVENTS["id"] == 3) & (made_up.EVENTS["time"] < 40)
+    events = made_up.EVENTS.assign(value=made_up.EVENTS["value"].mask(wrong, 4800))
+    monkeypatch.setattr(made_up, "EVENTS", events)
+    (folder := tmp_path / "new").mkdir()
+    getattr(made_up, name)(folder)
+    warnings = model.score(type(source)(path="new")).table["warning"]
+    assert warnings[warnings != ""].to_dict() == {
+        3: "Dropped as implausible; check the units: heart_rate."
+    }

@@ -85,8 +85,10 @@ def test_a_fresh_process_gives_each_models_held_out_predictions(table):
     for name, result in results.items():
         together, alone = (pd.read_csv(f"{name}{end}.csv", index_col=0) for end in ("", "-alone"))
         expected = predictions(result)
-        assert list(together) == ["prediction", "low", "high"]
+        assert list(together) == ["prediction", "low", "high", "warning"]
         np.testing.assert_allclose(together["prediction"][expected.index], expected, atol=1e-6)
+        for table in (alone, together):
+            table["warning"] = table["warning"].notna().astype(float)
         np.testing.assert_allclose(alone, together.loc[alone.index], atol=1e-6, err_msg=name)
         width = together["high"] - together["low"]
         if "imputer=gplvm" in MODELS[name]:
@@ -258,7 +260,7 @@ def _naming(name):
         (Path("model/pipeline.npz").unlink, "damaged"),
         (lambda: Path("model/lacuna.json").write_text('{"format_'), "damaged"),
         (Path("model/lacuna.json").unlink, "not the folder of a whole model"),
-        (lambda: _edit_manifest(format_version=2), "has format 2.*upgrade Lacuna"),
+        (lambda: _edit_manifest(format_version=3), "has format 3.*upgrade Lacuna"),
         (lambda: _replace_state(lambda file: write_state([1], file)), "holds no model"),
         (lambda: _replace_state(lambda file: np.savez(file, np.array([print]))), "pickle"),
         (_naming("subprocess:Popen"), "damaged"),

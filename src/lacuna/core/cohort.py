@@ -14,6 +14,7 @@ from lacuna.core.privacy import rarely_held
 
 Hours: TypeAlias = float | pd.Series  # one for all, or one for each episode
 SCORE = "score:"  # how the name of a severity score's column in `outcomes` begins
+DROPPED = "dropped:"  # likewise, in new `episodes`, for a count of a variable's implausible values
 
 
 def _no_records(**columns: str) -> pd.DataFrame:

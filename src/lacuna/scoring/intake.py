@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from lacuna.core.cohort import Cohort
+from lacuna.core.cohort import DROPPED, Cohort
 from lacuna.core.conventions import Conventions, Kind
 from lacuna.core.errors import LacunaError
 from lacuna.pipeline.pipeline import Pipeline
@@ -20,7 +20,7 @@ from lacuna.sources.descriptors import in_known_levels, is_icu_database
 from lacuna.sources.frames import from_frame
 from lacuna.sources.tables.gap_codes import is_long_code
 from lacuna.sources.tables.stray_rows import SUMMARY_COMPLAINT, are_captions
-from lacuna.sources.variables import drop_implausible, in_terms_of
+from lacuna.sources.variables import counts_by_episode, in_terms_of, split_implausible
 
 Episodes: TypeAlias = Source | Cohort | pd.DataFrame
 
@@ -120,10 +120,10 @@ class Intake:
             given = in_known_levels(given, self.typical.levels)
         descriptors, impossible = self._descriptors(given)
         dropped = Counter(impossible.sum().to_dict())
-        events, implausible = drop_implausible(observed.events, known.ranges)
-        if implausible:
-            lost = _often_dropped(observed, events, [*implausible.keys() & known.variables])
-            impossible = pd.concat([impossible, lost], axis="columns")
+        events, implausible = split_implausible(observed.events, known.ranges)
+        dropped += Counter(implausible["variable"].value_counts().to_dict())
+        impossible = pd.concat([impossible, _often_dropped(cohort, events, implausible)], axis=1)
+        impossible = impossible.loc[:, impossible.columns.isin([*descriptors, *known.variables])]
         observed = replace(observed, descriptors=descriptors, events=events)
         counts = np.bincount(events["variable"].cat.codes, minlength=len(observed.variables))
         values = Counter(
@@ -131,7 +131,7 @@ class Intake:
         )
         unused = values.keys() - {*self.recordable}
         values += Counter(descriptors.count().to_dict())
-        dropped += Counter(implausible) + Counter(cohort.implausible)
+        dropped += Counter(cohort.implausible)
         hours, last = np.asarray(cohort.episodes.get("observed_hours", np.inf)), _last_hours(events)
         stops_early = cohort.ids.isin(last.index[last < self.early_hour])
         ends_early = ((hours < window.hours) | stops_early) & (window.side == "first")
@@ -199,13 +199,16 @@ def record_columns(pipeline: Pipeline) -> list[str]:
     return ["events"] * bool(features.variables_) + ["notes"] * bool(features.note_types_)
 
 
-def _often_dropped(given: Cohort, kept: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """For each episode and these variables, whether too few of its values are among the `kept`."""
-    before, after = (
-        events.groupby(["episode_id", "variable"]).size() for events in (given.events, kept)
-    )
-    share = 1 - after.reindex(before.index, fill_value=0) / before
-    return share.unstack().reindex(index=given.ids, columns=sorted(names)) > IMPLAUSIBLE_SHARE
+def _often_dropped(cohort: Cohort, kept: pd.DataFrame, implausible: pd.DataFrame) -> pd.DataFrame:
+    """For each episode and variable, whether many values were dropped, here or on reading."""
+    dropped = cohort.episodes.filter(regex=f"^{DROPPED}")
+    dropped = dropped.rename(columns=lambda name: name.removeprefix(DROPPED))
+    if len(implausible):
+        dropped = dropped.add(counts_by_episode(implausible, cohort.ids), fill_value=0)
+    if dropped.empty:
+        return dropped
+    others = counts_by_episode(kept, cohort.ids).reindex(columns=dropped.columns, fill_value=0)
+    return dropped > IMPLAUSIBLE_SHARE * (dropped + others)
 
 
 def _refuse_captions(descriptors: pd.DataFrame, unseen: pd.DataFrame) -> None:

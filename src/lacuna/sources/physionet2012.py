@@ -21,7 +21,7 @@ from lacuna.sources.archives import files_on_disk, is_archive, read_text_files, 
 from lacuna.sources.base import Source
 from lacuna.sources.download import download, download_folder
 from lacuna.sources.joined_files import JoinedFiles
-from lacuna.sources.variables import as_ranges, drop_implausible, packaged_table
+from lacuna.sources.variables import as_ranges, counting_dropped, packaged_table, split_implausible
 
 SetName = Literal["a", "b", "c"]
 
@@ -82,7 +82,7 @@ class PhysioNet2012(Source):
         if not batch:
             raise LacunaError(f"{folder} holds no .txt records")
         while batch:
-            yield _cohort(*_read_records(batch))
+            yield _cohort(*_read_records(batch), is_new=True)
             batch = dict(islice(files, RECORDS_PER_SET))
 
     def _folder(self) -> Path:
@@ -129,24 +129,24 @@ def _records_under(path: Path) -> Iterator[tuple[str, bytes]]:
                 yield name, content
 
 
-def _cohort(descriptors: pd.DataFrame, events: pd.DataFrame) -> Cohort:
+def _cohort(descriptors: pd.DataFrame, events: pd.DataFrame, is_new: bool = False) -> Cohort:
     ids, ranges = descriptors.index, as_ranges(packaged_table("variables.csv"))
     # The challenge does not say which stays belong to one patient.
     episodes = pd.DataFrame({"patient_id": ids, "observed_hours": HOURS_RECORDED}, ids)
-    events, implausible = drop_implausible(events, ranges)
+    events, dropped = split_implausible(events, ranges)
     on_admission = events[events["hour"] == 0].drop_duplicates(["episode_id", "variable"])
     for name in ("age", "height", "weight"):
         values = on_admission[on_admission["variable"] == name]
         descriptors[name] = values.set_index("episode_id")["value"]
     series = events[~events["variable"].isin(["age", "height"])].reset_index(drop=True)
-    return Cohort(
+    cohort = Cohort(
         episodes,
         descriptors,
         episodes[[]],
         series.assign(variable=series["variable"].cat.remove_categories(["age", "height"])),
-        implausible=implausible,
         conventions=Conventions(ranges=ranges),
     )
+    return counting_dropped(cohort, dropped, by_episode=is_new)
 
 
 def _check_count(file: Path) -> None:

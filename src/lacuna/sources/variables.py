@@ -7,7 +7,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from lacuna.core.cohort import Cohort
+from lacuna.core.cohort import DROPPED, Cohort
 
 
 def packaged_table(name: str) -> pd.DataFrame:
@@ -20,16 +20,31 @@ def as_ranges(table: pd.DataFrame) -> dict[str, tuple[float, float]]:
     return {str(row.Index): (float(row.low), float(row.high)) for row in table.itertuples()}
 
 
-def drop_implausible(
+def split_implausible(
     events: pd.DataFrame, ranges: Mapping[str, tuple[float, float]]
-) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The events within their variable's range, and how many of each variable were not."""
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The events within their variable's range, and the episode and variable of each other one."""
     names, codes = events["variable"].cat.categories, events["variable"].cat.codes.to_numpy()
     low, high = np.reshape([ranges.get(name, (-np.inf, np.inf)) for name in names], (-1, 2)).T
     values = events["value"].to_numpy()
     plausible = (values >= low[codes]) & (values <= high[codes])
-    dropped = zip(names, np.bincount(codes[~plausible]).tolist(), strict=False)
-    return events[plausible], {name: count for name, count in dropped if count}
+    return events[plausible], events[["episode_id", "variable"]][~plausible]
+
+
+def counting_dropped(cohort: Cohort, dropped: pd.DataFrame, by_episode: bool) -> Cohort:
+    """The cohort with counts of the `dropped` events; for scoring, also with each episode's."""
+    totals = dropped["variable"].value_counts(sort=False)
+    cohort = replace(cohort, implausible={str(n): int(c) for n, c in totals.items() if c})
+    if not (by_episode and len(dropped)):
+        return cohort
+    counts = counts_by_episode(dropped, cohort.ids).add_prefix(DROPPED)
+    return replace(cohort, episodes=cohort.episodes.join(counts))
+
+
+def counts_by_episode(events: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
+    """How many events each of these episodes has, with a column for each variable that occurs."""
+    counts = events.groupby(["episode_id", "variable"]).size().unstack(fill_value=0)
+    return counts.reindex(ids, fill_value=0).set_axis(list(counts.columns), axis="columns")
 
 
 def in_terms_of(cohort: Cohort, theirs: Collection[str]) -> Cohort:

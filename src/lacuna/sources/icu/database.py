@@ -26,7 +26,7 @@ from lacuna.sources.icu.fixed_split import with_fixed_split
 from lacuna.sources.icu.items import item_map
 from lacuna.sources.icu.measurements import Measurements, Part
 from lacuna.sources.icu.release import Release, find_table
-from lacuna.sources.variables import as_ranges
+from lacuna.sources.variables import as_ranges, counting_dropped
 
 AGE_OVER_89 = 91.4  # the publishers hide these ages; this is their median in MIMIC-III
 _GROUPED = [
@@ -125,7 +125,7 @@ class IcuDatabase(Source):
                 raise LacunaError(
                     f"the model predicts on leaving the ICU, but {open_stays:,} stays have no end"
                 )
-            yield self._with_records(cohort, release, stays, window, measurements)
+            yield self._with_records(cohort, release, stays, window, measurements, is_new=True)
 
     @contextmanager
     def _opened(
@@ -225,6 +225,7 @@ class IcuDatabase(Source):
         stays: pd.DataFrame,
         window: Window,
         measurements: Measurements,
+        is_new: bool = False,
     ) -> Cohort:
         stays = stays.loc[cohort.ids]
         first, last = window.bounds(stays["observed_hours"])
@@ -259,8 +260,8 @@ class IcuDatabase(Source):
                     cohort = replace(cohort, notices=[*cohort.notices, notice])
                 del scans
                 if parts:
-                    events, implausible = measurements.joined(_handed_over(parts))
-                    cohort = replace(cohort, events=events, implausible=implausible)
+                    events, dropped = measurements.joined(_handed_over(parts))
+                    cohort = counting_dropped(replace(cohort, events=events), dropped, is_new)
                 return replace(cohort, **notes.result())
             finally:
                 stopped.set()

@@ -1,6 +1,5 @@
 """From the rows of mapped items to events: one value a measurement, in the canonical unit."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,11 +10,11 @@ import pyarrow.compute as pc
 
 from lacuna.sources.groupings import Groupings
 from lacuna.sources.icu.items import GCS_PARTS, TO_CANONICAL, number_in, recorded
-from lacuna.sources.variables import as_ranges, drop_implausible
+from lacuna.sources.variables import as_ranges, split_implausible
 
 _OCCASION = ["episode_id", "variable", "hour"]
 
-Part = tuple[pd.DataFrame, dict[str, int]]  # events, and how many values were dropped
+Part = tuple[pd.DataFrame, pd.DataFrame]  # the events that are kept, and those that were dropped
 
 
 @dataclass
@@ -45,7 +44,7 @@ class Measurements:
             "value": value,
             "rank": self.items["rank"].to_numpy(np.int8)[item],
         }
-        return drop_implausible(pd.DataFrame(events, copy=False), as_ranges(self.limits))
+        return split_implausible(pd.DataFrame(events, copy=False), as_ranges(self.limits))
 
     def _read_texts(self, texts: pa.Array, item: np.ndarray, value: np.ndarray) -> None:
         """A text that can be read overrules the publisher's number: "120/80" has only one."""
@@ -61,10 +60,10 @@ class Measurements:
         value[rows] = np.where(np.isnan(read), value[rows], read)
 
     def joined(self, parts: Iterable[Part]) -> Part:
-        frames, dropped = [], Counter[str]()
-        for frame, counts in parts:
+        frames, dropped = [], []
+        for frame, implausible in parts:
             frames.append(frame)
-            dropped.update(counts)
+            dropped.append(implausible)
         events = pd.concat(frames, ignore_index=True)
         frames.clear()
         events = _without_copies(events)
@@ -73,7 +72,7 @@ class Measurements:
         if self.wanted is not None and len(helpers := self.variables.difference(self.wanted)):
             events = events[~events["variable"].isin(helpers)].reset_index(drop=True)
             events["variable"] = events["variable"].cat.remove_categories(helpers)
-        return events, dict(sorted(dropped.items()))
+        return events, pd.concat(dropped)
 
 
 def _without_copies(events: pd.DataFrame) -> pd.DataFrame:

@@ -26,10 +26,17 @@ def has_row_names(place: str, header: list[str], cells: pd.DataFrame, quoted: bo
     if quoted and first.is_unique:
         return True
     filled = cells.iloc[:, -1] != ""
+    names_id = [bool(_MAY_NAME_ROWS.search(name.lower())) for name in header[:2]]
+    counts_rows = first.tolist() == [str(row + 1) for row in range(len(first))]
+    if not filled.any() and not names_id[0] and counts_rows and len(first) >= _FEW_ROWS:
+        raise LacunaError(
+            f"{place}: each row ends with an empty cell that has no name. If the first column, "
+            f"which counts the rows, is {header[0]!r}, end the header with an empty cell. If it "
+            "holds R's row names, start the header with one"
+        )
     if filled.sum() <= 1 < len(cells) or not filled.any() or not _may_be_row_names(first):
         return False  # a trailing delimiter, perhaps with a stray cell, or a lost last name
     # If the first name is an id's, it must fit the second column, and no other name may.
-    names_id = [bool(_MAY_NAME_ROWS.search(name.lower())) for name in header[:2]]
     name_fits_second = not names_id[0] or (_are_ids(second) and not names_id[1])
     if _are_ids(first) and name_fits_second and filled.mean() > 0.1:
         return True
