@@ -22,7 +22,7 @@ allowed_targets: [lacuna.*, sklearn.*] # what a _target_ may name
 
 out: null # for lacuna impute: the CSV file to write
 draws: null # how many completed tables to write beside it, for multiple imputation
-use_label: false # whether the label may inform the filled values
+use_label: null # whether the label informs the fills; null is yes for the draws, and no for the filled table
 
 task_defaults: # for the dataset.* settings of these names; a task may change them
   no_transfers: true

@@ -13,8 +13,7 @@ from lacuna.cli.overrides import impute
 from lacuna.core import masks
 from lacuna.core.errors import LacunaError
 from lacuna.features.carry_forward import carried_forward
-from lacuna.imputers.gplvm import GPLVMImputer
-from lacuna.imputers.tables import TableImputer
+from lacuna.imputers.multiple import draw_tables
 from lacuna.pipeline.cache import Cache
 from lacuna.protocols.imputation import ImputationStudy
 from tests.helpers import evaluate, predictions
@@ -123,23 +122,6 @@ def test_impute_writes_the_table_back_in_its_own_words(truth, capsys):
     assert f"Gaps filled: {given.iloc[:, :6].isna().sum().sum()}," in capsys.readouterr().out
 
 
-def test_a_drawn_category_agrees_with_the_number_drawn_beside_it():
-    x = np.random.default_rng(0).normal(size=(400, 2))
-    table = pd.DataFrame({"x": x[:, 0], "noise": x[:, 1], "side": np.where(x[:, 0] > 0, "B", "A")})
-    table.loc[:159, ["x", "side"]] = np.nan
-    imputer = TableImputer(GPLVMImputer(steps=10)).fit(table)
-    [drawn] = imputer.draws(table, 1, seed=0)
-    assert ((drawn["x"] > 0) == (drawn["side"] == "B"))[:160].mean() > 0.75
-
-
-def test_draws_vary_as_much_as_a_mean_from_the_observed_values_would():
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 1)), columns=["x"])
-    table.loc[100:] = np.nan
-    imputer = TableImputer(GPLVMImputer(steps=1, dimensions=1, inducing=2, correct=False))
-    means = [drawn["x"].mean() for drawn in imputer.fit(table).draws(table, 20, seed=0)]
-    assert 0.06 < np.std(means) < 0.15  # 0.1 in theory; draws from one fit would give 0.03
-
-
 def test_empty_rows_scarce_columns_limits_and_large_numbers_come_back_rightly(capsys):
     x = np.random.default_rng(0).normal(size=60).round(2)
     table = pd.DataFrame(
@@ -173,14 +155,35 @@ def test_a_study_can_leave_the_categories_out():
     ]
 
 
-def test_the_label_informs_only_on_request(truth):
-    found = []
-    for use in ("false", "true"):
-        impute([*TABLE, "imputer=mice", "out=f.csv", f"use_label={use}"])
-        filled, gaps = pd.read_csv("f.csv"), pd.read_csv("t.csv")["lactate"].isna()
-        found.append(filled["lactate"][gaps].corr(truth["died"][gaps]))
-    assert abs(found[0]) < 0.3 < 0.9 < found[1]
-    assert filled["lactate_low"][gaps].isna().all()
+@pytest.mark.parametrize(
+    ("setting", "in_filled_table", "in_draws", "notice"),
+    [
+        ("seed=0", False, True, "draws use the label, as Rubin's rules need, so they must not"),
+        ("use_label=true", True, True, "filled table uses the label, so it must not be used"),
+        ("use_label=false", False, False, "will be biased towards zero"),
+    ],
+)
+def test_the_label_informs_the_draws_by_default_and_the_filled_table_on_request(
+    truth, capsys, setting, in_filled_table, in_draws, notice
+):
+    impute([*TABLE, "imputer=mice", "out=f.csv", "draws=1", setting])
+    gaps = pd.read_csv("t.csv")["lactate"].isna()
+    for name, uses_label in [("f.csv", in_filled_table), ("f_1.csv", in_draws)]:
+        correlation = pd.read_csv(name)["lactate"][gaps].corr(truth["died"][gaps])
+        assert correlation > 0.6 if uses_label else abs(correlation) < 0.3
+    assert notice in capsys.readouterr().out
+    assert pd.read_csv("f.csv")["lactate_low"][gaps].isna().all()
+
+
+def test_the_command_writes_the_draws_that_were_measured(truth, capsys):
+    table = pd.read_csv("t.csv")[["urea", "lactate", "died"]].dropna(how="all")
+    table.to_csv("t.csv", index=False)
+    arguments = ["dataset=table", "dataset.path=t.csv", *SMALL, "draws=1", "seed=3"]
+    impute([*arguments, "dataset.label=died", "out=f.csv"])
+    [drawn] = draw_tables(table[["urea", "lactate"]], table["died"], 1, seed=3)
+    np.testing.assert_allclose(pd.read_csv("f_1.csv")[list(drawn)], drawn)
+    impute(["dataset=table", "dataset.path=t.csv", "imputer=mean", "draws=1", "out=g.csv"])
+    assert "Name your analysis's outcome as dataset.label" in capsys.readouterr().out
 
 
 def test_an_untidy_table_comes_back_as_standard_csv():
@@ -211,7 +214,6 @@ def test_a_source_of_series_gives_its_summary_features():
         ("", "needs out=FILE.csv"),
         ("out=t.csv", "is the input"),
         ("out=nowhere/f.csv", "the folder nowhere does not exist"),
-        ("out=f.csv imputer=knn draws=2", "need an imputer with a posterior"),
         ("out=f.csv imputer=locf", "needs series, which a table lacks"),
         ("out=f.csv imputer=none", "use imputer=gplvm or imputer=knn"),
         ("out=f.csv dataset.label=null use_label=true", "needs a label"),

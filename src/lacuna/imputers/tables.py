@@ -1,6 +1,5 @@
 """Any imputer on a data frame that has categories too."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,7 +8,6 @@ import pandas as pd
 from sklearn.base import clone
 
 from lacuna.core.limits import MATRIX
-from lacuna.core.progress import track
 from lacuna.imputers.base import Imputer
 
 FEW_VALUES = 10  # too few to tell how a column varies
@@ -38,7 +36,8 @@ class TableImputer:
         )
         widths = [1] * len(self.numbers_) + [min(len(s), _LEVELS) for s in self.shares_.values()]
         self.groups_ = np.repeat(range(len(widths)), widths)
-        self.imputer_ = self._fitted(self.encode(table))
+        options = {"column_groups": self.groups_} if isinstance(self.imputer, Imputer) else {}
+        self.imputer_ = clone(self.imputer).fit(self.encode(table), **options)
         return self
 
     @property
@@ -66,32 +65,6 @@ class TableImputer:
         levels = {name: odds.argmax(axis=1) for name, odds in self._level_chances(chances).items()}
         low, high = (self._numbers(table, limit) for limit in limits)
         return self._decode(table, values, levels), low, high
-
-    def draws(self, table: pd.DataFrame, count: int, seed: int) -> Iterator[pd.DataFrame]:
-        """Completions of the training table, each from a fit of its own, as Rubin's rules need.
-
-        A fit on a random half varies as much as one on a bootstrap sample, and has no repeated
-        rows to spoil its calibration.
-        """
-        X, rng = self.encode(table), np.random.default_rng(seed)
-        observed = ~np.isnan(X)
-        scarce = observed[:, observed.sum(axis=0) < FEW_VALUES].any(axis=1)
-        for _ in track(range(count), "Drawing tables"):
-            half = scarce | (rng.permutation(len(X)) < len(X) / 2)
-            half[observed[:, ~observed[half].any(axis=0)].any(axis=1)] = True
-            posterior = self._fitted(X[half]).posterior(X)
-            [values] = posterior.sample(1, int(rng.integers(2**31)), keys=np.arange(len(X)))
-            # The joint draw names a level; chance decides only where it names none or several.
-            chances = self._level_chances(values + 1e-4 * posterior.mean) if self.shares_ else {}
-            levels = {
-                name: (odds.cumsum(axis=1)[:, :-1] < rng.random((len(X), 1))).sum(axis=1)
-                for name, odds in chances.items()
-            }
-            yield self._decode(table, values, levels)
-
-    def _fitted(self, X: np.ndarray) -> Any:
-        options = {"column_groups": self.groups_} if isinstance(self.imputer, Imputer) else {}
-        return clone(self.imputer).fit(X, **options)
 
     def _level_chances(self, means: np.ndarray) -> dict[str, np.ndarray]:
         found = {}

@@ -12,8 +12,8 @@ from lacuna.core.limits import Size
 from lacuna.core.outputs import check_writable, csv_path
 from lacuna.core.parameters import Text
 from lacuna.core.spreadsheet import write_csv
+from lacuna.imputers.multiple import draw_tables
 from lacuna.imputers.tables import FEW_VALUES, TableImputer
-from lacuna.pipeline.parts import GivesPosterior
 
 _DIGITS = 8
 
@@ -24,7 +24,7 @@ class Completion:
 
     out: Text | None = None
     draws: Size | None = None
-    use_label: bool = False
+    use_label: bool | None = None  # None is true for the draws, and false for the filled table
 
     def paths(self) -> list[Path]:
         """Of the filled table, and then of each draw."""
@@ -34,8 +34,6 @@ class Completion:
     def check(self, imputer: Any, inputs: list[Path]) -> None:
         for path in self.paths():
             check_writable(path, inputs)
-        if self.draws and not isinstance(imputer, GivesPosterior):
-            raise LacunaError("draws need an imputer with a posterior; use imputer=gplvm")
 
     def write(
         self,
@@ -61,6 +59,8 @@ class Completion:
             raise LacunaError(f"the output would have two columns called {taken[0]!r}; rename it")
         if table.columns.empty:
             raise LacunaError("the table has no column of numbers or categories to fill")
+        drawn_with = None if self.use_label is False else labels
+        draws = draw_tables(table, drawn_with, self.draws, seed) if self.draws else []
         inputs = table.assign(**{"\0label": labels}) if self.use_label else table
         fitted = TableImputer(imputer).fit(inputs)
 
@@ -86,16 +86,39 @@ class Completion:
         write_csv(
             pd.concat([shown, *map(pd.Series.rename, bounds, limit_names)], axis="columns"), first
         )
+        for path, values in zip(others, draws, strict=True):
+            write_csv(completed(values), path)
+        notices = []
+        if scarce:
+            notices.append(f"Too few values for an interval, or a sound fill: {', '.join(scarce)}.")
+        if not fitted.has_posterior:
+            notices.append("This imputer gives no intervals.")
+        notices.append(f"Gaps filled: {gaps.sum().sum():,}, in {first}")
+        if self.use_label:
+            notices.append(
+                "The filled table uses the label, so it must not be used to test a model."
+            )
         if others:
-            for path, values in zip(others, fitted.draws(inputs, len(others), seed), strict=True):
-                write_csv(completed(values), path)
-        return [
-            *[f"Too few values for an interval, or a sound fill: {', '.join(scarce)}."]
-            * bool(scarce),
-            *["This imputer gives no intervals."] * (not fitted.has_posterior),
-            f"Gaps filled: {gaps.sum().sum():,}, in {first}",
-            *[f"Draws: {len(others)}, from {path}" for path in others[:1]],
-        ]
+            notices += [f"Draws: {len(others)}, from {others[0]}", self._about_draws(labels)]
+        return notices
+
+    def _about_draws(self, labels: pd.Series | None) -> str:
+        if labels is None:
+            return (
+                "No label is named, so the draws use every predictor, and they must not be used to "
+                "test a model. Name your analysis's outcome as dataset.label, or its coefficients "
+                "may be biased."
+            )
+        if self.use_label is False:
+            return (
+                "The draws leave out the label (use_label=false), so in a regression on the label, "
+                "the coefficients of columns with gaps will be biased towards zero. "
+                "For Rubin's rules, remove use_label=false."
+            )
+        return (
+            "The draws use the label, as Rubin's rules need, so they must not be used to test a "
+            "model. To test one, choose imputer= in a run."
+        )
 
 
 def _exact(cells: pd.Series) -> pd.Series:

@@ -1,0 +1,124 @@
+"""How likely each row's label is, given its predictors: what ties the draws to the outcome."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import pandas as pd
+
+from lacuna.imputers.coding import Category, Number, coded, standardised
+from lacuna.imputers.regressions import Linear, Multinomial, draw_classes
+
+_CLEAR_BEND = 3  # standard errors
+_POWERS = (1, 0.5, 0)
+
+
+class LabelModel(ABC):
+    """A regression of the label on every term of the design, over the rows that have a label.
+
+    Attributes:
+        weights: `[outputs, terms]`, as last drawn. A row's outputs are these times its terms.
+    """
+
+    weights: np.ndarray
+
+    def __init__(self, label: Category | Number) -> None:
+        self.label, self.has_label = label, label.codes >= 0
+
+    def draw(self, design: np.ndarray, rng: np.random.Generator) -> None:
+        """Replace `weights` by a draw from their posterior."""
+        self._draw(design if self.has_label.all() else design[self.has_label], rng)
+
+    @abstractmethod
+    def terms(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Each row's label as terms for another regression. A missing label is drawn first."""
+
+    def log_likelihood(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Of these rows' labels, given `[outputs, rows]`. It is 0 where the label is missing."""
+        return self._log_likelihood(self.label.codes[rows], outputs) * self.has_label[rows]
+
+    def bend(self, column: Number) -> np.ndarray:
+        """The column's square as a further term if the label clearly needs it, or else no term."""
+        square = standardised(np.square(column.terms[:, -1:]), column.codes)
+        both = self.has_label & (column.codes >= 0)
+        terms = np.c_[np.ones(len(square)), column.terms, square][column.codes[both]]
+        if len(terms) > terms.shape[1]:
+            basis = np.linalg.qr(terms)[0]
+            label = self.label.terms[self.label.codes[both]]
+            explained = basis.T @ label
+            error = np.sqrt(np.square(basis[:, -1]) @ np.square(label - basis @ explained))
+            if (np.abs(explained[-1]) > _CLEAR_BEND * error).any():
+                return square
+        return square[:, :0]
+
+    @abstractmethod
+    def _draw(self, design: np.ndarray, rng: np.random.Generator) -> None: ...
+
+    @abstractmethod
+    def _log_likelihood(self, codes: np.ndarray, outputs: np.ndarray) -> np.ndarray: ...
+
+
+class ClassLabel(LabelModel):
+    """Logistic regression, for two classes or more."""
+
+    label: Category
+
+    def __init__(self, label: Category) -> None:
+        super().__init__(label)
+        self._regression = Multinomial(label.classes[label.codes[self.has_label]])
+
+    def terms(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        codes = self.label.codes.copy()
+        codes[~self.has_label] = draw_classes(self.weights @ design[~self.has_label].T, rng)
+        return self.label.terms[codes]
+
+    def _draw(self, design: np.ndarray, rng: np.random.Generator) -> None:
+        self.weights = self._regression.draw(design, rng)
+
+    def _log_likelihood(self, codes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        outputs = outputs - outputs.max(axis=0)
+        own = outputs[self.label.classes[codes], np.arange(len(codes))]
+        return own - np.log(np.exp(outputs).sum(axis=0))
+
+
+class NumberLabel(LabelModel):
+    """Linear regression of the label, its square root or its logarithm, whichever fits best."""
+
+    def __init__(self, label: Number) -> None:
+        super().__init__(label)
+        self._scales = _power_transforms(label)
+        self._regression = Linear(int(self.has_label.sum()))
+
+    def terms(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        targets = self._targets[self.label.codes]
+        targets[~self.has_label] = rng.normal(design[~self.has_label] @ self.weights[0], self._sd)
+        return standardised(targets[:, None], np.flatnonzero(self.has_label))
+
+    def _draw(self, design: np.ndarray, rng: np.random.Generator) -> None:
+        targets = self._scales[self.label.codes[self.has_label]]
+        gram, products = design.T @ design, design.T @ targets
+        explained = (products * self._regression.mode(gram, products)).sum(axis=0)
+        best = (np.square(targets).sum(axis=0) - explained).argmin()
+        weights, self._sd = self._regression.draw(gram, products[:, best], targets[:, best], rng)
+        self.weights, self._targets = weights[None], self._scales[:, best]
+
+    def _log_likelihood(self, codes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return -np.square((self._targets[codes] - outputs[0]) / self._sd) / 2
+
+
+def label_model(labels: pd.Series) -> LabelModel:
+    """`labels` must have at least two values."""
+    label = coded(labels)
+    return NumberLabel(label) if isinstance(label, Number) else ClassLabel(label)
+
+
+def _power_transforms(label: Number) -> np.ndarray:
+    """`[values, powers]`: Box and Cox's, scaled so that their residuals can be compared."""
+    observed = label.codes[label.codes >= 0]
+    values = label.values.clip(label.values[observed].min())
+    if values[0] < 0:
+        return label.terms[:, :1]
+    if values[0] == 0:
+        values = values + values[values > 0].min()
+    ratios = values / np.exp(np.log(values[observed]).mean())
+    scales = np.column_stack([ratios**p / p if p else np.log(ratios) for p in _POWERS])
+    return (scales - scales[observed].mean(axis=0)) / ratios[observed].std()

@@ -1,0 +1,126 @@
+"""Bayesian regressions that give one draw of their coefficients at a time, for a Gibbs sampler.
+
+A design's first column is all ones, and its others have an SD of about 1.
+"""
+
+import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
+
+_LEAST_PRECISION = 0.25
+_DEGREES = 2  # of freedom, of the slopes' t prior
+_NEWTON_STEPS, _SETTLED, _LONGEST_STEP = 10, 1.5, 4.0  # the last two in log odds
+
+
+class Prior:
+    """Holds the slopes near zero where there are few rows for so many, but lets large ones be.
+
+    It is a t distribution, as a normal one whose precision is drawn anew for each slope.
+    """
+
+    def __init__(self, n_rows: int) -> None:
+        self._n_rows = n_rows
+        self._surprise: np.ndarray | float = 1
+
+    def precisions(self, width: int) -> np.ndarray:
+        precisions = np.full(width, _LEAST_PRECISION) + self._typical(width) / self._surprise
+        precisions[0] = 0
+        return precisions
+
+    def root(self, gram: np.ndarray) -> np.ndarray:
+        """The Cholesky factor of the posterior's precision."""
+        return np.linalg.cholesky(gram + np.diag(self.precisions(len(gram))))
+
+    def update(self, weights: np.ndarray, rng: np.random.Generator) -> None:
+        sizes = _DEGREES + self._typical(len(weights)) * np.square(weights)
+        self._surprise = sizes / rng.chisquare(_DEGREES + 1, len(weights))
+
+    def _typical(self, width: int) -> float:
+        return width**2 / self._n_rows
+
+
+class Linear:
+    """Linear regression from the design's cross-products: `gram`, and `products` with the target.
+
+    Args:
+        n_known: The number of rows in which the target was observed.
+    """
+
+    def __init__(self, n_known: int) -> None:
+        self._prior = Prior(n_known)
+
+    def mode(self, gram: np.ndarray, products: np.ndarray) -> np.ndarray:
+        return _solve(self._prior.root(gram), products)
+
+    def draw(
+        self, gram: np.ndarray, products: np.ndarray, target: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, float]:
+        """The coefficients and the residual SD."""
+        root = self._prior.root(gram)
+        mode = _solve(root, products)
+        squares = max(target @ target - mode @ products, 1e-12)
+        sd = np.sqrt(squares / rng.chisquare(len(target) - 1))
+        weights = mode + sd * _noise(root, rng)
+        self._prior.update(weights / sd, rng)
+        return weights, sd
+
+
+class Multinomial:
+    """Logistic regression of `classes`, which are 0 (the reference), 1 and so on.
+
+    Each class's coefficients are drawn in turn, from the normal approximation at their mode.
+    """
+
+    def __init__(self, classes: np.ndarray) -> None:
+        self._classes, self._counts = classes, np.bincount(classes)
+        self._priors = [Prior(len(classes)) for _ in self._counts]
+        self._modes = self._weights = np.empty(0)
+
+    def draw(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """`[classes, columns of the design]`."""
+        if not self._modes.size:
+            self._modes = np.zeros((len(self._counts), design.shape[1]))
+            self._modes[:, 0] = np.log(self._counts / self._counts[0])
+            self._weights = self._modes.copy()
+        odds = _exp(self._weights @ design.T)
+        for own in range(1, len(odds)):
+            odds[own] = 0
+            root = self._find_mode(design, own, odds.sum(axis=0))
+            self._weights[own] = self._modes[own] + _noise(root, rng)
+            self._priors[own].update(self._weights[own], rng)
+            odds[own] = _exp(design @ self._weights[own])
+        return self._weights
+
+    def _find_mode(self, design: np.ndarray, own: int, other_odds: np.ndarray) -> np.ndarray:
+        """Newton's method, from the class's last mode. Returns the root of the precision."""
+        mode, prior = self._modes[own], self._priors[own]
+        for _ in range(_NEWTON_STEPS):
+            odds = _exp(design @ mode)
+            chance = odds / (odds + other_odds)
+            weighted = design * np.sqrt(chance * (1 - chance) + 1e-9)[:, None]
+            root = prior.root(weighted.T @ weighted)
+            errors = (self._classes == own) - chance
+            step = _solve(root, errors @ design - prior.precisions(len(mode)) * mode)
+            # A long step may overshoot. A few far-out rows do not count.
+            length = np.quantile(np.abs(design @ step), 0.99, method="higher")
+            mode += step / max(1, length / _LONGEST_STEP)
+            if length < _SETTLED:
+                break
+        return root
+
+
+def draw_classes(log_odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random class for each row, from `[classes, rows]`."""
+    return (log_odds + rng.gumbel(size=log_odds.shape)).argmax(axis=0)
+
+
+def _exp(log_odds: np.ndarray) -> np.ndarray:
+    return np.exp(log_odds.clip(-100, 100))
+
+
+def _solve(root: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return cho_solve((root, True), vectors, check_finite=False)
+
+
+def _noise(root: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Normal, with the precision whose Cholesky factor is `root`."""
+    return solve_triangular(root.T, rng.normal(size=len(root)), check_finite=False)
