@@ -20,9 +20,9 @@ from benchmarks.figures import Figure
 from lacuna.imputers.multiple import draw_tables
 
 DATA_SET = "heart-failure-icu"
-SEED, MISSING = 2027, 0.4
+SEED, MISSING = 2029, 0.4
 DRAWS = 5
-TABLES, FEWER_TABLES = 500, 60  # for the two main designs, and for each other one
+TABLES, FEWER_TABLES = 500, 80  # for the two main designs, and for each other one
 
 SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "normal": lambda score: score,
@@ -134,7 +134,7 @@ def heart_failure(data: Path) -> Figure:
     )
     rng, design = np.random.default_rng(SEED), Design()
     estimates = []
-    for seed in range(FEWER_TABLES // 3):
+    for seed in range(FEWER_TABLES // 4):
         gappy = table.assign(x=table["x"].mask(gaps_by(table["y"], rng)))
         estimates.append(pooled(design, gappy, seed)[0])
     method = f"Urea's pooled coefficient over the full data's, for {len(estimates)} sets of gaps"

@@ -115,6 +115,31 @@ def test_draws_keep_observed_cells_and_hold_only_what_a_column_can():
             assert set(drawn[name][table[name].isna()]) == set(full[name])
 
 
+def test_each_level_of_a_category_is_drawn_about_as_often_as_it_was_observed():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(800, 8))).assign(ward=rng.choice(list("abcdefghij"), 800))
+    table.loc[400:, "ward"] = np.nan
+    drawn = pd.concat([own["ward"][400:] for own in draw_tables(table, None, 10, seed=0)])
+    assert (drawn.value_counts() / 10 / table["ward"].value_counts()).between(0.75, 1.3).all()
+
+
+def test_a_rare_finding_stays_rare_in_a_wide_table():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 30)))
+    table["finding"] = np.r_[np.ones(6), np.zeros(594), np.full(400, np.nan)]
+    shares = [own["finding"][600:].mean() for own in draw_tables(table, None, 20, seed=0)]
+    assert 0.005 < np.mean(shares) < 0.025  # 0.01 was observed
+
+
+def test_only_a_numeric_label_takes_draws_past_the_observed_range():
+    rng = np.random.default_rng(0)
+    x = pd.Series(rng.lognormal(size=1000))
+    y = x + rng.normal(size=1000)
+    table = pd.DataFrame({"x": x.mask(y > 8)})
+    [by_number], [by_class] = (draw_tables(table, own, 1, seed=0) for own in (y, (y > 2) * 1))
+    assert by_number["x"].max() == pytest.approx(x.max(), rel=0.25)
+    assert by_class["x"].max() == table["x"].max() < x.max() / 2
+
+
 @pytest.mark.parametrize("labels", [None, [0, 1, np.nan, 1], [2.5, 7, 1, np.nan], [np.nan] * 4])
 def test_a_table_with_more_columns_than_rows_is_completed(labels):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(4, 8))).mask(np.eye(4, 8) > 0)

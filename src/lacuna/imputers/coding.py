@@ -54,7 +54,7 @@ class Number:
     """A column that rises with a normal score, in steps from one of its values to the next.
 
     Attributes:
-        values: The observed ones, short of wild ones, and more where a tail is long; ascending.
+        values: The observed ones, short of wild ones, and any added in its tails; ascending.
         codes: Each row's place in `values`, or -1 for a gap.
         cuts: The scores between which each value is taken, from minus to plus infinity.
         scores: Each value's middle score.
@@ -68,13 +68,13 @@ class Number:
     terms: np.ndarray
 
     @classmethod
-    def of(cls, column: np.ndarray) -> Self:
+    def of(cls, column: np.ndarray, with_tails: bool) -> Self:
         support, observed = Support.of(column), ~np.isnan(column)
         column = column.clip(support.low, support.high)
         known = column[observed]
         values, ladder = np.unique(known), np.sort(known)
         heights = ndtri((np.arange(len(known)) + 0.5) / len(known))
-        if support.levels is None and len(known) >= _LEAST_FOR_A_TAIL:
+        if with_tails and support.levels is None and len(known) >= _LEAST_FOR_A_TAIL:
             below, above = -_tail(-known)[::-1], _tail(known)
             lower, higher = heights[0] - _TAIL_SCORES[::-1], heights[-1] + _TAIL_SCORES
             ladder = np.r_[below, ladder, above]
@@ -82,7 +82,8 @@ class Number:
             # Observed values lie far apart in a long tail, so others are put between them too.
             far = np.arange(_TAIL_START, higher[-1], _TAIL_SCORES[0] / 2)
             far = np.r_[-far if len(below) else [], far if len(above) else []]
-            values = np.union1d(values, _in_the_form_of(known, np.interp(far, heights, ladder)))
+            more = np.asarray(np.interp(far, heights, ladder))
+            values = np.union1d(values, _in_the_form_of(known, more))
         cuts = np.r_[-np.inf, np.interp((values[1:] + values[:-1]) / 2, ladder, heights), np.inf]
         scores = ndtri(((ndtr(cuts[1:]) + ndtr(cuts[:-1])) / 2).clip(max=1 - 1e-15))
         codes = np.where(observed, np.searchsorted(values, column), -1)
@@ -91,13 +92,13 @@ class Number:
         return cls(values, codes, cuts, scores, terms[:, :1] if is_symmetric else terms)
 
 
-def coded(column: pd.Series) -> Category | Number:
-    """`column` must have at least one value."""
+def coded(column: pd.Series, with_tails: bool = False) -> Category | Number:
+    """`column` must have a value. `with_tails` lets long tails go past the observed range."""
     if pd.api.types.is_numeric_dtype(column):
         numbers = column.to_numpy(float, na_value=np.nan)
         support = Support.of(numbers)
         if support.varies and (support.levels is None or len(support.levels) > _FEW_NUMBERS):
-            return Number.of(numbers)
+            return Number.of(numbers, with_tails)
     return Category.of(column)
 
 

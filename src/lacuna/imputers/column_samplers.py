@@ -106,7 +106,8 @@ class NumberSampler(ColumnSampler):
 
     def _draw(self, label: LabelModel | None, rng: np.random.Generator) -> np.ndarray:
         matrix, others = self.design.matrix, self.others
-        gram, products = self.design.gram[others][:, others], (self._scores @ matrix)[others]
+        gram = self.design.gram.take(others, axis=0).take(others, axis=1)
+        products = (self._scores @ matrix)[others]
         weights = np.zeros(matrix.shape[1])
         weights[others], sd = self._regression.draw(gram, products, self._scores, rng)
         means = matrix @ weights

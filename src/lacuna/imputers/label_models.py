@@ -4,11 +4,14 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from lacuna.imputers.coding import Category, Number, coded, standardised
 from lacuna.imputers.regressions import Linear, Multinomial, draw_classes
 
+_LEAST_ROWS = 30  # to judge a column's relation to the label
 _CLEAR_BEND = 3  # standard errors
+_CLOSE_RELATION = 0.3  # a correlation
 _POWERS = (1, 0.5, 0)
 
 
@@ -36,19 +39,33 @@ class LabelModel(ABC):
         """Of these rows' labels, given `[outputs, rows]`. It is 0 where the label is missing."""
         return self._log_likelihood(self.label.codes[rows], outputs) * self.has_label[rows]
 
-    def bend(self, column: Number) -> np.ndarray:
-        """The column's square as a further term if the label clearly needs it, or else no term."""
+    def locates(self, column: pd.Series) -> bool:
+        """Whether a label can show that the column's value lies beyond all the observed ones."""
+        return False
+
+    def bend(self, column: Number, rng: np.random.Generator) -> np.ndarray:
+        """The column's square as a further term if the label clearly needs it, or else no term.
+
+        A score test decides, in a regression of the label on this column alone.
+        """
         square = standardised(np.square(column.terms[:, -1:]), column.codes)
-        both = self.has_label & (column.codes >= 0)
-        terms = np.c_[np.ones(len(square)), column.terms, square][column.codes[both]]
-        if len(terms) > terms.shape[1]:
-            basis = np.linalg.qr(terms)[0]
-            label = self.label.terms[self.label.codes[both]]
-            explained = basis.T @ label
-            error = np.sqrt(np.square(basis[:, -1]) @ np.square(label - basis @ explained))
-            if (np.abs(explained[-1]) > _CLEAR_BEND * error).any():
+        rows = np.flatnonzero(self.has_label & (column.codes >= 0))
+        if len(rows) < _LEAST_ROWS:
+            return square[:, :0]
+        line = np.c_[np.ones(len(square)), column.terms][column.codes[rows]]
+        curve = square[column.codes[rows], 0]
+        for errors, sds in zip(*self._errors(line, self.label.codes[rows], rng), strict=True):
+            beyond_line = curve - line @ np.linalg.lstsq(line * sds[:, None], curve * sds)[0]
+            scores = errors * beyond_line
+            if abs(scores.sum()) > _CLEAR_BEND * np.linalg.norm(scores):
                 return square
         return square[:, :0]
+
+    @abstractmethod
+    def _errors(
+        self, design: np.ndarray, codes: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The residuals of a regression of these labels, and their SDs, as `[outputs, rows]`."""
 
     @abstractmethod
     def _draw(self, design: np.ndarray, rng: np.random.Generator) -> None: ...
@@ -71,6 +88,14 @@ class ClassLabel(LabelModel):
         codes[~self.has_label] = draw_classes(self.weights @ design[~self.has_label].T, rng)
         return self.label.terms[codes]
 
+    def _errors(
+        self, design: np.ndarray, codes: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        classes = np.unique(self.label.classes[codes], return_inverse=True)[1]
+        chances = softmax(Multinomial(classes).draw(design, rng) @ design.T, axis=0)
+        errors = (classes == np.arange(len(chances))[:, None]) - chances
+        return errors[1:], np.sqrt(chances * (1 - chances))[1:]
+
     def _draw(self, design: np.ndarray, rng: np.random.Generator) -> None:
         self.weights = self._regression.draw(design, rng)
 
@@ -88,10 +113,24 @@ class NumberLabel(LabelModel):
         self._scales = _power_transforms(label)
         self._regression = Linear(int(self.has_label.sum()))
 
+    def locates(self, column: pd.Series) -> bool:
+        if not pd.api.types.is_numeric_dtype(column):
+            return False
+        labels = np.where(self.has_label, self.label.values[self.label.codes], np.nan)
+        pair = pd.DataFrame({"column": column, "label": labels})
+        return abs(pair.corr(min_periods=_LEAST_ROWS).to_numpy()[0, 1]) > _CLOSE_RELATION
+
     def terms(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         targets = self._targets[self.label.codes]
         targets[~self.has_label] = rng.normal(design[~self.has_label] @ self.weights[0], self._sd)
         return standardised(targets[:, None], np.flatnonzero(self.has_label))
+
+    def _errors(
+        self, design: np.ndarray, codes: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        targets = self.label.terms[codes]
+        errors = (targets - design @ np.linalg.lstsq(design, targets)[0]).T
+        return errors, np.ones(errors.shape)
 
     def _draw(self, design: np.ndarray, rng: np.random.Generator) -> None:
         targets = self._scales[self.label.codes[self.has_label]]
@@ -114,7 +153,7 @@ def label_model(labels: pd.Series) -> LabelModel:
 def _power_transforms(label: Number) -> np.ndarray:
     """`[values, powers]`: Box and Cox's, scaled so that their residuals can be compared."""
     observed = label.codes[label.codes >= 0]
-    values = label.values.clip(label.values[observed].min())
+    values = label.values
     if values[0] < 0:
         return label.terms[:, :1]
     if values[0] == 0:

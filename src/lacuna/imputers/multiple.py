@@ -25,13 +25,19 @@ def draw_tables(
 
     Args:
         table: Numbers and categories, with gaps.
-        labels: Each row's outcome, which may have gaps too. Without it, the drawn values have no
-            relation to the outcome but through the other columns.
+        labels: Each row's outcome, by the table's index; it may have gaps too. Without it, the
+            drawn values have no relation to the outcome but through the other columns.
     """
-    columns = {name: coded(column) for name, column in table.items() if column.notna().any()}
+    label = None
+    if labels is not None and labels.nunique() > 1:
+        label = label_model(labels.reindex(table.index))
+    columns = {
+        name: coded(column, with_tails=label is not None and label.locates(column))
+        for name, column in table.items()
+        if column.notna().any()
+    }
     varying = sum(len(column.values) > 1 for column in columns.values())
     JOINT_COLUMNS.check(varying, "draws", "drop the columns that your analysis does not need")
-    label = label_model(labels) if labels is not None and labels.nunique() > 1 else None
 
     def tables() -> Iterator[pd.DataFrame]:  # apart, so that a refusal comes before any work
         chain = _Chain(list(columns.values()), label, len(table), np.random.default_rng(seed))
@@ -58,7 +64,7 @@ class _Chain:
     ) -> None:
         self.label, self.rng = label, rng
         self.columns = [
-            replace(column, terms=np.c_[column.terms, label.bend(column)])
+            replace(column, terms=np.c_[column.terms, label.bend(column, rng)])
             if label and isinstance(column, Number)
             else column
             for column in columns

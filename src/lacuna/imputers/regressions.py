@@ -4,9 +4,11 @@ A design's first column is all ones, and its others have an SD of about 1.
 """
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.optimize import brentq
+from scipy.special import expit
 
-_LEAST_PRECISION = 0.25
+_LEAST_PRECISION = 0.16  # an SD of 2.5
 _DEGREES = 2  # of freedom, of the slopes' t prior
 _NEWTON_STEPS, _SETTLED, _LONGEST_STEP = 10, 1.5, 4.0  # the last two in log odds
 
@@ -28,7 +30,9 @@ class Prior:
 
     def root(self, gram: np.ndarray) -> np.ndarray:
         """The Cholesky factor of the posterior's precision."""
-        return np.linalg.cholesky(gram + np.diag(self.precisions(len(gram))))
+        precision = gram.copy()
+        precision[np.diag_indices(len(gram))] += self.precisions(len(gram))
+        return cholesky(precision.T, lower=True, overwrite_a=True, check_finite=False)
 
     def update(self, weights: np.ndarray, rng: np.random.Generator) -> None:
         sizes = _DEGREES + self._typical(len(weights)) * np.square(weights)
@@ -65,9 +69,10 @@ class Linear:
 
 
 class Multinomial:
-    """Logistic regression of `classes`, which are 0 (the reference), 1 and so on.
+    """Logistic regression of `classes`, which are 0, 1 and so on.
 
-    Each class's coefficients are drawn in turn, from the normal approximation at their mode.
+    Each class's coefficients are drawn in turn, from the normal approximation at their mode. Of
+    more than two classes, none is held at zero as a reference: it would be drawn far too seldom.
     """
 
     def __init__(self, classes: np.ndarray) -> None:
@@ -82,12 +87,19 @@ class Multinomial:
             self._modes[:, 0] = np.log(self._counts / self._counts[0])
             self._weights = self._modes.copy()
         odds = _exp(self._weights @ design.T)
-        for own in range(1, len(odds)):
+        for own in range(0 if len(odds) > 2 else 1, len(odds)):
             odds[own] = 0
-            root = self._find_mode(design, own, odds.sum(axis=0))
-            self._weights[own] = self._modes[own] + _noise(root, rng)
-            self._priors[own].update(self._weights[own], rng)
-            odds[own] = _exp(design @ self._weights[own])
+            other_odds = odds.sum(axis=0)
+            root = self._find_mode(design, own, other_odds)
+            weights = self._modes[own] + _noise(root, rng)
+            log_odds = design @ weights
+            shift = _draw_shift(log_odds - np.log(other_odds), self._counts[own], rng)
+            weights[0] += shift
+            self._weights[own], odds[own] = weights, _exp(log_odds + shift)
+            self._priors[own].update(weights, rng)
+        level = self._weights[0, 0]  # only the intercepts' differences matter, so they could drift
+        self._weights[:, 0] -= level
+        self._modes[:, 0] -= level
         return self._weights
 
     def _find_mode(self, design: np.ndarray, own: int, other_odds: np.ndarray) -> np.ndarray:
@@ -111,6 +123,14 @@ class Multinomial:
 def draw_classes(log_odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A random class for each row, from `[classes, rows]`."""
     return (log_odds + rng.gumbel(size=log_odds.shape)).argmax(axis=0)
+
+
+def _draw_shift(log_odds: np.ndarray, count: int, rng: np.random.Generator) -> float:
+    """Draw the intercept anew, given the slopes, whose noise would make a rare class common."""
+    reach = np.abs(log_odds).max() + 50
+    mode = brentq(lambda shift: expit(log_odds + shift).sum() - count, -reach, reach, xtol=1e-4)
+    chance = expit(log_odds + mode)
+    return mode + rng.normal() / np.sqrt(max(chance @ (1 - chance), 1))
 
 
 def _exp(log_odds: np.ndarray) -> np.ndarray:
