@@ -134,7 +134,7 @@ def heart_failure(data: Path) -> Figure:
     )
     rng, design = np.random.default_rng(SEED), Design()
     estimates = []
-    for seed in range(FEWER_TABLES // 4):
+    for seed in range(2 * FEWER_TABLES):
         gappy = table.assign(x=table["x"].mask(gaps_by(table["y"], rng)))
         estimates.append(pooled(design, gappy, seed)[0])
     method = f"Urea's pooled coefficient over the full data's, for {len(estimates)} sets of gaps"
