@@ -1,7 +1,7 @@
 """What notebooks and the command line call."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +9,12 @@ from lacuna.config.build import Experiment, build
 from lacuna.config.compose import compose
 from lacuna.config.quoting import quote_path
 from lacuna.core.cohort import Cohort
-from lacuna.core.errors import StoreError
+from lacuna.core.errors import LacunaError, StoreError
 from lacuna.core.files import saved_run, whole, write_text
 from lacuna.core.outputs import page_path
 from lacuna.core.progress import Stopwatch, activity
 from lacuna.evaluation import description
+from lacuna.evaluation.giveaways import about_giveaways, giveaways
 from lacuna.features.table import feature_table
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.state import UnstorableError, fingerprint
@@ -69,14 +70,19 @@ def impute(experiment: Experiment) -> list[str]:
     source, task, completion = experiment.source, experiment.pipeline.task, experiment.completion
     imputer = experiment.table_imputer()
     experiment.check_device()
-    completion.check(imputer, source.files())
+    completion.check(source.files())
     cohort = eligible_cohort(experiment)
     with activity("Features"):
-        table = feature_table(experiment.pipeline.representation.featuriser, task.observed(cohort))
+        observed = task.observed(cohort)
+        table = feature_table(experiment.pipeline.representation.featuriser, observed)
         cells = source.cells(cohort.ids)
     labels = cohort.outcomes.get(task.column)
     notices = completion.write(imputer, table, labels, cells, experiment.seed)
-    return [*["Simulated data."] * cohort.simulated, *cohort.notices, *notices]
+    marks = ["Simulated data."] if cohort.simulated else []
+    if labels is not None:
+        with suppress(LacunaError):  # filling gaps does not need a label that a run could predict
+            marks += about_giveaways(giveaways(observed, task.labels(cohort)))
+    return [*marks, *cohort.notices, *notices]
 
 
 def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -> Result:

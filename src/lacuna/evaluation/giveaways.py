@@ -42,6 +42,14 @@ def by_public_name(found: list[Giveaway]) -> dict[str, float]:
     return strengths
 
 
+def about_giveaways(strengths: dict[str, float]) -> list[str]:
+    return [
+        f"{name} alone all but gives the label away ({strength:.2f} of 1). "
+        "That is sound only if it is known at the prediction time."
+        for name, strength in strengths.items()
+    ]
+
+
 def refuse_giveaways(found: list[Giveaway], keep: Collection[str | int], remedy: str) -> None:
     """Stop at those that the user has not vouched for. `remedy` says how to leave one out."""
     kept = {_as_typed(str(name)) for name in keep}
