@@ -17,7 +17,6 @@ from sklearn.metrics import (
     brier_score_loss,
     confusion_matrix,
     precision_recall_curve,
-    roc_auc_score,
 )
 
 from lacuna import api
@@ -35,6 +34,7 @@ from lacuna.protocols.comparison import compare
 from lacuna.report import tables
 from lacuna.report.page import report_run
 from tests.helpers import QUICK, evaluate, stored_runs, write_table
+from tests.references import auroc_within_folds
 
 CURVE = [
     "protocol=learning_curve",
@@ -176,14 +176,17 @@ def test_breakdowns_are_the_metrics_of_their_own_episodes(cohort):
     own = scored[cohort.descriptors.loc[scored.index, "age"] < float(row["level"].split()[1])]
     assert (row["n"], row["runs"][0]["value"]) == (
         len(own),
-        pytest.approx(roc_auc_score(*own.T.values)),
+        pytest.approx(auroc_within_folds(own)),
     )
     _name, errors = next(tables.by_missing_variable({"": run})[""].iterrows())
     measured = scored.index.isin(
         cohort.events.query("variable == @_name and 0 <= hour <= 48")["episode_id"]
     )
     assert list(errors) == pytest.approx(
-        [brier_score_loss(*scored[m].T.values) for m in (measured, ~measured)]
+        [
+            brier_score_loss(scored["label"][m], scored["prediction"][m])
+            for m in (measured, ~measured)
+        ]
     )
 
 

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
 
 from lacuna.core.errors import LacunaError
 from lacuna.core.splits import folds_by_patient, holdout_by_patient
@@ -10,6 +9,7 @@ from lacuna.evaluation.intervals import Bootstrap
 from lacuna.models.linear import Linear
 from lacuna.sources.simulated import Simulated
 from tests.helpers import evaluate
+from tests.references import auroc_within_folds
 
 PATIENTS = np.random.default_rng(0).integers(100, size=400)
 
@@ -45,7 +45,7 @@ def test_cv_scores_every_eligible_episode_against_its_own_label(cohort):
     found = result.predictions
     assert dict(zip(found["episode_id"], found["label"], strict=True)) == present.dropna().to_dict()
     assert list(result.attrition.values()) == [300, len(present), present.count()]
-    assert result.metrics["auroc"] == pytest.approx(roc_auc_score(found.label, found.prediction))
+    assert result.metrics["auroc"] == pytest.approx(auroc_within_folds(found))
 
 
 def test_length_of_stay_beats_the_training_median():

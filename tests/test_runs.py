@@ -50,7 +50,7 @@ def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow():
     auroc = result["metrics"]["auroc"]
     assert auroc == pytest.approx(roc_auc_score(scored["label"], scored["prediction"]))
     assert result["intervals"]["auroc"][0] < auroc < result["intervals"]["auroc"][1]
-    assert (result["format_version"], result["n"]["test"]) == (1, len(scored))
+    assert (result["format_version"], result["n"]["test"]) == (2, len(scored))
     for text in (f"{auroc:.3f}", result["run_id"], "my results", "Simulated data"):
         assert text in done.stdout
 

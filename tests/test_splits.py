@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_series_equal
-from sklearn.metrics import roc_auc_score
 
 from lacuna import api
 from lacuna.core.errors import LacunaError
@@ -149,18 +148,6 @@ def test_a_model_trained_on_physionet_is_scored_on_eicu(physionet_folder):
     result = api.run(api.configure([*source, *external, "model=linear", "features=summary"]), "out")
     assert result.n == {"train": 4000, "test": 920}
     assert result.metrics["auroc"] > 0.7
-
-
-def test_folds_that_differ_in_prevalence_show_it(frame):
-    frame["y"] = frame.index // 10 < 2 * frame["site"] + 1
-    frame["x"] = frame.index // 10 % 2
-    frame[["site", "x", "y"]].to_csv("t.csv", index=False)
-    overrides = ["task=label", "model=linear", "protocol=cv", "protocol.by=site"]
-    _, result = evaluate(Table(path="t.csv", label="y").load(), *overrides, "protocol.folds=10")
-    sites = result.predictions.groupby("split_by")
-    expected = np.mean([roc_auc_score(site["label"], site["prediction"]) for _, site in sites])
-    assert result.within_folds["auroc"] == pytest.approx(expected)
-    assert result.constant_baseline["auroc"] < 0.3
 
 
 def test_an_external_tables_capitals_do_not_matter_but_its_units_are_named(frame):

@@ -28,11 +28,13 @@ from lacuna.core.progress import activity
 from lacuna.evaluation.metrics import LOWER_IS_BETTER, task_metrics
 from lacuna.pipeline.state import fingerprint
 from lacuna.pipeline.version import code_version
+from lacuna.protocols.result import WITHIN_FOLDS
 from lacuna.report.cautions import SIMULATED
 from lacuna.tasks.base import outcome_of
 
 _MOST_AT_ONCE = 8  # by default; trials that run together cannot learn from each other
 _NEUTRAL = ("tracking", "cache_dir", "report", "save_model")
+_FORMAT_VERSION = 2  # in format 1, a trial's score pooled the predictions of its folds
 _BEST = -1  # the job's number
 
 
@@ -56,7 +58,7 @@ def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> No
     others = [compose([*search.fixed, choice], config_dir) for choice in choices]
     settings = list(map(_settings, [config, *others]))
     edges = experiment.pipeline.representation.given_edges
-    identity = [settings, sorted(search.space), metric, search.seed]
+    identity = [settings, sorted(search.space), metric, WITHIN_FOLDS, search.seed]
     name = f"search-{fingerprint([identity, data, edges])[:12]}"
     if not launcher.folder_is_given:
         launcher.folder = Path("multirun", name).absolute()
@@ -131,8 +133,13 @@ def _score_once(sweep: Sweep, number: int, label: str, job: Sequence[str]) -> Ou
 
 def _claimed(folder: Path, name: str) -> Any:
     record = folder / "search.json"
-    own = {"format_version": 1, "study": name, "code": code_version()}
+    own = {"format_version": _FORMAT_VERSION, "study": name, "code": code_version()}
     first = json.loads(record.read_text()) if record.exists() else own
+    if first["format_version"] == 1:
+        raise LacunaError(
+            f"{folder} holds a search of an earlier Lacuna, whose trials pooled their folds and "
+            "cannot be compared with new ones; search in another folder"
+        )
     if first["study"] != name:
         raise LacunaError(f"{folder} holds a search of other settings or data")
     lock = alone_in(folder, "this search is already running")

@@ -19,7 +19,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json
 from lacuna.core.progress import activity
 from lacuna.protocols.comparison import Comparison, compare
-from lacuna.protocols.result import FIGURES, REPORT_FILE, Result
+from lacuna.protocols.result import FIGURES, REPORT_FILE, WITHIN_FOLDS, Result
 from lacuna.report.cautions import metric_name
 from lacuna.report.page import report_comparison, write_page
 
@@ -89,7 +89,8 @@ def _conclude(plan: Plan, outcomes: dict[tuple[str, ...], Outcome], sweep: Sweep
     )
     found = {"cautions": marks, "claims": list(map(asdict, verdicts)), "left_out": plan.left_out}
     found_metrics = {"{}, {}".format(*key): own for key, own in metrics.items()}
-    write_json(folder / STUDY_FILE, {"format_version": 1, **found, "metrics": found_metrics})
+    kind = {"format_version": 2, "ranking": WITHIN_FOLDS}
+    write_json(folder / STUDY_FILE, {**kind, **found, "metrics": found_metrics})
     sweep.run.log_files(folder, [REPORT_FILE, STUDY_FILE, "comparisons"])
     print_study(marks, verdicts, plan.left_out)
     print(f"Report: {folder / REPORT_FILE}")

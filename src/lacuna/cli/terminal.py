@@ -1,6 +1,5 @@
 """Progress bars on standard error, and the table of results on standard output."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -160,17 +159,14 @@ def _curve(result: Result) -> Table:
 
 def _scores(result: Result) -> Table:
     table = _table("", "held out", "95% interval", "validation", "constant")
-    if result.within_folds:
-        table.add_column("in folds")
     for metric, value in result.metrics.items():
         low, high = result.intervals[metric]
         table.add_row(
             metric_name(metric),
             f"{value:.3f}",
             f"{low:.3f} to {high:.3f}",
-            f"{result.validation[metric]:.3f}",
+            f"{result.validation[metric]:.3f}" if result.validation else "",
             f"{result.constant_baseline[metric]:.3f}",
-            *[f"{result.within_folds.get(metric, math.nan):.3f}"] * bool(result.within_folds),
         )
     return table
 
@@ -193,9 +189,12 @@ def print_description(description: Description) -> None:
     for caution in about_the_data(description):
         console.print(caution, style="yellow", soft_wrap=True)
     gaps, width = description.gaps, console.width
+    extremes = gaps.reindex(columns=["lowest", "highest"])
     cells = {
         "episodes with none": gaps["missing"].map("{:.1%}".format, na_action="ignore"),
         "values in the others (median)": gaps["values"].map("{:g}".format, na_action="ignore"),
+        "lowest": extremes["lowest"].map("{:g}".format, na_action="ignore"),
+        "highest": extremes["highest"].map("{:g}".format, na_action="ignore"),
         "out of range or unreadable": gaps["dropped"].map("{:,.0f}".format, na_action="ignore"),
     }
     tables = {

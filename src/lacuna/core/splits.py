@@ -24,6 +24,14 @@ def folds_by_patient(
     return [_split(rank % folds == fold) for fold in range(folds)]
 
 
+def fold_numbers(splits: list[Split]) -> np.ndarray:
+    """For each row, the position of the split that holds it out."""
+    numbers = np.empty(sum(map(len, splits[0])), int)
+    for number, (_, held_out) in enumerate(splits):
+        numbers[held_out] = number
+    return numbers
+
+
 def holdout_by_patient(patients: np.ndarray, share: float, seed: int) -> Split:
     """(training rows, held-out rows), with `share` of the patients held out."""
     rank, count = _shuffled_rank(patients, seed, None)

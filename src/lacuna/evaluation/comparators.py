@@ -1,5 +1,6 @@
 """A model beside the severity scores that its source provides."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,17 @@ def beside_scores(
     found = {}
     for name, column in scores.items():
         known = column.notna().to_numpy()
-        if known.sum() < LEAST_PATIENTS or np.ptp(labels[known]) == 0:
+        if known.sum() < LEAST_PATIENTS:
             continue
-        own = Bootstrap(bootstrap.patients[known], bootstrap.draws, bootstrap.seed)
+        own = bootstrap.take(known)
         theirs, ours = (
-            own.metrics("classes", labels[known], values[known])["auroc"]
+            own.main_metric("classes", labels[known], values[known])
             for values in (column.to_numpy(float), risks)
         )
-        figures = {"auroc": theirs, "gain": ours - theirs}
+        if np.isnan(theirs.value):  # no fold has both outcomes among these episodes
+            continue
+        # The score was not fitted on any fold, so its own interval needs no widening.
+        figures = {"auroc": replace(theirs, widening=1), "gain": ours - theirs}
         found[str(name)] = {"n": int(known.sum())} | {
             key: [float(each.value), *each.limits.tolist()] for key, each in figures.items()
         }

@@ -5,15 +5,16 @@ import pandas as pd
 from scipy.stats import binomtest, sem
 
 from lacuna.core.privacy import LEAST_PATIENTS
-from lacuna.evaluation.metrics import by_threshold
+from lacuna.evaluation.ranking import Folds, by_threshold, ratio
 
 _BINS, _LEAST_IN_A_BIN = 10, 20
 
 
-def precision_recall(labels: np.ndarray, risks: np.ndarray) -> pd.Series:
+def precision_recall(labels: np.ndarray, risks: np.ndarray, folds: Folds = None) -> pd.Series:
     """Precision by recall, at each threshold from the highest down."""
-    hits, alarms = (c[0].cumsum() for c in by_threshold(labels, risks, np.ones((1, len(labels)))))
-    return pd.Series(hits / (hits + alarms), hits / hits[-1])
+    once = np.ones((1, len(labels)))
+    hits, alarms = (counts[0].cumsum() for counts in by_threshold(labels, risks, once, folds))
+    return pd.Series(ratio(hits, hits + alarms), ratio(hits, hits[-1]))
 
 
 def calibration(

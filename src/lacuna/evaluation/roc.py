@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from lacuna.evaluation.intervals import Bootstrap
-from lacuna.evaluation.metrics import by_threshold, ratio
+from lacuna.evaluation.ranking import Folds, by_threshold, ratio
 
 RATES = np.arange(101) / 100  # of false positives
 FIXED_RATES = (0.05, 0.1, 0.2, 0.3, 0.5)
@@ -13,12 +13,14 @@ AIM = 0.85
 _AT_A_POINT = ("sensitivity", "specificity", "precision")
 
 
-def sensitivities(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def sensitivities(
+    labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray, folds: Folds = None
+) -> np.ndarray:
     """`[draws, RATES]`. The curve runs straight through tied predictions, as the AUROC assumes."""
     found = np.full((len(weights), len(RATES)), np.nan)
     hits, alarms = (
         np.pad(counts.cumsum(axis=1), [(0, 0), (1, 0)])
-        for counts in by_threshold(labels, predictions, weights)
+        for counts in by_threshold(labels, predictions, weights, folds)
     )
     for draw in np.flatnonzero(hits[:, -1] * alarms[:, -1]):
         found[draw] = np.interp(RATES, alarms[draw] / alarms[draw, -1], hits[draw] / hits[draw, -1])
@@ -29,7 +31,7 @@ def roc_curve(
     labels: np.ndarray, predictions: np.ndarray, bootstrap: Bootstrap
 ) -> dict[str, list[float]]:
     """With a 95% band, which holds at each rate by itself."""
-    found = bootstrap.resample(partial(sensitivities, labels, predictions))
+    found = bootstrap.resample(partial(sensitivities, labels, predictions, folds=bootstrap.folds))
     names = ("false_positive_rate", "sensitivity", "low", "high")
     return dict(zip(names, np.vstack([RATES, found.value, found.limits]).tolist(), strict=True))
 

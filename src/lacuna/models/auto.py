@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from lacuna.core.blocks import Matrix
-from lacuna.core.splits import Split
+from lacuna.core.splits import Split, fold_numbers
 from lacuna.models.boosting import LightGBM
 from lacuna.models.head import Head
 from lacuna.models.linear import Linear
@@ -44,9 +44,7 @@ class Auto(Head):
             Linear(prior=True, **shared),
             LightGBM(leaves=(12,), column_share=0.1, patience=100, **shared),
         ]
-        fold = np.empty(len(target), int)  # as the members' patients, so that they keep the folds
-        for number, (_, held_out) in enumerate(splits):
-            fold[held_out] = number
+        fold = fold_numbers(splits)  # as the members' patients, so that they keep the folds
         y = target if self._classifies() else self._output(target[:, None])
         for name, member, inputs in zip(
             ("linear", "trees"), self.members_, self._inputs(X), strict=True

@@ -45,14 +45,18 @@ class Head(BaseEstimator, ABC):
         if len(patients) != len(y):
             raise LacunaError(f"there are {len(y)} rows but {len(patients)} groups")
         target = self._encode(y)
-        strata = target if self._classifies() else None
-        splits = folds_by_patient(patients, self.folds, self.random_state, strata)
-        if strata is not None and any(np.ptp(strata[fit]) == 0 for fit, _ in splits):
+        splits = self.tuning_splits(y, patients)
+        if self._classifies() and any(np.ptp(target[fit]) == 0 for fit, _ in splits):
             raise LacunaError("too few patients have one of the classes to cross-validate")
         self.chosen_: dict[str, Any] = {}
         self.curve_: list[float] = []
         self.out_of_fold_ = self._output(self._tune_and_fit(X, target, splits))
         return self
+
+    def tuning_splits(self, y: np.ndarray, patients: np.ndarray) -> list[Split]:
+        """The folds on which `fit` tunes, and from which `out_of_fold_` comes."""
+        strata = y if self._classifies() else None
+        return folds_by_patient(patients, self.folds, self.random_state, strata)
 
     def _classifies(self) -> bool:
         return self.outcome == "classes"

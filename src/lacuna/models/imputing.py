@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from lacuna.core.blocks import Matrix, as_dense
 from lacuna.core.errors import LacunaError, MismatchError
-from lacuna.core.splits import Split
+from lacuna.core.splits import Split, fold_numbers
 from lacuna.imputers.base import filled
 from lacuna.models.calibration import platt
 from lacuna.models.head import Head
@@ -130,9 +130,7 @@ class ImputingHead(Head):
         return centre, spread if spread > 1e-9 * (1 + abs(centre)) else np.inf
 
     def _parts(self, cells: Cells, labels: np.ndarray, splits: list[Split]) -> list[Part | None]:
-        fold = np.empty(len(labels), int)
-        for number, (_, held_out) in enumerate(splits):
-            fold[held_out] = number
+        fold = fold_numbers(splits)
         rng, parts = np.random.default_rng(self.random_state), list[Part | None]()
         for rows in [*(fit for fit, _ in splits), np.arange(len(labels))]:
             sides = [rows[labels[rows] == side] for side in (False, True)]

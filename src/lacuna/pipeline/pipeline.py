@@ -15,7 +15,7 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.core.parameters import check_parameters
 from lacuna.core.progress import Stopwatch
-from lacuna.core.splits import Outcome, folds_by_patient
+from lacuna.core.splits import Outcome, Split, folds_by_patient
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.scaling import Standardiser
 from lacuna.models.embedded import EmbeddedModel
@@ -100,13 +100,20 @@ class Pipeline:
             self.head_.fit(X, y, groups)
             out_of_fold = self.head_.out_of_fold_
         else:
-            splits = folds_by_patient(groups, 5, 0, y if is_classifier(self.head) else None)
+            splits = self.tuning_splits(labels, patients)
             out_of_fold = cross_val_predict(self.head, X, y, cv=splits, method=self._method())
             self.head_ = clone(self.head).fit(X, y)
         self.errors_ = None
         if not is_classifier(self.head):
             self.errors_ = Errors.of(y, out_of_fold, self.task.outcome == "duration")
         return self._predictions(out_of_fold, labels.index)
+
+    def tuning_splits(self, labels: pd.Series, patients: pd.Series) -> list[Split]:
+        """The folds from which `fit_head` returns its predictions."""
+        y, groups = labels.to_numpy(), patients.loc[labels.index].to_numpy()
+        if isinstance(self.head, Head):
+            return self.head.tuning_splits(y, groups)
+        return folds_by_patient(groups, 5, 0, y if is_classifier(self.head) else None)
 
     @property
     def classes(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Fit on each split's training episodes, and score all held-out predictions together."""
+"""Fit on each split's training episodes, and score the held-out predictions."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -12,16 +12,16 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.limits import Repeats
 from lacuna.core.parameters import Name, Seed
 from lacuna.core.progress import Stopwatch, track
+from lacuna.core.splits import Outcome
 from lacuna.evaluation.breakdown import subgroups
 from lacuna.evaluation.description import KNOWN_OUTCOME
 from lacuna.evaluation.intervals import Bootstrap
-from lacuna.evaluation.metrics import score
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.contributions import contributions
 from lacuna.pipeline.odds import odds_ratios
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.protocols.external import joined
-from lacuna.protocols.fold import Division, Fold, as_arrays, fit_fold
+from lacuna.protocols.fold import Division, Fold, fit_fold, validation_scores
 from lacuna.protocols.pooling import Design, pool
 from lacuna.protocols.result import Result
 from lacuna.protocols.sides import TIME, with_split_key
@@ -48,7 +48,9 @@ class SplitProtocol(ABC):
     subgroups: list[Name] | None = None
 
     @abstractmethod
-    def held_out(self, cohort: Cohort, key: pd.Series, labelled: np.ndarray) -> list[np.ndarray]:
+    def held_out(
+        self, cohort: Cohort, key: pd.Series, labelled: np.ndarray, outcome: Outcome
+    ) -> list[np.ndarray]:
         """For each split, which episodes are on its held-out side. `key` is what to split by."""
 
     def run(
@@ -73,8 +75,9 @@ class SplitProtocol(ABC):
             folds.append(self._fit(pipeline, design, each, blocks, clock))
         with clock.stage("evaluation"):
             patients = design.cohort.patients.loc[ids].to_numpy()
-            bootstrap = Bootstrap(patients, self.bootstrap_draws, self.seed)
+            bootstrap = Bootstrap(patients, self.bootstrap_draws, self.seed, design.folds)
             result = pool(design, pipeline, folds, groups, bootstrap)
+        result.notices += self._notices(design)
         if keep_model:
             result.model, blocks = _model(pipeline, design, blocks, cache, clock)
         if keep_model or len(divisions) == 1:
@@ -98,7 +101,12 @@ class SplitProtocol(ABC):
         )
         with clock.stage("head"):
             out_of_fold = pipeline.fit_head(blocks, known, design.cohort.patients)
-        return score(design.outcome, *as_arrays(known, out_of_fold))
+        scores = validation_scores(
+            pipeline, known, out_of_fold, design.cohort.patients, design.outcome
+        )
+        if not scores:
+            raise LacunaError("no tuning fold has two outcomes to rank; give the model fewer folds")
+        return scores
 
     def _design(self, pipeline: Pipeline, cohort: Cohort, external: Cohort | None) -> Design:
         task = pipeline.task
@@ -115,7 +123,8 @@ class SplitProtocol(ABC):
             external = task.eligible(external)
             external_attrition, cohort = _attrition(task, external), joined(cohort, external)
         labels = task.labels(cohort)
-        outcome, divisions = outcome_of(task, labels), self._divisions(cohort, key, labels)
+        outcome = outcome_of(task, labels)
+        divisions = self._divisions(cohort, key, labels, outcome)
         by = None if self.by is None else key
         return Design(cohort, labels, outcome, by, divisions, attrition, external_attrition)
 
@@ -125,6 +134,10 @@ class SplitProtocol(ABC):
                 f"the {len(design.held_out)} held-out episodes all have one outcome, so AUROC is "
                 "undefined; protocol=cv scores every episode"
             )
+
+    def _notices(self, design: Design) -> list[str]:
+        """Where the split differs from what the settings asked for."""
+        return []
 
     def _fit(
         self,
@@ -143,9 +156,11 @@ class SplitProtocol(ABC):
             fold.contributions = contributions(pipeline, blocks.take(division.labelled), some)
         return fold
 
-    def _divisions(self, cohort: Cohort, key: pd.Series, labels: pd.Series) -> list[Division]:
+    def _divisions(
+        self, cohort: Cohort, key: pd.Series, labels: pd.Series, outcome: Outcome
+    ) -> list[Division]:
         labelled, patients, divisions = cohort.ids.isin(labels.index), cohort.patients, []
-        for held_out in self.held_out(cohort, key, labelled):
+        for held_out in self.held_out(cohort, key, labelled, outcome):
             train, test = ~held_out, held_out & labelled
             both = (patients.isin(patients[train]) & patients.isin(patients[test])).to_numpy()
             if self.by is None and both.any():

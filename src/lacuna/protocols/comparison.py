@@ -8,7 +8,6 @@ import pandas as pd
 from scipy import stats
 
 from lacuna.core.errors import LacunaError
-from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import LOWER_IS_BETTER
 from lacuna.protocols.result import Result
 
@@ -36,11 +35,8 @@ def compare(runs: dict[str, Result]) -> Comparison:
     """With all labels, by a bootstrap of patients; on learning curves, by a t-test over draws."""
     _check(runs)
     sample = next(iter(runs.values()))
-    metric, bootstrap = (
-        sample.main_metric,
-        Bootstrap(sample.patients.to_numpy(), _DRAWS),
-    )
-    scores = {n: bootstrap.metrics(run.outcome, *run.arrays())[metric] for n, run in runs.items()}
+    metric, bootstrap = sample.main_metric, sample.bootstrap(_DRAWS)
+    scores = {n: bootstrap.main_metric(run.outcome, *run.arrays()) for n, run in runs.items()}
     rows = []
     for first, second in combinations(runs, 2):
         gain = scores[first] - scores[second]
@@ -69,6 +65,12 @@ def _t_test(gains: np.ndarray) -> tuple[float, float, float]:
 def _check(runs: dict[str, Result]) -> None:
     if not 2 <= len(runs) <= MAX_RUNS:
         raise LacunaError(f"a comparison takes 2 to {MAX_RUNS} scored runs, not {len(runs)}")
+    pooled = [name for name, run in runs.items() if run.has_pooled_metrics]
+    if pooled and any(run.folds is not None for run in runs.values()):
+        raise LacunaError(
+            f"'{pooled[0]}' is from an earlier Lacuna, which pooled the folds' predictions, so it "
+            "cannot be compared with a run that was scored within folds; run it again"
+        )
     (name, first), *others = runs.items()
     for other, run in others:
         if run.data_fingerprint != first.data_fingerprint:

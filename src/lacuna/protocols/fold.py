@@ -8,7 +8,8 @@ import pandas as pd
 
 from lacuna.core.blocks import Blocks
 from lacuna.core.cohort import Cohort
-from lacuna.evaluation.metrics import score
+from lacuna.core.splits import Outcome, fold_numbers
+from lacuna.evaluation.metrics import main_metric, score
 from lacuna.evaluation.roc import thresholds
 from lacuna.pipeline.pipeline import Pipeline, Predictions
 from lacuna.tasks.base import outcome_of
@@ -67,7 +68,7 @@ def fit_fold(
     is_binary = outcome == "classes" and predicted.ndim == 1
     return Fold(
         predictions=predicted,
-        validation=score(outcome, *as_arrays(given, out_of_fold)),
+        validation=validation_scores(pipeline, given, out_of_fold, cohort.patients, outcome),
         constants=constant,
         held_out=score(outcome, *as_arrays(labels.loc[test.ids], predicted)),
         thresholds=thresholds(*as_arrays(given, out_of_fold)) if is_binary else {},
@@ -76,6 +77,19 @@ def fit_fold(
         curves=pipeline.curves(),
         selected=pipeline.selected(blocks),
     )
+
+
+def validation_scores(
+    pipeline: Pipeline,
+    labels: pd.Series,
+    out_of_fold: Predictions,
+    patients: pd.Series,
+    outcome: Outcome,
+) -> dict[str, float]:
+    """The scores of what `fit_head` returned, or none if no tuning fold has two classes to rank."""
+    folds = fold_numbers(pipeline.tuning_splits(labels, patients))
+    scores = score(outcome, *as_arrays(labels, out_of_fold), folds)
+    return {} if np.isnan(scores[main_metric(scores)]) else scores
 
 
 def as_arrays(labels: pd.Series, predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:

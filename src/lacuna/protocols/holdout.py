@@ -8,7 +8,7 @@ import pandas as pd
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Cell, Fraction
-from lacuna.core.splits import holdout_by_patient
+from lacuna.core.splits import Outcome, holdout_by_patient
 from lacuna.protocols.base import SplitProtocol
 from lacuna.protocols.sides import TIME, as_level, latest
 
@@ -30,7 +30,9 @@ class Holdout(SplitProtocol):
         if self.test is not None and self.by in (None, TIME):
             raise LacunaError("test lists values of a column; name that with protocol.by=COLUMN")
 
-    def held_out(self, cohort: Cohort, key: pd.Series, labelled: np.ndarray) -> list[np.ndarray]:
+    def held_out(
+        self, cohort: Cohort, key: pd.Series, labelled: np.ndarray, outcome: Outcome
+    ) -> list[np.ndarray]:
         if self.by is None and "held_out" in cohort.episodes:
             return [cohort.episodes["held_out"].to_numpy(bool)]
         if self.by == TIME:

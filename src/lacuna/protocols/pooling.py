@@ -14,11 +14,12 @@ from lacuna.evaluation.comparators import beside_scores
 from lacuna.evaluation.giveaways import giveaways
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import score
+from lacuna.evaluation.ranking import Folds
 from lacuna.evaluation.roc import operating_point, roc_curve
 from lacuna.pipeline.pipeline import Pipeline, Predictions, prediction_table
 from lacuna.pipeline.state import fingerprint
 from lacuna.protocols.fold import Division, Fold, as_arrays
-from lacuna.protocols.result import GAP, SUBGROUP, Result, beginning
+from lacuna.protocols.result import FOLD, GAP, SUBGROUP, Result, beginning
 
 
 @dataclass
@@ -38,6 +39,14 @@ class Design:
         """The labels of all the held-out episodes."""
         return self.labels.loc[np.concatenate([d.test for d in self.divisions])].sort_index()
 
+    @property
+    def folds(self) -> Folds:
+        """The fold of each of `held_out`, counted from 1, or None where there is one split."""
+        if len(self.divisions) == 1:
+            return None
+        parts = [pd.Series(number, each.test) for number, each in enumerate(self.divisions, 1)]
+        return pd.concat(parts).sort_index().to_numpy()
+
 
 def pool(
     design: Design,
@@ -51,6 +60,7 @@ def pool(
     predicted = pd.concat(fold.predictions for fold in folds).sort_index()
     constants = pd.concat(fold.constants for fold in folds).sort_index()
     arrays, missing = as_arrays(truth, predicted), gaps(observed).loc[truth.index]
+    metrics = score(outcome, *arrays, design.folds)
     points = _operating_points(folds, truth, bootstrap)
     scores = beginning(cohort.outcomes, SCORE).loc[truth.index]
     changes = pd.concat(fold.contributions for fold in folds)
@@ -61,21 +71,21 @@ def pool(
         missing.add_prefix(GAP),
     ]
     return Result(
-        predictions=_prediction_table(truth, predicted, design.key),
+        predictions=_prediction_table(design, predicted),
         episodes=pd.concat(parts, axis="columns").rename_axis("episode_id").reset_index(),
         outcome=outcome,
         predicts=pipeline.task.column,
         n={"train": _mean_size([d.labelled for d in divisions]), "test": len(truth)},
         unlabelled=_mean_size([d.train.difference(d.labelled) for d in divisions]),
         straddling=round(np.mean([division.straddling for division in divisions])),
-        metrics=score(outcome, *arrays),
+        metrics=metrics,
         intervals=bootstrap.intervals(outcome, *arrays),
         validation=_mean([fold.validation for fold in folds]),
-        constant_baseline=score(outcome, *as_arrays(truth, constants)),
+        constant_baseline=score(outcome, *as_arrays(truth, constants), design.folds),
         roc=roc_curve(*arrays, bootstrap) if points else {},
         operating_points=points,
         comparators=beside_scores(scores, *arrays, bootstrap) if points else {},
-        within_folds=_mean([fold.held_out for fold in folds]) if len(folds) > 1 else {},
+        within_folds=metrics if len(folds) > 1 else {},
         subsamples=folds[0].subsamples,
         contributions={str(name): row.dropna().to_dict() for name, row in moves.iterrows()},
         selected=dict(Counter(name for fold in folds for name in fold.selected)),
@@ -105,13 +115,13 @@ def _operating_points(
     return points
 
 
-def _prediction_table(
-    labels: pd.Series, predicted: Predictions, key: pd.Series | None
-) -> pd.DataFrame:
+def _prediction_table(design: Design, predicted: Predictions) -> pd.DataFrame:
     table = prediction_table(predicted)
-    table.insert(0, "label", labels)
-    if key is not None:
-        table["split_by"] = key
+    table.insert(0, "label", design.held_out)
+    if design.key is not None:
+        table["split_by"] = design.key
+    if design.folds is not None:
+        table[FOLD] = design.folds
     return table.rename_axis("episode_id").reset_index()
 
 

@@ -13,12 +13,14 @@ from lacuna.core.files import whole, write_json
 from lacuna.core.splits import Outcome
 from lacuna.core.spreadsheet import write_csv
 from lacuna.evaluation.description import attrition_table
+from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import main_metric
+from lacuna.evaluation.ranking import Folds
 from lacuna.pipeline.pipeline import PROBABILITY
 from lacuna.protocols.fold import as_arrays
 from lacuna.scoring.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULT_FILE, REPORT_FILE, FIGURES = "result.json", "report.html", "figures"
 ROW_FILES = ("predictions.parquet", "episodes.parquet")
 ATTRITION_FILE, ODDS_FILE = "attrition.csv", "odds_ratios.csv"
@@ -27,6 +29,9 @@ _FIGURES = (
     "error_by_gaps", "error_by_variable", "contributions",
 )  # fmt: skip
 SUBGROUP, GAP = "subgroup:", "gap:"  # how columns' names begin
+FOLD = "fold"  # the predictions' column
+# How the predictions of several folds were ranked. Format 1 pooled them, and does not say so.
+WITHIN_FOLDS, POOLED = "within folds", "pooled"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -47,6 +52,7 @@ class Result:
     straddling: int = 0
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]
+    ranking: str = WITHIN_FOLDS
     validation: dict[str, float] = field(default_factory=dict)
     constant_baseline: dict[str, float]
     roc: dict[str, list[float]] = field(default_factory=dict)
@@ -76,6 +82,25 @@ class Result:
     def marks(self) -> dict[str, bool]:
         """They go wherever the figures do."""
         return {"simulated": self.simulated, "transductive": self.transductive}
+
+    @property
+    def is_cross_validated(self) -> bool:
+        # Format 1 has no `within_folds` for several classes in folds of one patient.
+        return bool(self.within_folds) or any(name.startswith("fold1/") for name in self.curves)
+
+    @property
+    def has_pooled_metrics(self) -> bool:
+        """Whether the held-out figures are format 1's biased ones. A single split's are sound."""
+        return self.is_cross_validated and self.ranking == POOLED
+
+    @property
+    def folds(self) -> Folds:
+        """Each prediction's fold, where the metrics rank within folds."""
+        return self.predictions[FOLD].to_numpy() if FOLD in self.predictions else None
+
+    def bootstrap(self, draws: int) -> Bootstrap:
+        """Resamples the scored patients, for figures of the same kind as `metrics`."""
+        return Bootstrap(self.patients.to_numpy(), draws, folds=self.folds)
 
     @property
     def main_metric(self) -> str:
@@ -143,6 +168,7 @@ class Result:
         if not stored.get("split_fingerprint"):
             raise LacunaError(f"run {stored['run_id']} has no predictions of an outcome to compare")
         stored.pop("curve", None)
+        stored.setdefault("ranking", POOLED)
         predictions, episodes = (pd.read_parquet(folder / f) for f in ROW_FILES)
         return Result(predictions=predictions, episodes=episodes, **stored)
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from lacuna.evaluation.description import Description
+from lacuna.evaluation.ranking import can_be_ranked
 from lacuna.protocols.result import Result
 
 SIMULATED = "Simulated data: these figures are no evidence for a method."
 _METRIC_NAMES = {"brier": "Brier score", "mae": "MAE", "mc_auroc": "Multi-class AUROC"}
-_BIASED_POOL = 0.45  # a constant's AUROC
 _FEW_EVENTS = 10  # below this, a percentile bootstrap is not to be trusted
 
 
@@ -21,7 +21,7 @@ def about_the_data(found: Result | Description) -> Iterator[str]:
     for name, strength in found.giveaways.items():
         yield (
             f"{name} alone all but gives the label away ({strength:.2f} of 1). "
-            "Leave it out, unless it is known at the prediction time."
+            "That is sound only if it is known at the prediction time."
         )
     yield from found.notices
 
@@ -33,12 +33,23 @@ def cautions(result: Result) -> Iterator[str]:
     if any(result.unlinked.values()):
         train, test = result.unlinked["train"], result.unlinked["test"]
         yield f"Episodes with no neighbour: {train:.1%} in training, {test:.1%} held out."
-    ranking = result.constant_baseline.get("auroc", result.constant_baseline.get("mc_auroc", 0.5))
-    if ranking < _BIASED_POOL:
+    if result.has_pooled_metrics:
+        bias = "AUROC may be too low and its " if result.outcome == "classes" else ""
         yield (
-            "The folds differ in prevalence, which lowers the pooled AUROC (see constant). "
-            "Read the one in folds."
+            "An earlier Lacuna pooled the folds' predictions for this result, so its "
+            f"{bias}intervals may be too narrow. Run it again for figures within folds."
         )
-    rarer = result.predictions["label"].value_counts().min()
-    if "mae" not in result.metrics and rarer < _FEW_EVENTS:
+    if "mae" not in result.metrics:
+        yield from _about_the_classes(result)
+
+
+def _about_the_classes(result: Result) -> Iterator[str]:
+    labels = result.predictions["label"]
+    ranked = can_be_ranked(labels.to_numpy(), result.folds)
+    if not ranked.all():
+        yield (
+            f"{(~ranked).sum():,} of {len(labels):,} episodes are in folds with only one outcome, "
+            "so they add nothing to the AUROC."
+        )
+    if (rarer := labels[ranked].value_counts().min()) < _FEW_EVENTS:
         yield f"Held-out episodes with the rarest outcome: {rarer}. The intervals are too narrow."

@@ -74,7 +74,8 @@ def _contributions(run: Result) -> pd.DataFrame:
 
 def _roc(axes: Axes, series: list[Series]) -> None:
     for each in series:
-        [hits] = sensitivities(each.labels, each.predicted, np.ones((1, len(each.labels))))
+        once = np.ones((1, len(each.labels)))
+        [hits] = sensitivities(each.labels, each.predicted, once, each.run.folds)
         [line] = axes.plot(np.r_[0, RATES], np.r_[0, hits])
         if roc := each.run.roc:
             axes.fill_between(
@@ -89,7 +90,7 @@ def _roc(axes: Axes, series: list[Series]) -> None:
 
 def _precision_recall(axes: Axes, series: list[Series]) -> None:
     for each in series:
-        curve = precision_recall(each.labels, each.predicted)
+        curve = precision_recall(each.labels, each.predicted, each.run.folds)
         axes.plot(curve.groupby(level=0).max(), drawstyle="steps-pre")
     legend(axes, axes.lines, [each.name for each in series])
     if series[0].run.roc:

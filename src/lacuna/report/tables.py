@@ -1,14 +1,11 @@
 """Held-out results by subgroup and by what is missing. Small groups are left out."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 
 from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.evaluation.breakdown import when_observed_and_missing
-from lacuna.evaluation.intervals import Bootstrap
-from lacuna.evaluation.metrics import metrics_for
+from lacuna.evaluation.ranking import can_be_ranked
 from lacuna.protocols.result import Result
 
 Runs = dict[str, Result]
@@ -34,17 +31,18 @@ def by_subgroup(runs: Runs) -> list[dict]:
     sample, rows = next(iter(runs.values())), []
     patients, arrays = sample.patients.to_numpy(), [r.arrays() for r in runs.values()]
     labels, is_single = arrays[0][0], arrays[0][1].ndim == 1
-    metric = metrics_for(sample.outcome, arrays[0][1])[sample.main_metric]
+    everyone = sample.bootstrap(_SUBGROUP_DRAWS)
     for name, levels in sample.subgroups.items():
         for level, own in levels.groupby(levels, observed=True).indices.items():
             if len(set(patients[own])) < LEAST_PATIENTS:
                 continue
-            others = len(own) - pd.Series(labels[own]).value_counts().max()
-            bootstrap, scores = Bootstrap(patients[own], _SUBGROUP_DRAWS), []
+            bootstrap, scores = everyone.take(own), []
+            ranked = pd.Series(labels[own][can_be_ranked(labels[own], bootstrap.folds)])
+            others = ranked.value_counts().iloc[1:].sum()  # than those of the commonest class
             for _, predicted in arrays:
                 score = {"predicted": predicted[own].mean() if is_single else None, "value": None}
                 if others >= _LEAST_EVENTS or sample.outcome != "classes":
-                    found = bootstrap.resample(partial(metric, labels[own], predicted[own]))
+                    found = bootstrap.main_metric(sample.outcome, labels[own], predicted[own])
                     score |= {"value": found.value, "limits": found.limits}
                 scores.append(score)
             observed = labels[own].mean() if is_single else None

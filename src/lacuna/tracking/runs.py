@@ -19,7 +19,7 @@ from lacuna.core.nested import leaves
 from lacuna.evaluation.metrics import main_metric
 from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.protocols.folder import PRIVATE, PUBLIC
-from lacuna.protocols.result import RESULT_FILE
+from lacuna.protocols.result import POOLED, RESULT_FILE
 from lacuna.tracking.store import Store
 
 PARENT_TAG, KIND_TAG, FOLDER_TAG = "mlflow.parentRunId", "kind", "output_dir"
@@ -82,6 +82,7 @@ class Run:
             for point in result.get("curve", [])
         ]
         self.store.client.log_batch(self.id, metrics, _params({"chosen": result["chosen"]}))
+        self.log_tags({"ranking": result.get("ranking", POOLED)})
         if result["giveaways"]:
             self.log_tags({"giveaways": ", ".join(result["giveaways"])})
         stays_here = self.store.is_local and urlparse(self.info.artifact_uri).scheme in ("", "file")
