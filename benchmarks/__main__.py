@@ -18,6 +18,7 @@ NAMES = [
     "each_model",
     "each_source",
     "auto",
+    "cross_validation",
     "ablation",
     "sources",
     "ingest",

@@ -10,7 +10,6 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.figures import Figure
 from benchmarks.studies import evaluated
-from lacuna.evaluation.intervals import Bootstrap
 from lacuna.pipeline.cache import Cache
 
 DATA_SET = "physionet2012"
@@ -45,7 +44,7 @@ OTHERS = {
 def paired(results: dict, metric: str) -> tuple[dict[str, float], dict[str, str]]:
     """Each model's figure, and auto's difference from it with a 95% interval."""
     auto = results["auto"]
-    bootstrap = Bootstrap(auto.patients.to_numpy(), 2000)
+    bootstrap = auto.bootstrap(2000)
     found = {n: bootstrap.metrics(auto.outcome, *r.arrays())[metric] for n, r in results.items()}
     differences = {name: found["auto"] - own for name, own in found.items() if name != "auto"}
     texts = {

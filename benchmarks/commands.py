@@ -11,6 +11,7 @@ import pandas as pd
 from benchmarks.figures import Figure
 from benchmarks.timing import LACUNA, with_peak_memory
 from lacuna.evaluation.intervals import Bootstrap
+from lacuna.evaluation.ranking import Folds
 
 DATA_SET = "physionet2012"
 MODELS = {
@@ -37,12 +38,20 @@ def stages(result: dict) -> dict[str, float]:
     return result["seconds"] | {"imports, config and store": rest}
 
 
+def folds_of(predictions: pd.DataFrame) -> Folds:
+    folds = predictions.get("fold")
+    return None if folds is None or folds.nunique() == 1 else folds.to_numpy()
+
+
 def gain(name: str, tables: dict[str, pd.DataFrame], setting: str, target=None) -> Figure:
-    """The first model's AUROC less the second's. The tables' index tells the patient."""
+    """The first model's AUROC less the second's. The tables' index tells the patient.
+
+    Cross-validated tables have a column `fold`.
+    """
     sample = next(iter(tables.values()))
     labels = sample["label"].to_numpy()
     risks = {model: table["prediction"].to_numpy() for model, table in tables.items()}
-    bootstrap = Bootstrap(sample.index.to_numpy(), 2000)
+    bootstrap = Bootstrap(sample.index.to_numpy(), 2000, folds=folds_of(sample))
     found = {m: bootstrap.metrics("classes", labels, own)["auroc"] for m, own in risks.items()}
     difference = operator.sub(*found.values())
     method = "{}; paired 95% interval {:.4f} to {:.4f}".format(setting, *difference.limits)

@@ -10,18 +10,19 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
-from benchmarks.commands import gain
+from benchmarks.commands import folds_of, gain
 from benchmarks.figures import Figure
+from benchmarks.studies import validation_auroc
 from benchmarks.timing import timed
 from lacuna import api
 from lacuna.core.masks import at_random
 from lacuna.core.progress import Stopwatch
 from lacuna.core.splits import folds_by_patient
+from lacuna.evaluation.metrics import score
 from lacuna.imputers.gplvm import GPLVMImputer
 from lacuna.models.csvm import SVM, ConstrainedSVC
 from lacuna.models.csvm.machine import Method
@@ -65,7 +66,8 @@ def splits(*overrides: str) -> Iterator[Split]:
     cohort = task.eligible(experiment.source.load(task.window))
     labels = task.labels(cohort)
     cohort = cohort.take(labels.index)
-    for held_out in experiment.protocol.held_out(cohort, cohort.patients, labels.notna().values):
+    labelled = labels.notna().to_numpy()
+    for held_out in experiment.protocol.held_out(cohort, cohort.patients, labelled, "classes"):
         sides = (cohort.take(cohort.ids[side]) for side in (~held_out, held_out))
         blocks = pipeline.represent(*sides, Cache(), Stopwatch()).take(labels.index)
         rows = np.flatnonzero(~held_out), np.flatnonzero(held_out)
@@ -101,14 +103,14 @@ class Contest:
 
     def __init__(self, divisions: list[Split], models: dict) -> None:
         tables, self.seconds, self.validation = defaultdict(list), defaultdict(float), {}
-        for split in divisions:
+        for fold, split in enumerate(divisions):
             imputer = split.imputer()
             for name, model in models.items():
                 seconds, risks = timed(lambda: self._risks(name, model, split, imputer))  # noqa: B023
                 self.seconds[name] += seconds
                 tables[name].append(
                     pd.DataFrame(
-                        {"label": split.y[split.test], "prediction": risks},
+                        {"label": split.y[split.test], "prediction": risks, "fold": fold},
                         split.patients[split.test],
                     )
                 )
@@ -123,7 +125,7 @@ class Contest:
         else:
             model.set_params(imputer=Fitted(imputer))
         model.fit(X[split.train], y, split.patients[split.train])
-        self.validation[name] = roc_auc_score(y, model.out_of_fold_[:, 1])
+        self.validation[name] = validation_auroc(model, y, split.patients[split.train])
         return model.predict_proba(X[split.test])[:, 1]
 
     def gain(self, name: str, first: str, second: str, setting: str, target=None) -> Figure:
@@ -164,7 +166,9 @@ def on_one_data_set(name: str, divisions: list[Split], has_targets: bool) -> Ite
     for other, goal in {"tuned_svm": 0, "grid": 0.01}.items():
         yield contest.gain(f"csvm_over_{other}_{name}", "tuned_csvm", other, "Tuned", target(goal))
     for model in [*tuned, *others]:
-        auroc = roc_auc_score(*contest.tables[model].to_numpy().T)
+        table = contest.tables[model]
+        labels, risks = table[["label", "prediction"]].to_numpy(float).T
+        auroc = score("classes", labels, risks, folds_of(table))["auroc"]
         figures = {"seconds": contest.seconds[model]}
         if len(divisions) == 1 and model in contest.validation:
             figures["validation_auroc"] = contest.validation[model]

@@ -1,9 +1,12 @@
 """Runs in this process, without MLflow, for the benchmarks of accuracy."""
 
+import numpy as np
 import pandas as pd
 
 from lacuna import api
 from lacuna.core.progress import Stopwatch
+from lacuna.core.splits import fold_numbers
+from lacuna.evaluation.metrics import score
 from lacuna.pipeline.cache import Cache
 
 
@@ -14,6 +17,12 @@ def evaluated(overrides: list[str], cache: Cache | None = None, keep_model: bool
     cohort = api.cohorts(experiment, cache)["cohort"]
     result = experiment.protocol.run(pipeline, cohort, cache, Stopwatch(), keep_model=keep_model)
     return result, cohort
+
+
+def validation_auroc(head, labels: np.ndarray, patients: np.ndarray) -> float:
+    """Of a fitted head, within its tuning folds."""
+    folds = fold_numbers(head.tuning_splits(labels, patients))
+    return score("classes", labels.astype(float), head.out_of_fold_[:, 1], folds)["auroc"]
 
 
 def held_out(result, cohort):

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from benchmarks.figures import Figure
 from benchmarks.paper_loop import PaperLoop
+from benchmarks.studies import validation_auroc
 from benchmarks.timing import profiled, timed
 from lacuna.core.blocks import Blocks
 from lacuna.features.featuriser import Featuriser
@@ -22,9 +22,11 @@ DATA_SET = "physionet2012"
 CV_REPEATS = 5
 
 
-def validation_auroc(X: np.ndarray, labels: np.ndarray) -> float:
+def mean_validation_auroc(X: np.ndarray, labels: np.ndarray) -> float:
     heads = [Linear(random_state=seed).fit(X, labels) for seed in range(CV_REPEATS)]
-    return float(np.mean([roc_auc_score(labels, head.out_of_fold_[:, 1]) for head in heads]))
+    return float(
+        np.mean([validation_auroc(head, labels, np.arange(len(labels))) for head in heads])
+    )
 
 
 def head_inputs(model: EPMD, embedded: np.ndarray, blocks: Blocks) -> dict[str, np.ndarray]:
@@ -62,7 +64,7 @@ def run(data: Path) -> list[Figure]:
     ]
     found = head_inputs(ours, embedded, blocks), head_inputs(paper, peer_embedded, blocks)
     for name in ("embedded", "combined"):
-        auroc, peer_auroc = (validation_auroc(inputs[name], labels) for inputs in found)
+        auroc, peer_auroc = (mean_validation_auroc(inputs[name], labels) for inputs in found)
         method = f"Mortality in set a, {CV_REPEATS} x 5 folds; the target is the paper's loop's"
         peer = {"paper_loop": peer_auroc}
         figures.append(Figure(f"epmd_val_auroc_{name}", auroc, method, peer_auroc, peer=peer))
