@@ -9,6 +9,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import lacuna
+from lacuna.models.logistic import Logistic
 from lacuna.sources.physionet2012 import PhysioNet2012
 from tests import test_physionet2012
 from tests.helpers import evaluate, predictions
@@ -50,6 +51,14 @@ def test_odds_ratios_are_those_of_the_textbook_model():
     logs = np.log(found[["odds_ratio", "low", "high"]]).div(found["per"].fillna(1), axis="index")
     np.testing.assert_allclose(logs, expected[:-1], atol=1e-4)
     assert found["per"][:2].tolist() == pytest.approx([table["age"].std(ddof=0), 1], rel=1e-5)
+
+
+def test_copies_of_a_patients_episode_do_not_narrow_the_odds_ratios_limits():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 2))
+    y, copies = rng.random(1000) < expit(X[:, 0]), np.arange(1000).repeat(4)
+    once, copied = Logistic().fit(X, y), Logistic().fit(X[copies], y[copies], copies)
+    np.testing.assert_allclose(copied.errors_, once.errors_, rtol=0.08)
 
 
 def test_several_classes_each_have_their_ratios(cohort):

@@ -168,6 +168,19 @@ def test_the_curves_equal_scikit_learns():
     )
 
 
+def test_copies_of_a_patients_episode_do_not_narrow_the_figures_limits(runs):
+    labels, copies = (np.arange(30) < 9) * 1.0, np.arange(30).repeat(4)
+    wilson = stats.binomtest(9, 30).proportion_ci(method="wilson")
+    for rows in (np.arange(30), copies):
+        [found] = curves.calibration(labels[rows], np.zeros(len(rows)), rows, True).itertuples()
+        assert (found.low, found.high) == pytest.approx(wilson, abs=0.003)
+    run = runs["all"]
+    episodes = pd.DataFrame({"patient_id": copies, "gap:age": False})
+    copied = replace(run, predictions=run.predictions.iloc[copies], episodes=episodes)
+    [error] = tables.by_number_of_gaps({"": copied})[""]["sem"]
+    assert error == pytest.approx(stats.sem(tables.errors(run)[:30]))
+
+
 def test_breakdowns_are_the_metrics_of_their_own_episodes(cohort):
     _, run = evaluate(cohort, "model=linear", "features=summary", "protocol=cv")
     scored = run.predictions.set_index("episode_id")

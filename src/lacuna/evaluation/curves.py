@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest, sem
 
 from lacuna.core.privacy import LEAST_PATIENTS
+from lacuna.evaluation.intervals import standard_error
 from lacuna.evaluation.ranking import Folds, by_threshold, ratio
 
 _BINS, _LEAST_IN_A_BIN = 10, 20
+_Z = 1.96  # standard errors, for 95% limits
 
 
 def precision_recall(labels: np.ndarray, risks: np.ndarray, folds: Folds = None) -> pd.Series:
@@ -25,15 +26,21 @@ def calibration(
     bins = np.searchsorted(np.quantile(predictions, np.arange(1, count) / count), predictions)
     rows = []
     for number in np.unique(bins):
-        own = labels[bins == number]
-        if len(set(patients[bins == number])) < LEAST_PATIENTS:
+        own, owners = labels[bins == number], patients[bins == number]
+        if len(set(owners)) < LEAST_PATIENTS:
             continue
-        if binary:
-            limits = binomtest(int(own.sum()), len(own)).proportion_ci(method="wilson")
-        else:
-            limits = own.mean() + np.array([-1.96, 1.96]) * sem(own)
+        error = standard_error(own, owners)
+        limits = own.mean() + np.array([-_Z, _Z]) * error
+        if binary:  # so many independent rows would give this standard error
+            size = min(len(own), own.var(ddof=1) / error**2) if error else len(set(owners))
+            limits = _wilson(own.mean(), size)
         rows.append([predictions[bins == number].mean(), own.mean(), *limits])
     return pd.DataFrame(rows, columns=["predicted", "observed", "low", "high"], dtype=float)
+
+
+def _wilson(share: float, size: float) -> np.ndarray:
+    reach = _Z * np.sqrt(size * share * (1 - share) + _Z**2 / 4)
+    return (size * share + _Z**2 / 2 + np.array([-reach, reach])) / (size + _Z**2)
 
 
 def net_benefit(labels: np.ndarray, risks: np.ndarray, thresholds: np.ndarray) -> np.ndarray:

@@ -116,5 +116,11 @@ class Bootstrap:
         return {name: tuple(metric.limits.tolist()) for name, metric in found.items()}
 
 
+def standard_error(values: np.ndarray, patients: np.ndarray) -> float:
+    """Of the mean of these rows. It is the usual one where each is of another patient."""
+    totals = pd.Series(values - values.mean()).groupby(patients).sum().to_numpy()
+    return math.sqrt(totals @ totals * len(totals) / (len(totals) - 1)) / len(values)
+
+
 def _highest_score(outcome: Outcome) -> float:
     return 1 if outcome == "classes" else math.inf

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -87,6 +88,29 @@ class Logistic(Head):
         if self.outcome != "classes":
             raise MismatchError(f"Logistic predicts classes, not a {self.outcome}", "model")
 
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        super().fit(X, y, groups)
+        terms = self.terms_.of(as_dense(self._validate(X, reset=False)))
+        design = np.column_stack([terms, np.ones(len(terms))])
+        patients = np.arange(len(design)) if groups is None else np.asarray(groups)
+        chances = expit(terms @ self.coef_.T + self.intercept_)
+        events = np.ravel(y)[:, None] == self.classes_[-len(self.coef_) :]
+        sides = zip(chances.T, events.T, strict=True)
+        self.errors_ = np.array([self._standard_errors(design, *each, patients) for each in sides])
+        return self
+
+    def _standard_errors(
+        self, design: np.ndarray, chances: np.ndarray, events: np.ndarray, patients: np.ndarray
+    ) -> np.ndarray:
+        """Wald's or, where a patient has several rows, the sandwich estimate by patient."""
+        prior = np.diag(np.r_[np.full(design.shape[1] - 1, self.prior_sd**-2), 0])
+        covariance = np.linalg.inv(design.T * (chances * (1 - chances)) @ design + prior)
+        if pd.Index(patients).has_duplicates:
+            by_row = pd.DataFrame(design * (events - chances)[:, None])
+            gradients = by_row.groupby(patients).sum().to_numpy()
+            covariance = covariance @ (gradients.T @ gradients + prior) @ covariance
+        return np.sqrt(np.diag(covariance)[:-1])
+
     def odds_ratios(self) -> pd.DataFrame:
         """A row a class and term: the `columns` that it stands for, its `reference` and `step`."""
         terms, count = self.terms_, len(self.terms_.marks) + len(self.terms_.fields)
@@ -116,13 +140,8 @@ class Logistic(Head):
         for fit, held_out in splits:
             self._fit_rows(X[fit], target[fit])
             parts.append(self._scores(X[held_out]))
-        design = np.column_stack([self._fit_rows(X, target), np.ones(len(X))])
-        if design.shape[1] == 1:
+        if not self._fit_rows(X, target).shape[1]:
             raise LacunaError("no predictor varies among the training episodes")
-        prior = np.diag(np.r_[np.full(design.shape[1] - 1, self.prior_sd**-2), 0])
-        chances = expit(design[:, :-1] @ self.coef_.T + self.intercept_)
-        information = (design.T * (p * (1 - p)) @ design + prior for p in chances.T)
-        self.errors_ = np.sqrt([np.diag(np.linalg.inv(each))[:-1] for each in information])
         return in_row_order(parts, splits)
 
     def _fit_rows(self, X: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import pandas as pd
 
 from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.evaluation.breakdown import when_observed_and_missing
+from lacuna.evaluation.intervals import standard_error
 from lacuna.evaluation.ranking import can_be_ranked
 from lacuna.protocols.result import Result
 
@@ -61,10 +62,13 @@ def by_number_of_gaps(runs: Runs) -> dict[str, pd.DataFrame]:
     enough = sample.patients.groupby(bins).nunique() >= LEAST_PATIENTS
     ranges = counts.groupby(bins).agg(["min", "max"])[enough]
     names = [f"{low}" if low == high else f"{low} to {high}" for low, high in ranges.to_numpy()]
-    return {
-        name: errors(run).groupby(bins).agg(["mean", "sem"]).loc[ranges.index].set_axis(names)
-        for name, run in runs.items()
-    }
+    patients, members = sample.patients.to_numpy(), [bins == number for number in ranges.index]
+
+    def summary(values: np.ndarray) -> pd.DataFrame:
+        rows = [(values[own].mean(), standard_error(values[own], patients[own])) for own in members]
+        return pd.DataFrame(rows, names, ["mean", "sem"])
+
+    return {name: summary(errors(run).to_numpy()) for name, run in runs.items()}
 
 
 def by_missing_variable(runs: Runs) -> dict[str, pd.DataFrame]:
