@@ -17,7 +17,6 @@ from sklearn.metrics import (
     brier_score_loss,
     confusion_matrix,
     precision_recall_curve,
-    roc_auc_score,
 )
 
 from lacuna import api
@@ -35,6 +34,7 @@ from lacuna.protocols.comparison import compare
 from lacuna.report import tables
 from lacuna.report.page import report_run
 from tests.helpers import QUICK, evaluate, stored_runs, write_table
+from tests.references import auroc_within_folds
 
 CURVE = [
     "protocol=learning_curve",
@@ -168,6 +168,19 @@ def test_the_curves_equal_scikit_learns():
     )
 
 
+def test_copies_of_a_patients_episode_do_not_narrow_the_figures_limits(runs):
+    labels, copies = (np.arange(30) < 9) * 1.0, np.arange(30).repeat(4)
+    wilson = stats.binomtest(9, 30).proportion_ci(method="wilson")
+    for rows in (np.arange(30), copies):
+        [found] = curves.calibration(labels[rows], np.zeros(len(rows)), rows, True).itertuples()
+        assert (found.low, found.high) == pytest.approx(wilson, abs=0.003)
+    run = runs["all"]
+    episodes = pd.DataFrame({"patient_id": copies, "gap:age": False})
+    copied = replace(run, predictions=run.predictions.iloc[copies], episodes=episodes)
+    [error] = tables.by_number_of_gaps({"": copied})[""]["sem"]
+    assert error == pytest.approx(stats.sem(tables.errors(run)[:30]))
+
+
 def test_breakdowns_are_the_metrics_of_their_own_episodes(cohort):
     _, run = evaluate(cohort, "model=linear", "features=summary", "protocol=cv")
     scored = run.predictions.set_index("episode_id")
@@ -176,14 +189,17 @@ def test_breakdowns_are_the_metrics_of_their_own_episodes(cohort):
     own = scored[cohort.descriptors.loc[scored.index, "age"] < float(row["level"].split()[1])]
     assert (row["n"], row["runs"][0]["value"]) == (
         len(own),
-        pytest.approx(roc_auc_score(*own.T.values)),
+        pytest.approx(auroc_within_folds(own)),
     )
     _name, errors = next(tables.by_missing_variable({"": run})[""].iterrows())
     measured = scored.index.isin(
         cohort.events.query("variable == @_name and 0 <= hour <= 48")["episode_id"]
     )
     assert list(errors) == pytest.approx(
-        [brier_score_loss(*scored[m].T.values) for m in (measured, ~measured)]
+        [
+            brier_score_loss(scored["label"][m], scored["prediction"][m])
+            for m in (measured, ~measured)
+        ]
     )
 
 
