@@ -23,6 +23,7 @@ NAMES = [
     "sources",
     "ingest",
     "imputation",
+    "rubin",
     "imputer_speed",
     "csvm",
     "csvm_speed",

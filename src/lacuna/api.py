@@ -90,7 +90,12 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
     folder, cache, clock = Path(folder), _cache(experiment), Stopwatch()
     with _started(experiment, folder, "run", parent, cache, clock) as (tracked, data, marks):
         result = experiment.protocol.run(
-            experiment.pipeline, cache=cache, clock=clock, keep_model=experiment.save_model, **data
+            experiment.pipeline,
+            cache=cache,
+            clock=clock,
+            keep_model=experiment.save_model,
+            source=experiment.source,
+            **data,
         )
         result.run_id, result.data_fingerprint = tracked.id, marks["data_fingerprint"]
         sources = filter(None, (experiment.source, experiment.external))
@@ -136,7 +141,9 @@ def validate(
     """Like `run`, but it only cross-validates within the training rows: a search's trial."""
     protocol, cache, clock = experiment.holdout(), _cache(experiment), Stopwatch()
     with _started(experiment, Path(folder), "trial", parent, cache, clock) as (tracked, data, _):
-        scores = protocol.validate(experiment.pipeline, cache=cache, clock=clock, **data)
+        scores = protocol.validate(
+            experiment.pipeline, cache=cache, clock=clock, source=experiment.source, **data
+        )
         tracked.log_metrics(val=scores, seconds=clock.seconds)
     return scores
 

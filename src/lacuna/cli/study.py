@@ -19,6 +19,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json
 from lacuna.core.progress import activity
 from lacuna.protocols.comparison import Comparison, compare
+from lacuna.protocols.folder import comparison_files
 from lacuna.protocols.result import FIGURES, REPORT_FILE, WITHIN_FOLDS, Result
 from lacuna.report.cautions import metric_name
 from lacuna.report.page import report_comparison, write_page
@@ -38,6 +39,7 @@ def run_study(overrides: Sequence[str], launcher: Launcher, config_dir: str | No
         for label, job in jobs.items():
             names.setdefault(job, f"{label}; {part}; {task}")
     sample = build_run(compose(next(iter(names)), config_dir))
+    launcher.check_jobs(range(len(names)))
     print(f"{plan.title}: {len(names)} jobs.", flush=True)
     with open_sweep(launcher, plan.title, sample, overrides) as sweep:
         numbered = {number: (name, job) for number, (job, name) in enumerate(names.items())}
@@ -55,6 +57,7 @@ def run_study(overrides: Sequence[str], launcher: Launcher, config_dir: str | No
 
 def _conclude(plan: Plan, outcomes: dict[tuple[str, ...], Outcome], sweep: Sweep) -> None:
     folder, pages = sweep.launcher.folder, {}
+    written = [folder / REPORT_FILE, folder / STUDY_FILE]
     metrics: dict[tuple[str, str], dict[str, dict[str, float]]] = {}
     comparisons: dict[tuple[str, str], Comparison] = {}
     for key, jobs in plan.parts.items():
@@ -69,6 +72,7 @@ def _conclude(plan: Plan, outcomes: dict[tuple[str, ...], Outcome], sweep: Sweep
             report_comparison(
                 comparisons[key], f"{plan.title}: {title}", page, page.parent / FIGURES
             )
+            written += comparison_files(page, page.parent / FIGURES)
         pages[title] = (
             os.path.relpath(page, folder),
             {k: _summary(m) for k, m in metrics[key].items()},
@@ -91,7 +95,7 @@ def _conclude(plan: Plan, outcomes: dict[tuple[str, ...], Outcome], sweep: Sweep
     found_metrics = {"{}, {}".format(*key): own for key, own in metrics.items()}
     kind = {"format_version": 2, "ranking": WITHIN_FOLDS}
     write_json(folder / STUDY_FILE, {**kind, **found, "metrics": found_metrics})
-    sweep.run.log_files(folder, [REPORT_FILE, STUDY_FILE, "comparisons"])
+    sweep.run.log_files(folder, [file.relative_to(folder).as_posix() for file in written])
     print_study(marks, verdicts, plan.left_out)
     print(f"Report: {folder / REPORT_FILE}")
 

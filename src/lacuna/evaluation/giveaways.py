@@ -59,7 +59,7 @@ def refuse_giveaways(found: list[Giveaway], keep: Collection[str | int], remedy:
         raise LacunaError(
             f"{', '.join(names)}: {'each ' if names[1:] else ''}alone all but gives the label "
             f"away, by its values or by its gaps. If it is known only after the prediction time, "
-            f"{remedy.format(listed)}. If it is known by then, add dataset.keep=[{listed}]"
+            f"{remedy.format(listed)}. If it is known by then, list it in dataset.keep=[{listed}]"
         )
 
 

@@ -15,6 +15,7 @@ from lacuna.core.progress import Stopwatch, track
 from lacuna.core.splits import Outcome
 from lacuna.evaluation.breakdown import subgroups
 from lacuna.evaluation.description import KNOWN_OUTCOME
+from lacuna.evaluation.giveaways import by_public_name, find_giveaways, refuse_giveaways
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.contributions import contributions
@@ -26,6 +27,7 @@ from lacuna.protocols.pooling import Design, pool
 from lacuna.protocols.result import Result
 from lacuna.protocols.sides import TIME, with_split_key
 from lacuna.scoring.model import Model
+from lacuna.sources.base import Source
 from lacuna.tasks.base import Task, outcome_of
 
 _ROWS_TO_EXPLAIN = 400
@@ -61,9 +63,13 @@ class SplitProtocol(ABC):
         clock: Stopwatch,
         external: Cohort | None = None,
         keep_model: bool = False,
+        source: Source | None = None,
     ) -> Result:
-        """With `keep_model`, the result has the fitted model; after folds, one of all episodes."""
-        design = self._design(pipeline, cohort, external)
+        """With `keep_model`, the result has the fitted model; after folds, one of all episodes.
+
+        The cohort's `source` says which of the predictors that give the label away may be used.
+        """
+        design = self._design(pipeline, cohort, external, source)
         self._check(design)
         divisions, ids = design.divisions, design.held_out.index
         names = None if self.subgroups is None else list(map(str, self.subgroups))
@@ -91,9 +97,10 @@ class SplitProtocol(ABC):
         cache: Cache,
         clock: Stopwatch,
         external: Cohort | None = None,
+        source: Source | None = None,
     ) -> dict[str, float]:
         """The head's cross-validation within the training rows. Nothing held out is scored."""
-        design = self._design(pipeline, cohort, external)
+        design = self._design(pipeline, cohort, external, source)
         [division] = design.divisions
         blocks, known = (
             _represent(pipeline, design, division, cache, clock),
@@ -108,7 +115,9 @@ class SplitProtocol(ABC):
             raise LacunaError("no tuning fold has two outcomes to rank; give the model fewer folds")
         return scores
 
-    def _design(self, pipeline: Pipeline, cohort: Cohort, external: Cohort | None) -> Design:
+    def _design(
+        self, pipeline: Pipeline, cohort: Cohort, external: Cohort | None, source: Source | None
+    ) -> Design:
         task = pipeline.task
         if edges := pipeline.representation.given_edges:
             edges.check_ids(cohort.ids)
@@ -126,7 +135,19 @@ class SplitProtocol(ABC):
         outcome = outcome_of(task, labels)
         divisions = self._divisions(cohort, key, labels, outcome)
         by = None if self.by is None else key
-        return Design(cohort, labels, outcome, by, divisions, attrition, external_attrition)
+        found = find_giveaways(task.observed(cohort), labels.loc[divisions[0].labelled])
+        if source is not None and source.how_to_drop:
+            refuse_giveaways(found, getattr(source, "keep", []), source.how_to_drop)
+        return Design(
+            cohort,
+            labels,
+            outcome,
+            by,
+            divisions,
+            attrition,
+            external_attrition,
+            by_public_name(found),
+        )
 
     def _check(self, design: Design) -> None:
         if design.outcome == "classes" and design.held_out.nunique() < 2:

@@ -18,6 +18,7 @@ from lacuna.imputers.tables import TableImputer
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.protocols.imputation_result import ImputationResult
+from lacuna.sources.base import Source
 
 _MEASURES = ["mae", "coverage", "width", "mean_mae", "mean_coverage", "mean_width"]
 _EXAMPLE_GAPS, _EXAMPLE_DRAWS = 6, 4000
@@ -50,8 +51,9 @@ class ImputationStudy:
         cache: Cache,
         clock: Stopwatch,
         keep_model: bool = False,
+        source: Source | None = None,
     ) -> ImputationResult:
-        """It predicts no outcome, so there is no model to keep."""
+        """It predicts no outcome, so there is no model to keep and no label to give away."""
         cohort = pipeline.task.eligible(cohort)
         with clock.stage("features"):
             observed = pipeline.task.observed(cohort)

@@ -11,7 +11,6 @@ from lacuna.core.cohort import SCORE, Cohort
 from lacuna.core.splits import Outcome
 from lacuna.evaluation.breakdown import gaps, when_observed_and_missing
 from lacuna.evaluation.comparators import beside_scores
-from lacuna.evaluation.giveaways import giveaways
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import score
 from lacuna.evaluation.ranking import Folds
@@ -33,6 +32,7 @@ class Design:
     divisions: list[Division]
     attrition: dict[str, int]
     external_attrition: dict[str, int]
+    giveaways: dict[str, float]
 
     @property
     def held_out(self) -> pd.Series:
@@ -95,7 +95,7 @@ def pool(
         attrition=design.attrition,
         external_attrition=design.external_attrition,
         implausible=cohort.implausible,
-        giveaways=giveaways(observed, design.labels.loc[divisions[0].labelled]),
+        giveaways=design.giveaways,
         notices=[*cohort.notices, *pipeline.notices()],
         simulated=cohort.simulated,
         transductive=pipeline.representation.transductive,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from lacuna.evaluation.description import Description
+from lacuna.evaluation.giveaways import about_giveaways
 from lacuna.evaluation.ranking import can_be_ranked
 from lacuna.protocols.result import Result
 
@@ -18,11 +19,7 @@ def metric_name(metric: str) -> str:
 def about_the_data(found: Result | Description) -> Iterator[str]:
     if found.simulated:
         yield SIMULATED
-    for name, strength in found.giveaways.items():
-        yield (
-            f"{name} alone all but gives the label away ({strength:.2f} of 1). "
-            "That is sound only if it is known at the prediction time."
-        )
+    yield from about_giveaways(found.giveaways)
     yield from found.notices
 
 

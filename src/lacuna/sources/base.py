@@ -20,6 +20,8 @@ class Source(ABC):
         outcomes: The columns of `Cohort.outcomes` that it can give. With this and the next two,
             what cannot work is refused before any file is read.
         reading: The settings that a saved model keeps, to read new files alike.
+        how_to_drop: The words for leaving out the predictors `{}`, in a source that has the setting
+            `keep`. It is None where the reader alone picks predictors, all known in good time.
         given: The settings that its maker named; a saved model's stand in for the others.
     """
 
@@ -27,6 +29,7 @@ class Source(ABC):
     has_series: ClassVar[bool] = True
     has_admission_text: ClassVar[bool] = False
     reading: ClassVar[tuple[str, ...]] = ()
+    how_to_drop: ClassVar[str | None] = None
 
     __slots__ = ("given",)  # not in vars(), which the cache hashes
     given: list[str]

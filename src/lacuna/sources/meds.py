@@ -67,6 +67,7 @@ class Meds(Source):
 
     outcomes: ClassVar = ("label",)
     reading: ClassVar = ("lookback_days", "value_column", "drop")
+    how_to_drop: ClassVar = "list it in dataset.drop=[{}]"
 
     path: Text
     labels_path: Text

@@ -54,6 +54,7 @@ class IcuDatabase(Source):
     event_tables: ClassVar[tuple[str, ...]]
     diagnosis_table: ClassVar[str]
     word_for_death: ClassVar[str]
+    how_to_drop: ClassVar = "leave it out of dataset.descriptors or dataset.variables"
     own_names: ClassVar[dict[str, str]] = {}  # of descriptors that mean something else in MIMIC
 
     path: Text

@@ -33,6 +33,7 @@ class Table(Source):
     outcomes: ClassVar = ("label",)
     has_series: ClassVar[bool] = False
     reading: ClassVar[tuple[str, ...]] = ("id",)
+    how_to_drop: ClassVar = "list it in dataset.drop=[{}]"
 
     path: Text
     label: Name | None = None
