@@ -56,7 +56,7 @@ CONTENTS = {
     "MATLAB": lambda: saved(lambda content: savemat(content, {"x": [1]})),
     "bzip2": lambda: bz2.compress(b"a\n1\n"),
     "xz": lambda: lzma.compress(b"a\n1\n"),
-    "gzip": lambda: gzip.compress(b"a\n1\n"),
+    "gzip": lambda: gzip.compress(b"a\n1\n", mtime=0),
     "Excel workbook": lambda: saved(TABLE.to_excel),
     "Parquet file": lambda: saved(TABLE.to_parquet),
 }
@@ -72,8 +72,8 @@ def test_another_format_is_named_by_its_content(name):
 @pytest.mark.parametrize(
     ("file", "content", "name"),
     [
-        ("t.RDS", gzip.compress(b"X\n"), "R data"),
-        ("t.arff.gz", gzip.compress(ARFF), "ARFF"),
+        ("t.RDS", gzip.compress(b"X\n", mtime=0), "R data"),
+        ("t.arff.gz", gzip.compress(ARFF, mtime=0), "ARFF"),
         ("t.jsonl", b"{}", "JSON"),
         ("t.xls", b"<html><table>", "HTML"),
     ],
