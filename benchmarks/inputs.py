@@ -42,7 +42,7 @@ def events(folder: Path, times: int) -> list[str]:
     rows = cohort.events[["episode_id", "hour", "variable", "value"]].round(2)
     rows.to_csv(folder / "events.csv", index=False, header=["id", "time", "variable", "value"])
     files = [f"dataset.path={folder / 'stays.csv'}", f"dataset.events_path={folder / 'events.csv'}"]
-    return ["dataset=events", *files, "dataset.label=died"]
+    return ["dataset=events", *files, "dataset.label=died", "dataset.end=none", "task.hour=48"]
 
 
 def meds(folder: Path, times: int) -> list[str]:

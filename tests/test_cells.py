@@ -177,10 +177,11 @@ def workbook(columns, **settings):
     return Table(path="t.xlsx", **settings).load().descriptors.to_dict("list")
 
 
-@pytest.mark.parametrize("settings", [{}, {"decimal": "comma"}])
-def test_a_workbooks_text_goes_by_its_other_text_and_its_numbers_stay(settings):
-    columns = {"a": ["2.667", "1,55"], "b": ["2.667", "950"], "c": [2.667, 1.5]}
-    assert workbook(columns, **settings) == {"a": [2667, 1.55], "b": [2667, 950], "c": [2.667, 1.5]}
+@pytest.mark.parametrize(("other", "settings"), [("155,5", {}), ("1,55", {"decimal": "comma"})])
+def test_a_workbooks_text_goes_by_its_other_text_and_its_numbers_stay(other, settings):
+    columns = {"a": ["2.667", other], "b": ["2.667", "950"], "c": [2.667, 1.5]}
+    expected = {"a": [2667, float(other.replace(",", "."))], "b": [2667, 950], "c": [2.667, 1.5]}
+    assert workbook(columns, **settings) == expected
 
 
 def test_parquets_text_goes_by_its_other_text():
@@ -191,6 +192,6 @@ def test_parquets_text_goes_by_its_other_text():
 def test_a_workbooks_text_is_refused_where_nothing_tells():
     assert workbook({"a": ["2.667", 1.5]}) == {"a": [2.667, 1.5]}
     assert workbook({"a": ["3,585", 950]}) == {"a": [3585, 950]}
-    for cells in (["2.667", "1,55", 1.5], ["1,234", 1.5]):
+    for cells in (["2.667", "1,55"], ["2.667", "1,55", 1.5], ["1,234", 1.5]):
         with refused("row 2, column 'a': .* set dataset.decimal"):
             workbook({"a": cells})

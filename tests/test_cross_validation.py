@@ -249,6 +249,6 @@ def test_pooled_and_within_fold_results_are_not_compared():
 def test_a_search_of_pooled_trials_is_not_resumed():
     Path("old").mkdir()
     record = {"format_version": 1, "study": "search-0", "code": {}}
-    Path("old/search.json").write_text(json.dumps(record))
+    Path("old/search.json").write_text(json.dumps(record, indent=2))
     with pytest.raises(LacunaError, match="whose trials pooled their folds"):
         lacuna([*write_table(), "search=linear", "hydra.run.dir=old"])

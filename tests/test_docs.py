@@ -102,6 +102,8 @@ def run_as_written(arguments, made_up):
         arguments += ["protocol.repeats=2", "features=summary"]
     else:
         arguments = made_small(arguments)
+    if command == "impute":  # it refuses a run's settings
+        arguments = [each for each in arguments if not each.startswith(("model.", "protocol."))]
     return COMMANDS[command]([*arguments, "report=false"])
 
 

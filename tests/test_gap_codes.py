@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import lacuna
 from lacuna import LacunaError, api
 from lacuna.sources.tables.events import Events
 from lacuna.sources.tables.table import Table
@@ -49,7 +50,9 @@ def test_a_code_far_from_all_else_is_a_gap(name, code, count):
     cohort = source(table).load()
     np.testing.assert_array_equal(cohort.descriptors[name], TABLE[name].mask(TABLE.index < count))
     assert f"{name}: {code}, far from all other values, is read as a gap" in cohort.notices[1]
-    np.testing.assert_array_equal(source(table, keep=[name]).load().descriptors[name], table[name])
+    assert source(table, keep=[name]).load().descriptors[name].isna().sum() == count
+    measured = source(table, missing={name: []}).load()
+    np.testing.assert_array_equal(measured.descriptors[name], table[name])
 
 
 @pytest.mark.parametrize(
@@ -126,3 +129,19 @@ def test_a_file_without_a_header_takes_the_names_that_it_is_given():
     Path("bare.csv").write_text("61,0\n72,1\n")
     cohort = Table(path="bare.csv", columns=["age", "died"], label="died").load()
     assert cohort.descriptors["age"].tolist() == [61, 72]
+
+
+def test_a_limit_of_detection_is_no_code():
+    table = TABLE.assign(lactate=[">999"] * 5 + TABLE["lactate"].tolist()[5:])
+    assert source(table).load().descriptors["lactate"].tolist()[:5] == [999] * 5
+
+
+@pytest.mark.parametrize("name", ["BP (mmHg)", "Größe", "BP, systolic: day 1", "SpO2 %"])
+def test_the_advice_about_zero_works_for_any_name(name):
+    table = source(with_code("glucose", 0, 20).rename(columns={"glucose": name}))
+    advice = table.load().notices[1].partition(" as in ")[2].removesuffix(".")
+    for typed in (advice, f"dataset.missing={{age:[-5], '{name}': [0]}}"):
+        given = api.configure(["dataset=table", "dataset.path=table.csv", typed]).source
+        assert given.load().descriptors[name].isna().sum() == 20
+    cohort = lacuna.load_cohort(Table(path="table.csv", missing={name: [0]}))
+    assert cohort.descriptors[name].isna().sum() == 20

@@ -19,6 +19,8 @@ LEAKS = {
     "many values": [f"{died} place {row % 13}" for row, died in enumerate(DIED)],
     "gaps": np.where(DIED, CAUSES, None),
     "gaps in half of the dead": np.where(DIED & HALF, CAUSES, None),
+    "none for a gap": np.where(DIED & HALF, CAUSES, "none"),
+    "a tick for half of the dead": np.where(DIED & HALF, "yes", ""),
     "gaps in half of the living": np.where(~DIED & HALF, NOISE, np.nan),
 }
 QUICK = ["model=linear", "report=false", "save_model=false", "protocol.bootstrap_draws=5"]
@@ -85,6 +87,11 @@ def test_events_need_their_end_and_hour_and_then_silence_tells_nothing():
     result = run(*events, "task.hour=48", "dataset.end=left")
     assert result.n["test"] == (ends == 100).sum()
     assert result.intervals["auroc"][0] < 0.5
+    for unknown in (np.nan, 999):
+        stays = pd.read_csv("s.csv").assign(out=np.where(DIED, unknown, ends))
+        stays.to_csv("open.csv", index=False)
+        with pytest.raises(LacunaError, match=r"have no end, .* records stop before hour 24"):
+            run(*events, "task.hour=48", "dataset.end=out", "dataset.path=open.csv")
     stated = run(*events, "task.hour=48", "dataset.end=none", "dataset.drop=[left]")
     assert stated.intervals["auroc"][0] > 0.6
     assert any(f"of {(ends == 20).sum()} episodes stop before" in n for n in stated.notices)

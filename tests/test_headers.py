@@ -181,3 +181,9 @@ def test_row_numbers_before_a_wholly_empty_last_column_shift_nothing():
         Path("short.csv").write_text(f"{header}\n{rows}")
         found = Table(path="short.csv", label="died").load().descriptors
         assert (found.columns[0], found["age"].iloc[0]) == (first, 51)
+
+
+def test_rs_names_for_repeated_rows_get_the_remedy_that_fits_them():
+    Path("r.txt").write_text("age\tdied\n1\t89\t1\n1.1\t89\t1\n2\t79\t0\n3\t60\t0\n")
+    with pytest.raises(LacunaError, match="start the header with an empty cell"):
+        Table(path="r.txt").load()

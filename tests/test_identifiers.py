@@ -36,6 +36,7 @@ FORMS = {
     "small numbers": lambda owners: scattered(owners, 1, 900),
     "digits with a dash": lambda owners: [f"002-{n}" for n in scattered(owners, 10_000, 99_999)],
     "padded numbers": lambda owners: [f"{n:05}" for n in owners],
+    "hashes": lambda owners: scattered(owners, -9000, 9000) * 100_003,
     "letters": lambda owners: ["".join(chr(49 + ord(d)) for d in str(n + 100)) for n in owners],
 }
 
@@ -51,7 +52,8 @@ def test_rows_that_share_an_id_stay_together_whatever_its_name(form, drop):
 
 
 @pytest.mark.parametrize(
-    ("patients", "rows", "noise"), [(20, 3, 0.05), (20, 40, 0.5), (200, 2, 1), (60, 30, 20)]
+    ("patients", "rows", "noise"),
+    [(9, 24, 0.001), (20, 3, 0.05), (20, 40, 0.5), (200, 2, 1), (60, 30, 20)],
 )
 def test_few_patients_long_records_and_rows_that_share_only_the_label(patients, rows, noise):
     table, owners = visits(patients, rows, noise)
@@ -100,11 +102,12 @@ def test_near_copies_stay_together_without_any_id():
 
 
 def test_repeated_patients_give_no_skill_on_noise():
-    table, owners = visits(200, 5)
-    overrides = ["task=label", "model=lightgbm", "model.leaves=[16]", "protocol=cv"]
+    table, owners = visits(120, 5)
+    overrides = ["task=label", "model=lightgbm", "model.leaves=[16]", "model.max_trees=60"]
+    overrides += ["protocol=cv"]
     cohort = load(table.assign(akte=owners + 1000), drop=["akte"])
     assert evaluate(cohort, *overrides)[1].metrics["auroc"] < 0.62
-    apart = load(table.assign(row=range(1000)), patient="row")
+    apart = load(table.assign(row=range(600)), patient="row")
     assert evaluate(apart, *overrides)[1].metrics["auroc"] > 0.9
 
 
@@ -127,7 +130,7 @@ def ordinary(rows, seed):
     rng = np.random.default_rng(seed)
     height, weight = rng.normal(170, 9, rows).round(), rng.normal(78, 14, rows).round()
     age, diagnosis = rng.integers(18, 95, rows), rng.zipf(1.3, rows) % 60
-    site = rng.integers(30, size=rows)
+    site, procedure = rng.integers(30, size=rows), rng.integers(90, size=rows)
     return pd.DataFrame(
         {
             "age": age,
@@ -139,6 +142,9 @@ def ordinary(rows, seed):
             "cost": rng.lognormal(9, 1, rows).round(),
             "brain volume": rng.normal(1_100_000, 110_000, rows).round(),
             "platelets": rng.normal(260, 60, rows).round() * 1000,
+            "income": rng.integers(80_000, 300_000, rows),
+            "procedure": [f"op {code}" for code in procedure],
+            "specialty": [f"s{code % 7}" for code in procedure],
             "days": rng.integers(1, 2500, rows),
             "diagnosis": [f"D{code}" for code in diagnosis],
             "chapter": [f"C{code // 6}" for code in diagnosis],
@@ -156,3 +162,14 @@ def test_ordinary_measurements_are_no_ids(rows, seed):
     cohort = load(table)
     assert list(cohort.descriptors) == list(table)[:-1]
     assert cohort.patients.is_unique
+
+
+def test_numbers_that_each_site_starts_anew_and_ids_with_a_visit():
+    table, owners = visits(noise=0.3)
+    by_site = table.assign(nummer=owners % 20 + 1, haus=[f"H{n // 20}" for n in owners])
+    visit = pd.Series(owners).groupby(owners).cumcount()
+    with_visit = table.assign(nummer=[f"{n}_v{v}" for n, v in zip(owners, visit, strict=True)])
+    for each in (by_site, with_visit):
+        assert_groups(cohort := load(each), owners)
+        assert "nummer" not in cohort.descriptors
+        assert not cohort.named_patients

@@ -130,7 +130,7 @@ def test_empty_rows_scarce_columns_limits_and_large_numbers_come_back_rightly(ca
     table.loc[5] = table.loc[6, "stamp"] = table.loc[8, "egfr"] = np.nan
     table.loc[7, ["egfr", "rare"]] = [">60", 7.3]
     table.to_csv("t.csv", index=False)
-    impute(["dataset=table", "dataset.path=t.csv", *SMALL, "out=f.csv"])
+    impute(["dataset=table", "dataset.path=t.csv", "dataset.keep=[stamp]", *SMALL, "out=f.csv"])
     filled = pd.read_csv("f.csv")
     assert filled[["egfr", "stamp", "rare"]].count().tolist() == [60] * 3
     assert (filled["stamp_low"] < filled["stamp"]).iloc[[5, 6]].all()

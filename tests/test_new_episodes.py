@@ -287,12 +287,12 @@ def test_each_odd_row_has_its_own_warning(clinic):
     ]
 
 
-@pytest.mark.parametrize("caption", ["Total", "MEAN", "Mean (SD)", "Subtotal:"])
-@pytest.mark.parametrize("column", ["stay", "state"])
-@pytest.mark.parametrize("row", [2, 11])
+@pytest.mark.parametrize("caption", ["Total", "MEAN", "Mean (SD)", "Subtotal:", "All patients"])
+@pytest.mark.parametrize("column", ["stay", "state", "name"])
+@pytest.mark.parametrize("row", [8, 11])
 def test_a_row_of_totals_is_no_patient(clinic, caption, column, row):
     table, events, model, _ = clinic
-    table = table[:12].astype({column: object})
+    table = table[:12].assign(name=list("abcdefghijkl")).astype({column: object})
     table.loc[row, column] = caption
     for read in (
         lambda: score(model, table, events),

@@ -98,7 +98,10 @@ def overrides_of(job, made_up):
     dataset = job.get("dataset", "table" if job.get("task") == "label" else "simulated")
     edges = [f"model.graph.path={root / 'edges.csv'}"] * (job.get("model/graph") == "edges")
     own = [f"{group}={name}" for group, name in ({"dataset": dataset} | job).items()]
-    return [*own, *sources[dataset], *edges]
+    source = sources[dataset]
+    if job.get("task") == "readmission":  # which has no hour
+        source = [each for each in source if not each.startswith("task.hour=")]
+    return [*own, *source, *edges]
 
 
 @pytest.mark.parametrize("pair", REFUSED, ids=lambda pair: "-".join(name for _, name in pair))

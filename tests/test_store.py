@@ -177,10 +177,11 @@ def test_nothing_of_a_patient_reaches_a_server_unless_asked(server, capsys):
 
     def source(group, stays, events):
         own = {"path": stays, "events_path": events, "label": "died", "patient": "mrn"}
-        return [f"{group}.{key}={value}" for key, value in own.items()]
+        return [f"{group}.end=none", *(f"{group}.{key}={value}" for key, value in own.items())]
 
     write_private_events()
     events = ["dataset=events", *source("dataset", "stays.csv", "events.csv"), "features=summary"]
+    events += ["task.hour=48"]
     external = ["dataset@external=events", *source("external", "other.csv", "plain.csv")]
     Path("out/figures").mkdir(parents=True)
     Path("out/figures/mine.png").touch()

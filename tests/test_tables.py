@@ -206,6 +206,7 @@ def test_a_limit_of_detection_is_reported():
         ("7|1,234", r"row 3, column 'x': '1,234' may have .* set dataset.decimal"),
         ("7|1.234", r"row 3, column 'x': '1.234' may have .* set dataset.decimal"),
         ("1,5|2.5|1,234", r"row 4, column 'x': '1,234' may have"),
+        ("1,55|1,61|0,98|2.667", r"row 5, column 'x': '2.667' would be in the thousands"),
         ("110/80|120/80", r"row 2, column 'x': '110/80' is not a"),
         ("12 mg|5 mg|0.5 g", r"row 4, column 'x': '0.5 g' may be in another unit"),
     ],

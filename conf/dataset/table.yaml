@@ -10,7 +10,7 @@ patient: null # keeps a patient's episodes on one side of each split
 time: null # when the episode starts
 drop: [] # columns that are not predictors
 categories: [] # columns of codes that look like numbers
-keep: [] # columns to use as they are, though they look like a giveaway, an id or a code for a gap
+keep: [] # columns to use although they look like a giveaway or an id
 missing: null # further texts or numbers that mean a gap: [refused], or by column, {insulin:[0]}
 columns: null # the columns' names, for a file without a header
 decimal: null # point or comma, where the file does not tell

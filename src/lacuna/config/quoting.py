@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
@@ -13,10 +14,14 @@ _PATH_OVERRIDE = re.compile(
     r"|(?:dataset|external)\.(?:label|id|patient|time|end|\w*sheet|event_\w+)))=(?P<value>[^'\"].*)",
     re.DOTALL,
 )
+_CODES_BY_COLUMN = re.compile(r"(?:dataset|external)\.missing=\{")
+_COLUMN_KEY = re.compile(r"""(=\{|\] *,) *(['"]?)(.+?)\2 *: *\[""")
 
 
 def quote_path(override: str, sweep: bool = False) -> str:
     """Quote a path or name: Hydra's grammar refuses bare spaces, accents and brackets."""
+    if _CODES_BY_COLUMN.match(override):
+        return _COLUMN_KEY.sub(lambda found: f"{found[1]}{_as_key(found[3])}:[", override)
     match = _PATH_OVERRIDE.fullmatch(override)
     if not match or match["value"] == "null" or override.startswith("-"):
         return override
@@ -25,6 +30,11 @@ def quote_path(override: str, sweep: bool = False) -> str:
     if os.path.exists(os.path.expanduser(path)):
         paths = [literal(path)]
     return f"{match['key']}={','.join(map(quoted, paths))}"
+
+
+def _as_key(name: str) -> str:
+    """Hydra cannot quote a dictionary's key, so its reader decodes what is encoded here."""
+    return quote(name, safe=" /+%")
 
 
 def quoted(text: str) -> str:
@@ -45,7 +55,8 @@ def as_override(key: str, value: Any) -> str:
         if isinstance(value, str | Path):
             return quoted(literal(str(value)))
         if isinstance(value, Mapping):
-            return f"{{{','.join(f'{name}:{written(each)}' for name, each in value.items())}}}"
+            pairs = (f"{_as_key(str(name))}:{written(each)}" for name, each in value.items())
+            return f"{{{','.join(pairs)}}}"
         if isinstance(value, Iterable):
             return f"[{','.join(map(written, value))}]"
         return "null" if value is None else str(value)

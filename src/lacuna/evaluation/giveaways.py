@@ -136,26 +136,29 @@ def _strength(column: pd.Series, targets: list, folds: np.ndarray, numeric: bool
         if column.nunique() > _BINS:
             levels = column.rank(pct=True) * _BINS // 1
     codes = pd.factorize(levels, use_na_sentinel=False)[0]
+    exact = pd.factorize(column, use_na_sentinel=False)[0]
+    commonest = np.argsort(-np.bincount(exact), kind="stable")[:_BINS]
+    by_level = [exact != commonest[0], *(exact == level for level in commonest)]
     for target in targets:
         strengths.append(_score(rankdata(_level_means(codes, target, folds)), target, numeric))
         if not numeric:
-            strengths += [_certainty(target[side], target) for side in (gaps, ~gaps)]
+            rarer = int(target.mean() <= 0.5)
+            strengths += [_certainty(side, target, n) for side in (gaps, ~gaps) for n in (0, 1)]
+            # A level that rules the rarer outcome out may be sound, as a sex is for some cancers.
+            strengths += [_certainty(side, target, rarer) for side in by_level]
     return max(strengths)
 
 
-def _certainty(some: np.ndarray, target: np.ndarray) -> float:
-    """The share of `some` rows that have one outcome, if that is all but certain among them.
+def _certainty(rows: np.ndarray, target: np.ndarray, outcome: int) -> float:
+    """The share of these rows that have the outcome, if it is all but certain among them, or 0.
 
     A cause of death that only half of the dead have does not rank all rows well, but each one that
-    is recorded tells the outcome. Those rows must hold a quarter of that outcome.
+    is recorded tells the outcome. The rows must hold a quarter of that outcome.
     """
-    for outcome in (0, 1):
-        matches, prevalence = (some == outcome).sum(), (target == outcome).mean()
-        exceptions, expected = len(some) - matches, len(some) * (1 - prevalence)
-        is_certain = expected >= _EXPECTED_EXCEPTIONS and exceptions <= expected / 50
-        if is_certain and matches >= (target == outcome).sum() / 4:
-            return matches / len(some)
-    return 0.0
+    has_outcome, count = target == outcome, rows.sum()
+    matches, expected = (has_outcome & rows).sum(), count * (1 - has_outcome.mean())
+    is_certain = expected >= _EXPECTED_EXCEPTIONS and count - matches <= expected / 50
+    return matches / count if is_certain and matches >= has_outcome.sum() / 4 else 0.0
 
 
 def _level_means(codes: np.ndarray, target: np.ndarray, folds: np.ndarray) -> np.ndarray:

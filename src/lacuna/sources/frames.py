@@ -14,7 +14,7 @@ from lacuna.sources.tables.columns import read_as
 from lacuna.sources.tables.gap_codes import as_number, codes_for
 from lacuna.sources.tables.grids import Grid
 from lacuna.sources.tables.sheet import Sheet, plain_name
-from lacuna.sources.tables.stray_rows import SUMMARY_COMPLAINT, are_captions
+from lacuna.sources.tables.stray_rows import SUMMARY_COMPLAINT, are_captions, holds_names
 
 ID, TEXT = "episode_id", "admission_text"
 # Each of these columns holds a list of records, with these fields.
@@ -50,8 +50,7 @@ def from_frame(
     ids = pd.Index(frame.get(id_name, frame.index), name=ID)
     if ids.hasnans:
         raise LacunaError(f"row {ids.isna().argmax() + 1} of {_NAME} has no id")
-    if ids.dtype.kind == "O" and (captions := are_captions(ids, short=False)).any():
-        raise LacunaError(f"{_NAME}: {ids[captions][0]!r} {SUMMARY_COMPLAINT}")
+    _refuse_captions(frame.drop(columns=[*known.descriptors, *RECORDS], errors="ignore"), ids)
     named = bool(id_name or frame.index.name)
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
     episodes = pd.DataFrame({"patient_id": ids}, ids)
@@ -62,6 +61,16 @@ def from_frame(
     records = {name: _records(frame[name], ids, known) for name in used}
     descriptors = _descriptors(frame, known).set_axis(ids)
     return Cohort(episodes, descriptors, episodes[[]], **records, named_patients=named)
+
+
+def _refuse_captions(unused: pd.DataFrame, ids: pd.Index) -> None:
+    """A row of totals has its caption for an id, or in a column of names."""
+    others = [column for _, column in unused.items() if len(unused) > 2]
+    for column in [ids.to_series(), *others]:
+        if column.dtype.kind == "O":
+            texts = column.astype("str").fillna("")
+            if (captions := are_captions(texts, short=False)).any() and holds_names(texts):
+                raise LacunaError(f"{_NAME}: {texts[captions].iloc[0]!r} {SUMMARY_COMPLAINT}")
 
 
 def _descriptors(frame: pd.DataFrame, known: Conventions) -> pd.DataFrame:

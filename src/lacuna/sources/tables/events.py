@@ -25,12 +25,12 @@ from lacuna.sources.tables.gap_codes import (
 )
 from lacuna.sources.tables.header import NoRowsError
 from lacuna.sources.tables.sheet import Sheet, plain_name
+from lacuna.sources.tables.silence import check_silence
 from lacuna.sources.tables.table import Table
 from lacuna.sources.variables import unused_variables
 
 _HOURS = {"minutes": 1 / 60, "hours": 1, "days": 24}
 _UNIT_COLUMNS = ["unit", "units", "uom", "valueuom"]
-_SILENT_SHARE = 0.05
 
 
 @dataclass(kw_only=True)
@@ -110,6 +110,8 @@ class Events(Table):
 
     def _with_ends(self, cohort: Cohort, table: Sheet) -> Cohort:
         ends = read_times(table, str(self.end))
+        if ends.dtype.kind == "f":
+            ends = without_codes(ends, table.text(str(self.end)), str(self.end), [], True)[0]
         hours = self._hours(table, str(self.end), ends, cohort, np.arange(len(cohort)))
         # An episode without an end is still going on.
         episodes = cohort.episodes.assign(observed_hours=hours.fillna(np.inf).to_numpy())
@@ -130,7 +132,13 @@ class Events(Table):
         by_day, span = [], 0.0
         if moments.dtype.kind == "M":
             by_day = known.by_day if known else self._by_day(sheet, moments)
-            span = 24.0 * self._bare_dates(sheet, moments, by_day)
+            bare = self._bare_dates(sheet, moments, by_day)
+            span = 24.0 * bare
+            if known and (untimed := (bare & ~self._names(sheet).isin(by_day)).sum()):
+                sheet.notices.append(
+                    f"{untimed:,} events have a date without a time, so they count from the end of "
+                    "that day. If they happened at midnight, write 00:00 in a CSV file."
+                )
         patients = cohort.patients.iloc[owners].set_axis(sheet.cells.index)
         rare = set() if known else rarely_held(self._names(sheet), patients)
         values, kinds, codes = self._values(sheet, known, rare)
@@ -143,8 +151,8 @@ class Events(Table):
                 f"{sheet.name} has no value by hour {window.hours:g}; "
                 "check dataset.time_unit and task.hour"
             )
-        if known is None and self._end_column is None:
-            sheet.notices.extend(_about_silence(events, window.hours))
+        if known is None:
+            sheet.notices.extend(check_silence(cohort.episodes, events, window.hours))
         missing = cohort.conventions.missing
         if known is None:
             # The table's codes may by now go by name, and the user's hold for variables too.
@@ -234,7 +242,7 @@ class Events(Table):
         VARIABLES.check(names.nunique(), sheet.name, "keep only those that the study needs")
         kinds: dict[str, Kind] = known.variables if known else {}
         unnamed: list[str] = []
-        missing, kept, codes, zeros = self._missing(), set(map(plain_name, self.keep)), {}, []
+        missing, codes, zeros = self._missing(), {}, []
         for name, cells in sheet.cells.loc[names.index, [column]].groupby(names):
             notices = unnamed if name in rare else sheet.notices
             own = replace(sheet, cells=cells, notices=notices, missing=codes_for(missing, name))
@@ -252,8 +260,8 @@ class Events(Table):
                 parts.append(pd.DataFrame({"variable": f"{name}=" + levels, "value": 1.0}))
             else:
                 values = read_known(own, column, kind, name)
-                if not known and kind in NUMERIC and plain_name(name) not in kept:
-                    values, found = without_codes(values, name, notices)
+                if not known and kind in NUMERIC and not self._is_as_written(name):
+                    values, found = without_codes(values, own.text(column), name, notices)
                     if found:
                         codes[plain_name(name)] = found
                     if name not in rare and zero_stands_apart(values):
@@ -271,18 +279,6 @@ class Events(Table):
         if not parts:
             raise LacunaError(f"{sheet.name} has no numbers or categories under {column!r}")
         return pd.concat(parts).astype({"variable": "category"}), kinds, codes
-
-
-def _about_silence(events: pd.DataFrame, hour: float) -> list[str]:
-    """A notice, if many records stop early although no column says that their episodes ended."""
-    last = events.groupby("episode_id")["hour"].max()
-    silent = (last < hour / 2).sum()
-    if not _SILENT_SHARE * len(last) < silent < len(last):
-        return []
-    return [
-        f"The records of {silent:,} episodes stop before hour {hour / 2:g}. If those patients had "
-        "died or left, their silence gives the outcome away; name the column dataset.end."
-    ]
 
 
 def _require_one_unit(sheet: Sheet, names: pd.Series) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,19 @@ from lacuna.sources.tables.sheet import plain_name
 Listed: TypeAlias = Sequence[str | float] | Mapping[str | int, Sequence[str | float]] | None
 
 _CODE = re.compile(r"-1|-?(?:9+|9+[78]|77+|88+)(?:\.9+)?")
+_LIMIT = "^[<>\u2264\u2265]|[+]$"
 _LONG = 777  # a code from here on is seldom a measurement by chance
 _REPEATED = 3
 _MANY_VALUES = 10
 
 
 def as_missing(listed: Listed) -> Missing:
-    """The setting `dataset.missing`, as a list for all columns or as one for each name."""
+    """The setting `dataset.missing`, as a list for all columns or as one for each name.
+
+    On its way through Hydra, a name with brackets or accents is percent-encoded.
+    """
     if isinstance(listed, Mapping):
-        return {plain_name(name): list(codes) for name, codes in listed.items()}
+        return {plain_name(unquote(str(name))): list(codes) for name, codes in listed.items()}
     return list(listed or [])
 
 
@@ -53,13 +58,17 @@ def is_long_code(value: float) -> bool:
 
 
 def without_codes(
-    values: pd.Series, title: str, notices: list[str], only_long: bool = False
+    values: pd.Series, texts: pd.Series, title: str, notices: list[str], only_long: bool = False
 ) -> tuple[pd.Series, Codes]:
-    """The values with gaps in place of the codes that lie far from all else, and those codes."""
+    """The values with gaps in place of the codes that lie far from all else, and those codes.
+
+    `texts` are the cells as typed: a limit such as >999 is a finding.
+    """
     distinct, counts = np.unique(values.dropna(), return_counts=True)
     # Codes are the extremes, so the values between need not be looked at.
     ends = np.unique(np.r_[distinct[:5], distinct[-5:]])
     suspects = [float(value) for value in ends if _looks_like_a_code(value)]
+    suspects = [code for code in suspects if not texts[values == code].str.contains(_LIMIT).any()]
     others = distinct[~np.isin(distinct, suspects)]
     codes: Codes = [
         code
@@ -72,7 +81,7 @@ def without_codes(
         notices.append(
             f"{title}: {' and '.join(f'{code:.12g}' for code in codes)}, far from all other "
             f"values, is read as a gap ({values.isin(codes).sum():,} cells). "
-            "If it was measured, list the name in dataset.keep."
+            f"If it was measured, say so with dataset.missing={{{title}:[]}}."
         )
     return values.mask(values.isin(codes)), codes
 

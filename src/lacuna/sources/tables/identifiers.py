@@ -15,7 +15,7 @@ _ANY = re.compile(
 )
 _FEW_CODES = 20
 _FEW_ROWS = 10  # for a patient
-_LONG, _VERY_LONG = 100_000, 10_000_000
+_LONG, _SIX_DIGITS_FULL, _VERY_LONG = 10_000, 900_000, 10_000_000
 
 
 def names_patients(column: pd.Series) -> bool:
@@ -47,7 +47,7 @@ def holds_whole_numbers(column: pd.Series) -> bool:
     if column.dtype.kind != "f":
         return False
     known = column.to_numpy()[column.notna()]
-    return len(known) > 0 and bool(((known % 1 == 0) & (known >= 0)).all())
+    return len(known) > 0 and bool((known % 1 == 0).all())
 
 
 def is_numbering(column: pd.Series) -> bool:
@@ -59,9 +59,11 @@ def is_numbering(column: pd.Series) -> bool:
     if len(distinct) <= _FEW_CODES or (distinct % 10 == 0).mean() > 0.5:  # rounded, so measured
         return False
     repeats = len(numbers) - len(distinct)
-    lowest, lower, median, upper, highest = np.quantile(distinct, np.linspace(0, 1, 5))
+    lowest, lower, median, upper, highest = np.quantile(np.abs(distinct), np.linspace(0, 1, 5))
     is_even = upper - lower >= 0.4 * (highest - lowest)  # a measurement thins out at its ends
-    if median >= (_LONG if is_even else _VERY_LONG) and has_few_rows_for_a_value(column):
+    is_narrow = lowest >= _LONG and highest < 1.25 * lowest
+    is_long = median >= _VERY_LONG or (is_even and (is_narrow or highest >= _SIX_DIGITS_FULL))
+    if is_long and has_few_rows_for_a_value(column):
         return True
     if not repeats and spearmanr(numbers, np.arange(len(numbers))).statistic > 0.95:
         return True

@@ -34,7 +34,7 @@ def read_labels(
         labels = read_values(sheet, column, kind)
         if as_written:
             return labels
-        return without_codes(labels, column, sheet.notices, only_long=True)[0]
+        return without_codes(labels, sheet.text(column), column, sheet.notices, only_long=True)[0]
     texts = sheet.distinct(column)
     # "None" can be a class, but an unknown outcome is none.
     kept = texts.index.isin(without_gap_words(texts).index) | (texts.str.lower() == "none")

@@ -38,6 +38,12 @@ class Likeness:
     def is_clear(self) -> bool:
         return bool(self.fixed) or (self.beyond_chance and self.mean >= 0.1)
 
+    @property
+    def is_broad(self) -> bool:
+        """Whether they are alike in more than a column that follows from theirs."""
+        others = self.by_column.drop(list(self.fixed))
+        return len(self.fixed) > 1 or (self.beyond_chance and others.mean() >= 0.1)
+
     def reached_by(self, share: float) -> float:
         """The likeness that this share of the columns has at least, or 0 if it may be chance."""
         return float(np.quantile(self.by_column, 1 - share)) if self.beyond_chance else 0.0

@@ -157,7 +157,17 @@ def _values(sheet: Sheet, column: str, numbers: pd.Series) -> pd.Series:
     if comma.any():
         numbers = numbers.mask(comma, numbers.str.replace(".", "").str.replace(",", "_"))
     bare = numbers.str.replace(f"[,{_SPACE}]", "", regex=True).str.replace("_", ".")
-    return bare.astype("float64[pyarrow]").astype(float)
+    values = bare.astype("float64[pyarrow]").astype(float)
+    clear = values[~unclear].abs()
+    if unclear.any() and not sheet.decimal and len(clear) >= (1 if sheet.grid.typed else 3):
+        complaint = (
+            "would be in the thousands, far above the other values; write its decimal mark as "
+            "theirs, or if it is that large, set dataset.decimal to point or comma"
+        )
+        sheet.refuse_any(
+            unclear & (values.abs() >= max(1000, 100 * clear.max())), column, complaint
+        )
+    return values
 
 
 def _decimal_marks(

@@ -12,7 +12,13 @@ from lacuna.sources.tables import identifiers
 from lacuna.sources.tables.likeness import Likeness, RowComparison
 
 LABEL = "\0label"  # its name among the columns, which no header can hold
-_LEAST_PATIENTS, _MANY_PATIENTS = 15, 40  # fewer values are more likely a category
+_LEAST_PATIENTS, _SOME_PATIENTS, _MANY_PATIENTS = (
+    6,
+    15,
+    40,
+)  # the fewer, the more evidence they need
+_MOST_SITES, _MOST_TRIED = 100, 8
+_VISIT_SUFFIX = r"[-_./ ]+[^-_./ ]*$"
 _LARGEST_SHARE = 0.2  # of the rows, for one patient
 _LEAST_COLUMNS = 5  # with fewer, a derived one such as body mass index makes rows look like copies
 
@@ -24,16 +30,19 @@ class Patients:
     Attributes:
         of_rows: For each row, a number that it shares only with the same patient's rows.
         ids: The columns that tell, from the finest, such as an admission's number, to the coarsest.
+        is_whole_id: False if the last of them tells only in part, or only beside the site.
         measurements: Other columns that tell, since rows that are equal in them are near copies.
     """
 
     of_rows: np.ndarray
     ids: list[str] = field(default_factory=list)
     measurements: list[str] = field(default_factory=list)
+    is_whole_id: bool = True
 
     def notices(self) -> Iterator[str]:
         for name in self.ids:
-            yield f"{name} is taken as dataset.patient."
+            how = "" if self.is_whole_id else ", within each site or without its last part"
+            yield f"{name} is taken as dataset.patient{how}."
         for name in self.measurements:
             yield (
                 f"Rows with the same {name} are often near copies, so they count as one patient's. "
@@ -44,7 +53,9 @@ class Patients:
 @dataclass(frozen=True)
 class _Key:
     name: str
+    values: pd.Series
     is_id: bool
+    is_whole: bool
     likeness: float
 
 
@@ -62,30 +73,33 @@ def find_patients(table: pd.DataFrame, candidates: list[str], dates: list[str]) 
     while True:
         one_each = table.iloc[np.unique(found.of_rows, return_index=True)[1]]
         others = [name for name in candidates if name not in found.ids + found.measurements]
-        key = _best_key(one_each, others, dates, by_name=len(one_each) == len(table))
+        is_first = len(one_each) == len(table)
+        key = _best_key(one_each, others, dates, is_first)
         if key is None or key.likeness < least:
             return found
-        joined = _joined(found.of_rows, table[key.name])
-        if len(one_each) < len(table) and np.bincount(joined).max() > _LARGEST_SHARE * len(table):
+        joined = _joined(found.of_rows, key.values if is_first else table[key.name])
+        if not is_first and np.bincount(joined).max() > _LARGEST_SHARE * len(table):
             return found
         found.of_rows, least = joined, key.likeness / 2
+        found.is_whole_id &= key.is_whole
         (found.ids if key.is_id else found.measurements).append(key.name)
 
 
 def _best_key(
-    table: pd.DataFrame, candidates: list[str], dates: list[str], by_name: bool
+    table: pd.DataFrame, candidates: list[str], dates: list[str], is_first: bool
 ) -> _Key | None:
-    """With `by_name`, a column that is plainly an id counts even if its rows are not alike."""
+    """Only while no rows are joined yet does a plain id count without any likeness of its rows."""
+    columns = [table[name] for name in candidates]
+    derived = _derived_ids(table, [c for c in columns if c.name not in dates]) if is_first else []
     comparison, keys = None, []
-    for name in candidates:
-        column = table[name]
-        sizes = column.value_counts(sort=False).to_numpy()
+    for place, column in enumerate([*columns, *derived]):
+        name, sizes = str(column.name), column.value_counts(sort=False).to_numpy()
         if len(sizes) < 2 or sizes.max() == 1:
             continue
-        plainly_an_id = by_name and identifiers.is_id(column)
-        if not plainly_an_id and sizes.max() > _LARGEST_SHARE * len(table):
-            continue
-        if len(sizes) < _LEAST_PATIENTS and not identifiers.is_named_like_an_id(column):
+        is_whole = place < len(columns)
+        plainly_an_id = is_first and is_whole and identifiers.is_id(column)
+        is_category = len(sizes) < _LEAST_PATIENTS or sizes.max() > _LARGEST_SHARE * len(table)
+        if is_category and not plainly_an_id:
             continue
         comparison = comparison or RowComparison(table)
         likeness = comparison.likeness(column)
@@ -93,31 +107,58 @@ def _best_key(
             is_id = likeness.is_clear or identifiers.has_few_rows_for_a_value(column)
         else:
             is_id = name not in dates and _is_patients_id(column, likeness)
-        if is_id:
-            keys.append(_Key(name, True, max(likeness.mean, 0)))
-        elif len(likeness.by_column) >= _LEAST_COLUMNS and likeness.reached_by(0.75) >= 0.3:
-            keys.append(_Key(name, False, likeness.mean))
+        can_tell = len(sizes) >= _SOME_PATIENTS and len(likeness.by_column) >= _LEAST_COLUMNS
+        if is_id or (can_tell and likeness.reached_by(0.75) >= 0.3):
+            keys.append(_Key(name, column, is_id, is_whole, max(likeness.mean, 0)))
     best = max((key.likeness for key in keys), default=0)
     good = [key for key in keys if key.likeness >= best / 2]
-    return max(good, key=lambda key: (key.is_id, key.likeness), default=None)
+    return max(good, key=lambda key: (key.is_id, key.is_whole, key.likeness), default=None)
+
+
+def _derived_ids(table: pd.DataFrame, columns: list[pd.Series]) -> list[pd.Series]:
+    """Ids that no column holds as it is: 34 of `34_v2`, and a number that each site starts anew."""
+    counts = table.nunique()
+    stems = [
+        column.str.replace(_VISIT_SUFFIX, "", regex=True)
+        for column in columns
+        if column.dtype.kind != "f" and counts[column.name] > 0.9 * len(table)
+    ]
+    numberings = [
+        column
+        for column in columns
+        if column.dtype.kind == "f"
+        and _LEAST_PATIENTS <= counts[column.name] == column.max()
+        and column.min() == 1
+    ]
+    sites = counts.index[counts.between(2, _MOST_SITES) & (counts.index != LABEL)]
+    sites = sorted(sites, key=lambda name: table[name].dtype.kind == "f")[:_MOST_TRIED]
+    return stems + [
+        column + table[site].factorize()[0] * column.max()
+        for column in numberings[:_MOST_TRIED]
+        for site in sites
+        if site != column.name
+    ]
 
 
 def _is_patients_id(column: pd.Series, likeness: Likeness) -> bool:
-    count = column.nunique()
+    count, outcome = column.nunique(), likeness.by_column.get(LABEL, 0)
     if column.dtype.kind == "f":
-        is_consecutive = count >= 0.9 * (column.max() - column.min())
-        is_no_measurement = is_consecutive or column.median() >= 1000 or bool(likeness.fixed)
+        # Ages are consecutive too, but they start neither at 1 nor above 100.
+        is_run = count >= 0.9 * (column.max() - column.min()) and not 1 < column.min() < 100
+        is_no_measurement = is_run or column.abs().median() >= 1000 or bool(likeness.fixed)
         if not (identifiers.holds_whole_numbers(column) and is_no_measurement):
             return False
+    if count < _SOME_PATIENTS and not identifiers.is_named_like_an_id(column):
+        return LABEL in likeness.fixed and len(likeness.fixed) > 1
     if likeness.reached_by(0.5) >= 0.2:
         return True
-    if identifiers.has_few_rows_for_a_value(column) and count >= _MANY_PATIENTS:
-        return likeness.is_clear
+    # A procedure fixes its specialty, and a hospital its own traits, but their outcomes differ.
+    has_few_rows = identifiers.has_few_rows_for_a_value(column)
+    if has_few_rows and count >= _MANY_PATIENTS:
+        return likeness.is_broad or (bool(likeness.fixed) and outcome >= 0.5)
     # A category that fixes nothing but the label is no id: it gives the label away.
     fixed = likeness.fixed if column.dtype.kind == "f" else likeness.fixed - {LABEL}
-    # A hospital's many rows agree in a few columns too, but their outcomes differ.
-    least = 0.8 if identifiers.has_few_rows_for_a_value(column) else 0.3
-    return bool(fixed) and likeness.by_column.get(LABEL, 0) >= least
+    return bool(fixed) and outcome >= (0.8 if has_few_rows else 0.3)
 
 
 def _joined(groups: np.ndarray, column: pd.Series) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The columns of the user's table that have no other job: what each holds, and which are used."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -51,7 +51,7 @@ def read_on_trial(sheet: Sheet, name: str, as_categories: bool) -> Column:
 
 def choose_predictors(
     sheet: Sheet, columns: dict[str, Column], ids: Collection[str], declared: Collection[str],
-    kept: Collection[str],
+    kept: Collection[str], is_as_written: Callable[[str], bool],
 ) -> Predictors:  # fmt: skip
     """`ids` are known to be ids. The user has `declared` some as categories, and `kept` others."""
     chosen, unused, zeros = Predictors(), defaultdict(list), []
@@ -70,8 +70,8 @@ def choose_predictors(
         sheet.notices.extend(column.notices)
         sheet.units.update(column.units)
         values, kind = column.values, column.kind
-        if kind in NUMERIC and name not in kept:
-            values, codes = without_codes(values, name, sheet.notices)
+        if kind in NUMERIC and not is_as_written(name):
+            values, codes = without_codes(values, sheet.text(name), name, sheet.notices)
             if codes:
                 chosen.codes[plain_name(name)] = codes
             if zero_stands_apart(values):

@@ -63,7 +63,9 @@ def _unclear(place: str, header: list[str], cells: pd.DataFrame) -> LacunaError:
 
 
 def _may_be_row_names(texts: pd.Series) -> bool:
+    copies = texts.str.replace(r"\.[1-9][0-9]?$", "", regex=True).isin(texts)  # R's 7 and 7.1
     measured = texts.str.fullmatch("-?[0-9]*[.,][0-9]+|-[0-9]+") | are_dates(texts)
+    measured &= ~copies.all() | texts.str.contains("[-,/]")
     return texts.is_unique and not (measured | (texts == "")).any()
 
 

@@ -9,9 +9,9 @@ from lacuna.sources.tables.sheet import Sheet
 
 _FOOT = 5  # rows
 _SUMMARY = (
-    "(?:grand |sub-? ?|overall )?totals?|mean|average|median|minimum|maximum|standard deviation"
-    "|gesamt|summe|mittelwert|moyenne"
-)
+    "(?:(?:grand |sub-? ?|overall )?(?:totals?|mean|average|median)|overall)(?: (?:of |for )?{0})?"
+    "|all {0}|minimum|maximum|standard deviation|gesamt|summe|mittelwert|moyenne"
+).format("(?:all )?(?:patients|cases|subjects|stays|episodes|rows|cohort|values?|n)")
 _SHORT = r"sum|avg|sd|std\.?(?: ?dev)?"  # these may be a name, initials or a state too
 _TRIMMINGS = r"(?: ?\(.*\)| ?\u00b1 ?sd)?:?"
 SUMMARY_COMPLAINT = "looks like a summary or a footnote, not an episode; delete the row"
@@ -24,9 +24,20 @@ def are_captions(texts: pd.Series | pd.Index, short: bool = True) -> np.ndarray:
     return np.asarray(found, bool)
 
 
+def holds_names(texts: pd.Series) -> bool:
+    """Whether, but for captions and empty cells, nearly every row has a text of its own."""
+    others = texts[~are_captions(texts) & (texts != "")]
+    return others.nunique() >= 0.9 * len(others)
+
+
 def refuse_captions(sheet: Sheet, ids: Collection[str], categories: Collection[str] = ()) -> None:
-    """Look in the columns of `ids` and in the first two, unless they are known `categories`."""
-    for name in dict.fromkeys([*ids, *sheet.cells.columns[:2]]):
+    """Look in the `ids`, the first two columns and all of the foot, but not in `categories`."""
+    foot = sheet.cells.tail(_FOOT)
+    captions = are_captions(pd.Series(foot.to_numpy().ravel()), short=False).reshape(foot.shape)
+    with_names = [
+        name for name in foot.columns[captions.any(axis=0)] if holds_names(sheet.text(name))
+    ]
+    for name in dict.fromkeys([*ids, *sheet.cells.columns[:2], *with_names]):
         if name in categories:
             continue
         column = sheet.text(name)
@@ -34,8 +45,7 @@ def refuse_captions(sheet: Sheet, ids: Collection[str], categories: Collection[s
         captions = are_captions(column)
         if not captions.any():
             continue
-        others = column[~captions & (column != "")]
-        if others.nunique() >= 0.9 * len(others):  # names or ids, so subtotals stand out anywhere
+        if holds_names(column):  # so a subtotal stands out anywhere
             captions = (captions & in_foot) | are_captions(column, short=False)
         else:
             captions = captions & in_foot & ~column.isin(column[~in_foot])  # else it is a category

@@ -23,6 +23,7 @@ from lacuna.sources.tables.predictors import Column, choose_predictors, read_on_
 from lacuna.sources.tables.sheet import Sheet, plain_name
 from lacuna.sources.tables.stray_rows import refuse_captions, refuse_sums
 
+_ROW = "row "  # with its number, the name of a patient who has no id
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
@@ -33,7 +34,7 @@ class Table(Source):
     outcomes: ClassVar = ("label",)
     has_series: ClassVar[bool] = False
     reading: ClassVar[tuple[str, ...]] = ("id",)
-    how_to_drop: ClassVar = "list it in dataset.drop=[{}]"
+    how_to_drop: ClassVar = "list it in dataset.drop=[{}] (a patient's id goes in dataset.patient)"
 
     path: Text
     label: Name | None = None
@@ -123,7 +124,7 @@ class Table(Source):
 
     def _named(self) -> list[str | int]:
         """The names that the settings list, each of which must be in the files."""
-        by_name = list(self.missing) if isinstance(self.missing, dict) else []
+        by_name = missing if isinstance(missing := self._missing(), dict) else {}
         return [*self.drop, *self.categories, *self.keep, *by_name]
 
     def _read(
@@ -154,6 +155,10 @@ class Table(Source):
     def _missing(self) -> Missing:
         return as_missing(self.missing)
 
+    def _is_as_written(self, name: str) -> bool:
+        """An empty list of codes says that a number such as 999 was measured."""
+        return isinstance(missing := self._missing(), dict) and missing.get(plain_name(name)) == []
+
     def _listed_for_all(self) -> Codes:
         return missing if isinstance(missing := self._missing(), list) else []
 
@@ -167,7 +172,7 @@ class Table(Source):
         outcomes = sheet.cells[[]]
         if self.label is not None:
             name, listed = sheet.column(self.label), self._listed_for_all()
-            labels = read_labels(sheet, name, name in declared, name in kept, listed)
+            labels = read_labels(sheet, name, name in declared, self._is_as_written(name), listed)
             outcomes = outcomes.assign(label=labels)
         columns = {
             name: read_on_trial(sheet, name, name in declared)
@@ -179,7 +184,9 @@ class Table(Source):
         if self.time is not None:
             episodes["time"] = read_times(sheet, str(self.time))
         offered = {name: column for name, column in columns.items() if name not in dropped}
-        predictors = choose_predictors(sheet, offered, patient_ids, declared, kept)
+        predictors = choose_predictors(
+            sheet, offered, patient_ids, declared, kept, self._is_as_written
+        )
         descriptors = pd.DataFrame(predictors.values, sheet.cells.index)
         refuse_sums(sheet, descriptors.join(outcomes.rename(columns=lambda _: self.label)))
         groups = pd.DataFrame(
@@ -195,7 +202,8 @@ class Table(Source):
             attrition={"in the table": len(index)},
             notices=sheet.notices,
             conventions=Conventions(predictors.kinds, missing=missing, units=sheet.units),
-            named_patients=bool(patient_ids) or (patients is None and self.id is not None),
+            named_patients=(bool(patient_ids) and not _are_row_numbers(patients))
+            or (patients is None and self.id is not None),
         )
 
     def _ids(self, sheet: Sheet) -> pd.Series:
@@ -226,7 +234,7 @@ class Table(Source):
         table = pd.DataFrame(values, sheet.cells.index).join(
             outcomes.rename(columns={"label": LABEL})
         )
-        declared = self._present(sheet, self.categories)
+        declared = self._present(sheet, [*self.categories, *self.keep])
         dates = [name for name, column in columns.items() if column.kind == "dates"]
         found = find_patients(table, [name for name in columns if name not in declared], dates)
         if not (found.ids or found.measurements):
@@ -235,11 +243,15 @@ class Table(Source):
             )
             return None, []
         sheet.notices.extend(found.notices())
-        names = "row " + sheet.cells.index.to_series().astype("str")
-        if found.ids:
+        names = _ROW + sheet.cells.index.to_series().astype("str")
+        if found.ids and found.is_whole_id:
             names = read_values(sheet, found.ids[-1], "categories").fillna(names)
         return names.groupby(found.of_rows).transform("first"), found.ids
 
     def _present(self, sheet: Sheet, names: Iterable[str | int | None]) -> list[str]:
         """The header's spelling of those names that are columns; others may be variables."""
         return [sheet.column(name) for name in names if name is not None and sheet.has(name)]
+
+
+def _are_row_numbers(patients: pd.Series) -> bool:
+    return patients.dtype.kind != "i" and patients.str.startswith(_ROW).all()
