@@ -158,7 +158,7 @@ def _certainty(rows: np.ndarray, target: np.ndarray, outcome: int) -> float:
     has_outcome, count = target == outcome, rows.sum()
     matches, expected = (has_outcome & rows).sum(), count * (1 - has_outcome.mean())
     is_certain = expected >= _EXPECTED_EXCEPTIONS and count - matches <= expected / 50
-    return matches / count if is_certain and matches >= has_outcome.sum() / 4 else 0.0
+    return float(matches / count) if is_certain and matches >= has_outcome.sum() / 4 else 0.0
 
 
 def _level_means(codes: np.ndarray, target: np.ndarray, folds: np.ndarray) -> np.ndarray:
