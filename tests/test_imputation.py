@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
+from statsmodels.discrete.discrete_model import Logit
 
 from lacuna import api
 from lacuna.cli.overrides import impute
@@ -186,6 +187,43 @@ def test_the_command_writes_the_draws_that_were_measured(truth, capsys):
     assert "Name your analysis's outcome as dataset.label" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    ("event", "others", "setting"),
+    [
+        (20, [1, 2, 3, 6, 50, 62, 63], "task.positive=20"),
+        (4, [1, 2, 3, 5, 6, 7], "task.kind=auto"),
+        (6, [*range(6), *range(7, 12)], "task.kind=classes"),
+        ("sent on", ["kept"], "task.kind=auto"),
+    ],
+)
+def test_the_draws_take_an_outcomes_codes_as_classes(event, others, setting):
+    rng, n = np.random.default_rng(0), 4000
+    x = rng.normal(size=n).round(2)
+    happened = x - 1 > rng.logistic(size=n)
+    outcome = np.where(happened, event, rng.choice(others, n))
+    gappy = np.where(rng.random(n) < 0.4, np.nan, x)
+    pd.DataFrame({"x": gappy, "outcome": outcome}).to_csv("t.csv", index=False)
+    table = ["dataset=table", "dataset.path=t.csv", "dataset.label=outcome", setting]
+    impute([*table, "imputer=mean", "draws=3", "out=f.csv"])
+
+    def slope(values):
+        return Logit(happened, np.c_[values, np.ones(n)]).fit(disp=False).params[0]
+
+    pooled = np.mean([slope(pd.read_csv(f"f_{number}.csv")["x"]) for number in (1, 2, 3)])
+    assert pooled == pytest.approx(slope(x), rel=0.1)
+
+
+def test_a_rare_class_of_the_label_informs_the_filled_table():
+    ward = np.r_[np.repeat(range(12), 30), np.repeat([12, 13], 20)]
+    x = np.select([ward == 12, ward == 13], [5, -5]) + np.random.default_rng(0).normal(size=400)
+    x[::4] = np.nan
+    pd.DataFrame({"x": x, "ward": ward}).to_csv("t.csv", index=False)
+    table = ["dataset=table", "dataset.path=t.csv", "dataset.label=ward", "task.kind=classes"]
+    impute([*table, "imputer=mice", "use_label=true", "out=f.csv"])
+    fills = pd.read_csv("f.csv")[::4].groupby("ward")["x"].mean()
+    assert fills[[12, 13]].tolist() == pytest.approx([5, -5], abs=1)
+
+
 def test_an_untidy_table_comes_back_as_standard_csv():
     Path("t.csv").write_text("Audit\nx;dose;n;note\n1,5;2 mg;-1;@a\n<0,5;4 mg;-999;+\nN/A;;-3;+\n")
     impute(
@@ -205,6 +243,7 @@ def test_a_source_of_series_gives_its_summary_features():
     impute(["dataset.episodes=60", "imputer=mean", "out=f.csv"])
     filled = pd.read_csv("f.csv", index_col="episode_id")
     assert filled[["ethnicity", "fio2_mean", "ph_sd"]].notna().all(axis=None)
+    assert set(filled["died_in_hospital"]) == {0, 1}
     assert filled["ph_mean"].between(7, 7.7).all()
 
 
@@ -217,6 +256,7 @@ def test_a_source_of_series_gives_its_summary_features():
         ("out=f.csv imputer=locf", "needs series, which a table lacks"),
         ("out=f.csv imputer=none", "use imputer=gplvm or imputer=knn"),
         ("out=f.csv dataset.label=null use_label=true", "needs a label"),
+        ("out=f.csv draws=1 task.positive=7", "task.positive must be"),
     ],
 )
 def test_what_impute_cannot_do_is_refused(truth, overrides, message):

@@ -69,13 +69,13 @@ def change_shards(source, change):
 
 
 @pytest.mark.parametrize(
-    "name", ["hour", "is_birth", "episode_id", "prediction_time", "value", "text", "born"]
+    "name", ["hour", "is_birth", "episode_id", "prediction_time", "value", "text", "born", "end"]
 )
 def test_a_further_column_changes_nothing_that_an_episode_sees(name):
     source = write(DATA, [(1, NOON, True), (2, NOON, False)])
     plain = source.load()
     change_shards(source, lambda rows: rows.assign(**{name: -1}))
-    assert fingerprint(replace(source.load(), notices=[])) == fingerprint(plain)
+    assert fingerprint(replace(source.load(), notices=plain.notices)) == fingerprint(plain)
     assert "DEATH" not in " ".join(plain.notes["text"])
 
 
@@ -125,7 +125,31 @@ def test_numbers_in_another_column_are_refused_until_it_is_named(change):
 def test_further_numbers_are_named_unless_they_are_ids():
     source = write(DATA, [(1, NOON, True), (2, NOON, False)])
     change_shards(source, lambda rows: rows.assign(hadm_id=7, rate=1.5, unit="mg"))
-    assert source.load().notices == ["Only numeric_value is read, and not the numbers in: rate."]
+    assert source.load().notices[0] == "The numbers in these columns are not read: rate."
+
+
+def test_numbers_in_text_value_are_read_and_other_texts_stay_words():
+    data = [(1, NOON - hours * HOUR, "LAB//K", None) for hours in (3, 2, 1)]
+    source = write([*data, (1, NOON, "LAB//K", 5)], [(1, NOON, True)])
+    texts = [" 4.1", "haemolysed", "4 mmol/L", "6"]
+    change_shards(source, lambda rows: rows.assign(text_value=texts))
+    cohort = source.load()
+    assert cohort.events["value"].tolist() == [4.1, 5]
+    assert cohort.notes["text"].iloc[-1] == "haemolysed 4 mmol/L"
+    assert cohort.notices[0].startswith("1 texts begin with a number")
+
+
+@pytest.mark.parametrize(("name", "others"), [("value", 5), ("reading", 1)])
+def test_numbers_in_a_column_of_text_are_read_beside_numeric_value_once_it_is_named(name, others):
+    data = [(1, NOON - hours * HOUR, "LAB//K", None) for hours in (9, 8, 7)]
+    source = write(data + [(1, NOON, "PULSE", 80)] * others, [(1, NOON, True)])
+    texts = ["4.1", "4.5", "clotted", *[None] * others]
+    change_shards(source, lambda rows: rows.assign(**{name: texts}))
+    with pytest.raises(LacunaError, match=rf"2 rows .* set dataset\.value_column={name}"):
+        source.load()
+    cohort = replace(source, value_column=name).load()
+    assert cohort.events["value"].tolist() == [4.1, 4.5, *[80] * others]
+    assert cohort.notes["text"].iloc[-1] == "clotted"
 
 
 @pytest.mark.parametrize("classes", [2, 12])
@@ -150,32 +174,93 @@ def test_someone_dead_by_the_prediction_time_is_out_but_is_still_scored():
     assert len(next(source.new_episodes(Label().window, Conventions()))) == 5
 
 
-@pytest.mark.parametrize(
-    ("hour", "left_out"),
-    [
-        pytest.param(lambda icu, end: 48, [0, 1], id="48 hours after admission"),
-        pytest.param(lambda icu, end: icu + 30, [0, 1, 2, 3], id="30 hours into the ICU stay"),
-        pytest.param(lambda icu, end: end, [], id="at discharge"),
-        pytest.param(lambda icu, end: end + 12, [], id="soon after discharge"),
-        pytest.param(lambda icu, end: 720, [], id="a month after admission"),
-        pytest.param(lambda icu, end: 3 * end if end < 70 else end / 2, [], id="some outpatients"),
-    ],
-)
-def test_a_discharge_counts_only_in_a_task_timed_from_admission(hour, left_out):
+def write_stays(hour, admission="HOSPITAL_ADMISSION//URGENT"):
+    """Ten stays, with a label `hour(icu, end)` hours into each."""
     data, labels = [], []
     for subject, end in enumerate([30, 48, 60, 60, 80, 90, 100, 110, 120, 130]):
         admitted, icu = NOON + 7 * subject * HOUR, subject // 3
         moves = {
-            "HOSPITAL_ADMISSION//URGENT": 0,
+            admission: 0,
             "ICU_ADMISSION//MICU": icu,
             "ICU_DISCHARGE//MICU": icu + end / 2,
-            "HOSPITAL_DISCHARGE//HOME": end,
+            "Discharge/Home": end,
         }
+        if admission == "ARRIVED":
+            moves = {admission: 0, "Discharge/Home": end}
         data += [(subject, admitted + at * HOUR, code, None) for code, at in moves.items()]
         labels.append((subject, admitted + hour(icu, end) * HOUR, subject % 2))
-    source = write(data, labels)
-    assert sorted({*range(10)} - {*source.load().ids}) == left_out
-    assert len(replace(source, in_hospital=False).load()) == 10
+    return write(data, labels)
+
+
+def left_out_of(source, **settings):
+    return sorted({*range(10)} - {*replace(source, **settings).load().ids})
+
+
+@pytest.mark.parametrize(
+    ("hour", "left_out"),
+    [
+        pytest.param(lambda icu, end: 48, [0, 1], id="48 hours after admission"),
+        pytest.param(lambda icu, end: 48 + end / 20 - icu, [0, 1], id="at no fixed hour"),
+        pytest.param(lambda icu, end: icu + 30, [0, 1, 2, 3], id="30 hours into the ICU stay"),
+        pytest.param(lambda icu, end: 3 * end if end < 70 else 70, [0, 1, 2, 3], id="some late"),
+        pytest.param(lambda icu, end: end, [], id="at discharge"),
+        pytest.param(lambda icu, end: end + 12, [], id="soon after discharge"),
+        pytest.param(lambda icu, end: 720, [], id="a month after admission"),
+    ],
+)
+def test_a_discharge_counts_unless_the_task_is_plainly_about_the_time_after_it(hour, left_out):
+    source = write_stays(hour)
+    assert left_out_of(source) == left_out
+    assert ("are left out" if left_out else "They are kept") in source.load().notices[0]
+    assert left_out_of(source, in_hospital=False) == []
+
+
+@pytest.mark.parametrize("admission", ["Visit/IP", "ARRIVED"])
+def test_a_discharge_counts_whatever_the_admission_is_called(admission):
+    assert left_out_of(write_stays(lambda icu, end: 48, admission)) == [0, 1]
+
+
+def test_a_task_with_few_labels_within_a_stay_is_refused_until_the_user_decides():
+    source = write_stays(lambda icu, end: 125)
+    with pytest.raises(LacunaError, match=r"9 of 10 .*in_hospital=true.*in_hospital=false"):
+        source.load()
+    assert left_out_of(source, in_hospital=True) == [*range(9)]
+    assert left_out_of(source, in_hospital=False) == []
+
+
+@pytest.mark.parametrize("admission", ["ADMISSION", "ARRIVED"])
+def test_someone_who_has_come_back_is_in_hospital(admission):
+    first = [(-200, admission), (-100, "DISCHARGE")]
+    histories = [
+        [*first, (-5, admission), (50, "DISCHARGE")],
+        [*first, (-50, "CLINIC"), (20, admission), (50, "DISCHARGE")],
+        [*first, (-5, "CLINIC")],
+        [(-48, admission), (-48, "DISCHARGE")],
+    ]
+    data = [(s, NOON + h * HOUR, code, None) for s, own in enumerate(histories) for h, code in own]
+    source = write(data, [(s, NOON, s % 2) for s in range(4)])
+    assert replace(source, in_hospital=True).load().ids.tolist() == [0]
+
+
+def test_a_visits_end_is_its_discharge():
+    data = [(s, NOON - 48 * HOUR, "Visit/IP", None) for s in range(4)]
+    source = write(data, [(s, NOON, s % 2) for s in range(4)])
+    change_shards(source, lambda rows: rows.assign(end=NOON + (rows["subject_id"] - 1) * HOUR))
+    assert source.load().ids.tolist() == [2, 3]
+
+
+def test_without_a_known_discharge_code_a_notice_says_that_nobody_is_left_out():
+    source = write(DATA, [(1, NOON, True), (2, NOON, False)])
+    assert "nobody could be left out" in source.load().notices[0]
+    with pytest.raises(LacunaError, match="in_hospital=true cannot be applied"):
+        replace(source, in_hospital=True).load()
+
+
+def test_impute_writes_the_label_beside_the_features():
+    write([(s, NOON, "LAB", s) for s in range(4)], [(s, NOON, s > 1) for s in range(4)])
+    source = ["dataset=meds", "dataset.path=my [meds]", "dataset.labels_path=labels"]
+    api.impute(api.configure([*source, "imputer=mean", "draws=1", "out=f.csv"]))
+    assert pd.read_csv("f_1.csv", dtype=str)["label"].tolist() == ["0", "0", "1", "1"]
 
 
 @pytest.mark.parametrize("name", ["BLOOD//A+", "c_blood_2f_2fa_2b", "the code c_blood_2f_2fa_2b"])
@@ -243,7 +328,7 @@ def test_a_run_keeps_to_the_split_file_and_learns_from_codes_and_values():
     assert result.predictions["episode_id"].tolist() == list(range(140, 190))
     assert list(result.attrition.values()) == [200, 190, 190]
     assert result.metrics["auroc"] > 0.95
-    assert result.notices == ["3 rarer variables are past features.max_variables, and unused."]
+    assert "3 rarer variables are past features.max_variables, and unused." in result.notices
 
 
 def test_a_code_that_gives_the_label_away_is_named():

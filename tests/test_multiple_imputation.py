@@ -8,6 +8,7 @@ from statsmodels.discrete.discrete_model import MNLogit
 from statsmodels.regression.linear_model import OLS
 
 from lacuna.core.errors import LacunaError
+from lacuna.imputers.label_models import ClassLabel, NumberLabel, label_model
 from lacuna.imputers.multiple import draw_tables
 
 SHAPES = {
@@ -61,6 +62,35 @@ def test_draws_keep_log_odds_ratios_with_a_label_in_words_that_has_gaps(shape, c
     draws = draw_tables(with_gaps(full, y, rng), labels, 3, seed=0)
     pooled = np.mean([coefficients(drawn) for drawn in draws], axis=0)
     np.testing.assert_allclose(pooled, coefficients(full), rtol=0.05)
+
+
+def test_draws_keep_the_linear_coefficient_of_a_count_that_is_given_as_classes():
+    rng = np.random.default_rng(0)
+    full = predictors("normal", rng, 4000)
+    y = (terms(full) @ [1, 0.5, 3] + rng.normal(size=len(full))).round().clip(0, 9)
+    draws = draw_tables(with_gaps(full, y, rng), pd.Series(y).astype("str"), 3, seed=0)
+    pooled = np.mean([OLS(y, terms(drawn)).fit().params[0] for drawn in draws])
+    assert pooled == pytest.approx(OLS(y, terms(full)).fit().params[0], rel=0.03)
+
+
+@pytest.mark.parametrize("event", [1, 4, 7])
+def test_numbered_classes_are_a_quantity_only_if_the_predictors_follow_their_order(event):
+    rng = np.random.default_rng(0)
+    table = predictors("normal", rng, 600)
+    score = table["x"] + rng.normal(size=600)
+    codes = np.where(score > 1, event, rng.choice(np.setdiff1d(range(1, 8), event), 600))
+    count = (4 + score).round().clip(1, 7)
+    assert isinstance(label_model(pd.Series(codes).astype("str"), table), ClassLabel)
+    assert isinstance(label_model(count.astype("str"), table), NumberLabel)
+
+
+def test_draws_keep_the_relation_to_a_class_beyond_the_nine_commonest():
+    rng = np.random.default_rng(0)
+    ward = pd.Series(np.r_[np.repeat(range(12), 200), np.repeat([12, 13], 150)])
+    x = np.select([ward == 12, ward == 13], [1.5, -1.5]) + rng.normal(size=len(ward))
+    table = pd.DataFrame({"x": x}).mask(rng.random((len(ward), 1)) < 0.4)
+    means = pd.concat(draw_tables(table, ward.astype("str"), 3, seed=0))["x"].groupby(ward).mean()
+    assert means[[12, 13]].tolist() == pytest.approx([1.5, -1.5], abs=0.25)
 
 
 def test_draws_keep_a_u_shaped_relation_to_a_skewed_label():

@@ -5,7 +5,9 @@ import os
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import lacuna
 from lacuna.cli.main import _dispatch
@@ -13,7 +15,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.files import PARTIAL, write_text
 from lacuna.core.outputs import check_writable, is_own
 from lacuna.core.record import RECORD
-from lacuna.protocols.folder import claimed
+from lacuna.protocols.folder import check_run_folder, claimed
 from lacuna.tracking.store import Store
 from tests.helpers import stored_runs, write_table
 
@@ -151,7 +153,13 @@ def write_old_run():
     """The beginnings of the files of a run from before the record."""
     write("proj/.lock", "")
     write("proj/config.yaml", "seed: 0\ntracking:\n  _target_: lacuna.config.build.Tracking\n")
-    write("proj/figures/roc.pdf", "%PDF")
+    write("proj/odds_ratios.csv", "term,per,versus,odds_ratio,low,high\n")
+    Path("proj/figures").mkdir()
+    Figure((4.4, 3.3)).savefig("proj/figures/roc.pdf")
+    Figure((4.4, 3.3)).savefig("proj/figures/roc.svg")
+    Figure((8, 3.5)).savefig("proj/errors.png", dpi=200)
+    for name in ("predictions.parquet", "episodes.parquet"):
+        shutil.copy(Path(__file__).parent / "saved_results/format_1" / name, "proj")
     write("proj/model/pipeline.npz", "PK")
     result = {"format_version": 1, "outcome": "classes", "constant_baseline": {}}
     write("proj/result.json", json.dumps(result, indent=2))
@@ -161,21 +169,41 @@ def write_old_run():
 def test_a_run_from_before_the_record_is_replaced(finished):
     write_old_run()
     if not finished:
-        for name in ("result.json", "figures/roc.pdf", "model/pipeline.npz", "model"):
-            shutil.move(f"proj/{name}", "elsewhere" + name.replace("/", "-"))
+        for path in [*Path("proj").iterdir()]:
+            if path.name not in (".lock", "config.yaml"):
+                shutil.move(path, f"elsewhere-{path.name}")
     with claimed(Path("proj")):
         assert not any(Path("proj", name).exists() for name in ("config.yaml", "figures/roc.pdf"))
     assert not Path("proj/previous_results").exists()
 
 
 @pytest.mark.parametrize(
-    ("name", "seconds_later"), [("figures/roc.pdf", 60), ("model/a", 60), ("report.html", -60)]
+    "name",
+    [
+        *("report.html", "odds_ratios.csv", "attrition.csv", "repeats.csv", "errors.png"),
+        *("figures/roc.pdf", "figures/roc.svg", "predictions.parquet", "episodes.parquet"),
+        *("model/a", "model/requirements.txt"),
+    ],
 )
-def test_a_users_file_in_a_run_from_before_the_record_is_kept(name, seconds_later):
+def test_a_users_earlier_file_in_a_run_from_before_the_record_is_kept(name):
     write_old_run()
-    moment = Path("proj/result.json").stat().st_mtime + seconds_later
-    os.utime(write(f"proj/{name}"), (moment, moment))
-    assert_refused_untouched(RUN, name.split("/")[0])
+    path = write(f"proj/{name}")
+    if path.suffix in (".pdf", ".svg", ".png"):
+        Figure().savefig(path)
+    elif path.suffix == ".parquet":
+        pd.DataFrame({"episode_id": [1], "patient_id": [1], "age": [70]}).to_parquet(path)
+    os.utime(path, (0, 0))
+    before = everything()
+    with pytest.raises(LacunaError, match=f"{name.split('/')[0]}.* no record"):
+        check_run_folder(Path("proj"))
+    assert everything() == before
+
+
+def test_a_file_that_was_changed_after_a_run_from_before_the_record_is_kept():
+    write_old_run()
+    moment = Path("proj/result.json").stat().st_mtime + 60
+    os.utime("proj/figures/roc.pdf", (moment, moment))
+    assert_refused_untouched(RUN, "roc.pdf")
 
 
 @pytest.mark.parametrize(

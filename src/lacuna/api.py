@@ -17,6 +17,7 @@ from lacuna.evaluation import description
 from lacuna.evaluation.giveaways import about_giveaways, giveaways
 from lacuna.features.table import feature_table
 from lacuna.pipeline.cache import Cache
+from lacuna.pipeline.completion import ids_and_outcomes, informing_labels
 from lacuna.pipeline.state import UnstorableError, fingerprint
 from lacuna.pipeline.version import code_version, git_commit
 from lacuna.protocols import comparison
@@ -76,7 +77,9 @@ def impute(experiment: Experiment) -> list[str]:
         observed = task.observed(cohort)
         table = feature_table(experiment.pipeline.representation.featuriser, observed)
         cells = source.cells(cohort.ids)
-    labels = cohort.outcomes.get(task.column)
+    if cells is None:
+        cells = ids_and_outcomes(table, cohort.outcomes.get(task.column))
+    labels = informing_labels(task, cohort)
     notices = completion.write(imputer, table, labels, cells, experiment.seed)
     marks = ["Simulated data."] if cohort.simulated else []
     if labels is not None:

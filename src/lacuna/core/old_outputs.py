@@ -27,6 +27,26 @@ _BEGINNINGS = {
     "hydra.yaml": r".*path: lacuna\.conf\n",
     "*.html": r"<!doctype html>.*default-src 'none'; img-src data:; style-src 'unsafe-inline'",
 }
+# A user's file could begin like one of these, so they count only beside a file that vouches.
+_VOUCHED_BEGINNINGS = {
+    "attrition.csv": r"source,rule,removed,left\n",
+    "odds_ratios.csv": r"(class,)?term,per,versus,odds_ratio,low,high\n",
+    "repeats.csv": r"share,repeat,mae,coverage,width,mean_mae,mean_coverage,mean_width,cells\n",
+    "overrides.yaml": r"- |\[\]\n",
+    "model/MLmodel": r".*loader_module: lacuna\.",
+    "model/lacuna.json": _JSON + '"sha256": ',
+    "model/pipeline.npz": "PK",
+    "model/python_env.yaml": r'\{\n  "python": ',
+    "model/requirements.txt": r"lacuna-ehr==\S+\n\Z",
+    # Matplotlib's files, at Lacuna's widths: 316.8 points, or 1,600, 1,800 or 1,000 pixels.
+    "*.pdf": r"%PDF-1\.4\n%\xac\xdc \xab\xba.*?/MediaBox \[ 0 0 316\.8 ",
+    "*.svg": r'<\?xml .*?<svg [^>]*width="316\.8pt".*?Matplotlib v',
+    "*.png": r"\x89PNG.{7}IHDR\0\0(\x06\x40|\x07\x08|\x03\xe8).*?Matplotlib v",
+}
+_COLUMNS = {
+    "predictions.parquet": r"(?=.*^episode_id$)(?=.*^label$)(?=.*^prediction$)",
+    "episodes.parquet": r"episode_id\npatient_id(\n(subgroup|gap):.*)?\Z",
+}
 _CHARACTERS_READ = 100_000
 _SECONDS_TO_COPY = 1  # a copied folder's files get their times in any order
 
@@ -36,12 +56,11 @@ def is_old_output(path: Path, last_file: Path | None) -> bool:
 
     Args:
         last_file: The file that the same command wrote last, if that one vouches for `path`.
-            A file that was changed after it is the user's.
+            A file that was changed after it, or whose content is not Lacuna's, is the user's.
     """
-    beginning = next((text for name, text in _BEGINNINGS.items() if path.match(name)), None)
     if last_file is None:
-        return _begins_with(path, beginning or _PREDICTIONS)
-    if beginning and not _begins_with(path, beginning):
+        return _begins_with(path, _pattern(path, _BEGINNINGS) or _PREDICTIONS)
+    if not all(map(_has_lacunas_content, files_in(path))):
         return False
     if not last_file.exists():  # a trial or a failed run left only its config and its lock
         return path.name == "config.yaml" and path.with_name(".lock").exists()
@@ -51,8 +70,28 @@ def is_old_output(path: Path, last_file: Path | None) -> bool:
     return all(file.stat().st_mtime <= finished for file in files_in(path))
 
 
+def _has_lacunas_content(file: Path) -> bool:
+    if columns := _pattern(file, _COLUMNS):
+        return bool(re.match(columns, "\n".join(_parquet_columns(file)), re.DOTALL | re.MULTILINE))
+    beginning = _pattern(file, _BEGINNINGS | _VOUCHED_BEGINNINGS)
+    return beginning is not None and _begins_with(file, beginning)
+
+
+def _pattern(path: Path, by_name: dict[str, str]) -> str | None:
+    return next((pattern for name, pattern in by_name.items() if path.match(name)), None)
+
+
+def _parquet_columns(file: Path) -> list[str]:
+    import pyarrow.parquet  # slow to import, and seldom needed
+
+    try:
+        return pyarrow.parquet.read_schema(file).names
+    except (OSError, ValueError):  # it is no Parquet file
+        return []
+
+
 def _begins_with(path: Path, pattern: str) -> bool:
     if not path.is_file():
         return False
-    with path.open(encoding="utf-8", errors="replace") as file:
+    with path.open(encoding="latin-1") as file:  # a character for each byte
         return bool(re.match(pattern, file.read(_CHARACTERS_READ), re.DOTALL))

@@ -38,11 +38,11 @@ class Category:
     terms: np.ndarray
 
     @classmethod
-    def of(cls, column: pd.Series) -> Self:
+    def of(cls, column: pd.Series, most_classes: int = _CLASSES) -> Self:
         codes, values = pd.factorize(column)
         order = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
         codes = np.where(codes < 0, -1, np.argsort(order)[codes])
-        classes = np.arange(len(values)).clip(max=_CLASSES - 1)
+        classes = np.arange(len(values)).clip(max=most_classes - 1)
         flags = classes[:, None] == np.arange(1, classes.max() + 1)
         # Doubled, an even split has an SD of 1, as a number's terms have.
         terms = 2 * (flags - flags[codes[codes >= 0]].mean(axis=0))

@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from lacuna.core.limits import CLASSES
 from lacuna.imputers.coding import Category, Number, coded, standardised
+from lacuna.imputers.numbered_classes import follow_a_trend
 from lacuna.imputers.regressions import Linear, Multinomial, draw_classes
 
 _LEAST_ROWS = 30  # to judge a column's relation to the label
+_LEAST_IN_A_CLASS = 5  # rows
 _CLEAR_BEND = 3  # standard errors
 _CLOSE_RELATION = 0.3  # a correlation
 _POWERS = (1, 0.5, 0)
@@ -144,10 +147,20 @@ class NumberLabel(LabelModel):
         return -np.square((self._targets[codes] - outputs[0]) / self._sd) / 2
 
 
-def label_model(labels: pd.Series) -> LabelModel:
-    """`labels` must have at least two values."""
-    label = coded(labels)
-    return NumberLabel(label) if isinstance(label, Number) else ClassLabel(label)
+def label_model(labels: pd.Series, table: pd.DataFrame) -> LabelModel:
+    """`labels` must have at least two values. Text is classes, as are a few numbers.
+
+    Numbers that are given as text are a quantity only if the table's columns show that they are.
+    """
+    if not pd.api.types.is_numeric_dtype(labels):
+        numbers = pd.to_numeric(labels.astype("str"), errors="coerce").astype(float)
+        if np.isfinite(numbers).sum() == labels.count() and follow_a_trend(numbers, table):
+            return NumberLabel(Number.of(numbers.to_numpy(), with_tails=False))
+    if isinstance(label := coded(labels), Number):
+        return NumberLabel(label)
+    # Any class may be the analysis's event, so only those too small to learn from share a model.
+    own = int((labels.value_counts() >= _LEAST_IN_A_CLASS).sum())
+    return ClassLabel(Category.of(labels, max(label.classes.max(), min(own, CLASSES.most)) + 1))
 
 
 def _power_transforms(label: Number) -> np.ndarray:

@@ -25,12 +25,13 @@ def draw_tables(
 
     Args:
         table: Numbers and categories, with gaps.
-        labels: Each row's outcome, by the table's index; it may have gaps too. Without it, the
-            drawn values have no relation to the outcome but through the other columns.
+        labels: Each row's outcome, by the table's index; it may have gaps too. Give classes as
+            text, since over five numbers are taken as a quantity. Without labels, the drawn
+            values have no relation to the outcome but through the other columns.
     """
     label = None
     if labels is not None and labels.nunique() > 1:
-        label = label_model(labels.reindex(table.index))
+        label = label_model(labels.reindex(table.index), table)
     columns = {
         name: coded(column, with_tails=label is not None and label.locates(column))
         for name, column in table.items()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from lacuna.core.limits import MATRIX
+from lacuna.core.limits import CLASSES, MATRIX
 from lacuna.imputers.base import Imputer
 
 FEW_VALUES = 10  # too few to tell how a column varies
@@ -16,9 +16,14 @@ _LEVELS = 10  # the rarer ones share a column
 
 @dataclass(eq=False)
 class TableImputer:
-    """A category goes in as a yes-or-no column for each level, and comes out as the likeliest."""
+    """A category goes in as a yes-or-no column for each level, and comes out as the likeliest.
+
+    Args:
+        label: The column, if any, whose rarer levels do not share one, since each is an outcome.
+    """
 
     imputer: Any
+    label: str | None = None
 
     def fit(self, table: pd.DataFrame) -> Self:
         self.numbers_ = list(table.select_dtypes("number"))
@@ -34,7 +39,7 @@ class TableImputer:
         MATRIX.check(
             len(table) * levels, f"each row's chances of {levels:,} levels", "drop a category"
         )
-        widths = [1] * len(self.numbers_) + [min(len(s), _LEVELS) for s in self.shares_.values()]
+        widths = [1] * len(self.numbers_) + [self._width(name) for name in self.shares_]
         self.groups_ = np.repeat(range(len(widths)), widths)
         options = {"column_groups": self.groups_} if isinstance(self.imputer, Imputer) else {}
         self.imputer_ = clone(self.imputer).fit(self.encode(table), **options)
@@ -48,7 +53,7 @@ class TableImputer:
         parts = [table[self.numbers_].to_numpy(float)]
         for name, shares in self.shares_.items():
             codes = shares.index.get_indexer(table[name])[:, None]  # an unseen level is a gap
-            flags = codes.clip(max=_LEVELS - 1) == np.arange(min(len(shares), _LEVELS))
+            flags = codes.clip(max=self._width(name) - 1) == np.arange(self._width(name))
             parts.append(np.where(codes < 0, np.nan, flags))
         return np.hstack(parts)
 
@@ -66,10 +71,13 @@ class TableImputer:
         low, high = (self._numbers(table, limit) for limit in limits)
         return self._decode(table, values, levels), low, high
 
+    def _width(self, name: str) -> int:
+        return min(len(self.shares_[name]), CLASSES.most if name == self.label else _LEVELS)
+
     def _level_chances(self, means: np.ndarray) -> dict[str, np.ndarray]:
         found = {}
         for group, (name, shares) in enumerate(self.shares_.items(), len(self.numbers_)):
-            columns = np.arange(len(shares)).clip(max=_LEVELS - 1)
+            columns = np.arange(len(shares)).clip(max=self._width(name) - 1)
             within = shares.to_numpy() / np.bincount(columns, shares)[columns]
             odds = means[:, self.groups_ == group].clip(1e-9)[:, columns] * within
             found[name] = odds / odds.sum(axis=1, keepdims=True)

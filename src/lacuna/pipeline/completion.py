@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import Size
 from lacuna.core.outputs import check_writable, csv_path
@@ -14,8 +15,12 @@ from lacuna.core.parameters import Text
 from lacuna.core.spreadsheet import write_csv
 from lacuna.imputers.multiple import draw_tables
 from lacuna.imputers.tables import FEW_VALUES, TableImputer
+from lacuna.tasks.base import Task
+from lacuna.tasks.label import Label
 
 _DIGITS = 8
+_QUANTITIES = ("number", "duration")
+_LABEL = "\0label"  # a name that no column has
 
 
 @dataclass(kw_only=True)
@@ -61,8 +66,8 @@ class Completion:
             raise LacunaError("the table has no column of numbers or categories to fill")
         drawn_with = None if self.use_label is False else labels
         draws = draw_tables(table, drawn_with, self.draws, seed) if self.draws else []
-        inputs = table.assign(**{"\0label": labels}) if self.use_label else table
-        fitted = TableImputer(imputer).fit(inputs)
+        inputs = table.assign(**{_LABEL: labels}) if self.use_label else table
+        fitted = TableImputer(imputer, label=_LABEL).fit(inputs)
 
         def completed(values: pd.DataFrame) -> pd.DataFrame:
             fills = {
@@ -121,6 +126,31 @@ class Completion:
             "The draws use the label, as Rubin's rules need, so they must not be used to test a "
             "model. To test one, choose imputer= in a run."
         )
+
+
+def informing_labels(task: Task, cohort: Cohort) -> pd.Series | None:
+    """The labels as a run takes them, so that codes are classes; else as the source gives them.
+
+    Filling gaps does not need a label that a run could predict, such as one with a known event.
+    """
+    if (given := cohort.outcomes.get(task.column)) is None:
+        return None
+    try:
+        return task.labels(cohort)
+    except LacunaError:
+        if isinstance(task, Label) and (task.positive is not None or task.kind in _QUANTITIES):
+            raise  # the user's own setting does not fit the label, and must not be ignored
+        return given.astype("str") if task.outcome == "classes" else given
+
+
+def ids_and_outcomes(table: pd.DataFrame, outcomes: pd.Series | None) -> pd.DataFrame:
+    """What is written beside the features of a source that has no table of its own."""
+    cells = table.index.to_frame()
+    if outcomes is None:
+        return cells
+    if outcomes.name in table:
+        raise LacunaError(f"the output would have two columns called {outcomes.name!r}; rename it")
+    return cells.join(_numerals(outcomes) if outcomes.dtype.kind in "bif" else outcomes)
 
 
 def _exact(cells: pd.Series) -> pd.Series:

@@ -57,9 +57,12 @@ class Source(ABC):
         `group` is how the names of this source's settings begin, such as `dataset`.
         """
 
-    def cells(self, ids: pd.Index) -> pd.DataFrame:
-        """What `lacuna impute` writes back of these episodes, beside their features."""
-        return ids.to_frame()
+    def cells(self, ids: pd.Index) -> pd.DataFrame | None:
+        """These episodes' rows, label included, where the source is a table of the user's.
+
+        `lacuna impute` writes them back. Without them, it writes each episode's id and outcome.
+        """
+        return None
 
 
 def given_paths(*paths: str | None) -> list[Path]:

@@ -19,7 +19,7 @@ from lacuna.core.window import Window
 from lacuna.sources import sql
 from lacuna.sources.base import Source
 from lacuna.sources.meds_data import define_data, is_code
-from lacuna.sources.meds_rules import rules
+from lacuna.sources.meds_rules import still_there
 
 _LABEL_COLUMNS = ["boolean_value", "integer_value", "float_value", "categorical_value"]
 _KEYS = ["subject_id", "prediction_time"]
@@ -72,7 +72,7 @@ class Meds(Source):
     path: Text
     labels_path: Text
     lookback_days: Positive | None = None
-    in_hospital: bool = True
+    in_hospital: bool | None = None
     value_column: Text | None = None
     drop: list[Name] = field(default_factory=list)
     keep: list[Name] = field(default_factory=list)
@@ -84,8 +84,7 @@ class Meds(Source):
     def load(self, window: Window = Window()) -> Cohort:
         with self._opened() as (database, samples, cohort):
             cohort = self._with_splits(database, replace(cohort, outcomes=self._labels(samples)))
-            for rule in rules(database, self.in_hospital):
-                cohort = cohort.keep(*rule)
+            cohort = still_there(database, cohort, self.in_hospital)
             dropped = self._dropped_codes(database)
             if unknown := [name for name, codes in dropped.items() if not codes]:
                 raise LacunaError(f"drop: {self.path} has no code {unknown[0]!r}")

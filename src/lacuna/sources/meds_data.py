@@ -1,6 +1,7 @@
 """The data files of a MEDS data set, as one view that has only the standard's columns."""
 
 import re
+from itertools import chain
 from pathlib import Path
 
 from lacuna.core.errors import LacunaError
@@ -8,7 +9,8 @@ from lacuna.sources import sql
 
 NUMBERS, _TEXTS, _REQUIRED = "numeric_value", "text_value", ["subject_id", "time", "code"]
 _ID = re.compile(r"(.*[_ ])?id")
-_NUMBER_TYPE = re.compile(r"FLOAT|DOUBLE|DECIMAL[0-9(,)]*|U?[A-Z]*INT|U?INTEGER")
+_NAME_OF_VALUES = re.compile("value|result")
+_END = "end"  # of a visit, as meds_etl writes it
 
 
 def is_code(name: str) -> str:
@@ -19,54 +21,93 @@ def is_code(name: str) -> str:
 def define_data(database: sql.Database, files: list[Path], value_column: str | None) -> list[str]:
     """Makes the view `data`, and returns the notices about it.
 
-    Its columns are `subject_id`, `time`, `code`, `value` and `text`. No other column of the files
-    reaches a query, where it could stand in for a computed one of the same name.
+    Its columns are `subject_id`, `time`, `end_time`, `code`, `value` and `text`. No other column of
+    the files reaches a query, where it could stand in for a computed one of the same name.
     """
-    numbers = (value_column or NUMBERS).lower()
+    named = (value_column or NUMBERS).lower()
     columns = {file: _columns(database, [file]) for file in files}
     for file, own in columns.items():
         if absent := [name for name in _REQUIRED if name not in own]:
             raise LacunaError(f"{file} has no column {absent[0]!r}")
-    types = {name: kind for own in columns.values() for name, kind in own.items()}
-    if numbers not in (*types, NUMBERS):
+    names = list(dict.fromkeys(chain(*columns.values())))
+    if named not in (*names, NUMBERS):
         raise LacunaError(f"value_column: the data files have no column {value_column!r}")
-    value, text = (sql.identifier(n) if n in types else "NULL" for n in (numbers, _TEXTS))
+    own, numbers, texts, end = (
+        sql.identifier(name) if name in names else "NULL" for name in (named, NUMBERS, _TEXTS, _END)
+    )
+    value = f"coalesce({_number(own)}, {_number(f'{numbers}::DOUBLE')}, {_number(texts)})"
+    words = f"if(try_cast({own} AS DOUBLE) IS NULL, {own}::VARCHAR, NULL)"
     database.execute(f"""
-        CREATE TEMP VIEW data AS SELECT subject_id, time::TIMESTAMP AS time, code::VARCHAR AS code,
-            {value}::DOUBLE AS value, {text}::VARCHAR AS text
+        CREATE TEMP VIEW data AS SELECT subject_id, time::TIMESTAMP AS time,
+            try_cast({end}::VARCHAR AS TIMESTAMP) AS end_time, code::VARCHAR AS code,
+            {value} AS value, coalesce({texts}::VARCHAR, {words}) AS text
         FROM {sql.parquet(*files)}""")
-    if value_column is not None:
-        return []
-    has_numbers = database.sql("FROM data WHERE isfinite(value) LIMIT 1").fetchall()
-    if without := [f for f, own in columns.items() if not (has_numbers and NUMBERS in own)]:
-        _refuse_other_numbers(database, without)
-    if unread := [name for name in _further(types) if _NUMBER_TYPE.fullmatch(types[name])]:
-        return [f"Only {NUMBERS} is read, and not the numbers in: {', '.join(unread)}."]
-    return []
+    unread = [name for name in _further(names) if name != named]
+    if value_column is None:
+        _refuse_other_numbers(database, files, unread, value)
+        if without := [file for file in files if NUMBERS not in columns[file]]:
+            own_names = _columns(database, without)
+            read = _number(texts if _TEXTS in own_names else "NULL")
+            _refuse_other_numbers(database, without, _further(own_names), read)
+    return _about_unread_numbers(database, files, unread)
 
 
-def _columns(database: sql.Database, files: list[Path]) -> dict[str, str]:
-    """Each one's type, by its name in lower case."""
-    table = database.sql(f"FROM {sql.parquet(*files)}")
-    return {name.lower(): str(kind) for name, kind in zip(table.columns, table.types, strict=True)}
+def _number(cell: str) -> str:
+    """SQL for the finite number that a cell holds, as such or as text; otherwise NULL."""
+    return f"if(isfinite(try_cast({cell} AS DOUBLE)), try_cast({cell} AS DOUBLE), NULL)"
 
 
-def _further(columns: dict[str, str]) -> list[str]:
+def _columns(database: sql.Database, files: list[Path]) -> list[str]:
+    return [name.lower() for name in database.sql(f"FROM {sql.parquet(*files)}").columns]
+
+
+def _further(columns: list[str]) -> list[str]:
     """Those that are neither the standard's nor an id."""
     standard = {*_REQUIRED, NUMBERS, _TEXTS}
     return [name for name in columns if name not in standard and not _ID.fullmatch(name)]
 
 
-def _refuse_other_numbers(database: sql.Database, files: list[Path]) -> None:
-    """These files have no `numeric_value`, so they may hold their measurements elsewhere."""
-    for name in _further(_columns(database, files)):
-        cell = f"{sql.identifier(name)}::VARCHAR"
-        [(numbers, at_birth_or_death)] = database.sql(f"""
-            SELECT count(*), count(*) FILTER ({is_code("MEDS_BIRTH")} OR {is_code("MEDS_DEATH")})
-            FROM {sql.parquet(*files)} WHERE isfinite(try_cast({cell} AS DOUBLE))""").fetchall()
-        if numbers and not at_birth_or_death:  # where nothing is measured
+def _number_in(name: str) -> str:
+    return _number(f"{sql.identifier(name)}::VARCHAR")  # through text, or true would count as 1
+
+
+def _refuse_other_numbers(
+    database: sql.Database, files: list[Path], names: list[str], value: str
+) -> None:
+    """Refuse if one of these columns seems to hold the measurements of rows that have no `value`.
+
+    It does if it is named like one, or has more such numbers than all that are read.
+    """
+    unmeasured = f"{is_code('MEDS_BIRTH')} OR {is_code('MEDS_DEATH')}"
+    for name in names:
+        [(read, lost, at_birth_or_death)] = database.sql(f"""
+            SELECT count({value}), count({_number_in(name)}) FILTER ({value} IS NULL),
+                count({_number_in(name)}) FILTER ({unmeasured})
+            FROM {sql.parquet(*files)}""").fetchall()
+        if lost and not at_birth_or_death and (lost > read or _NAME_OF_VALUES.search(name)):
             raise LacunaError(
-                f"{files[0]} has no numbers in {NUMBERS}, but the data have some in {name!r}; if "
-                f"those are the measurements, set dataset.value_column={name}, or rename the "
-                f"column if only some files have it; if not, set dataset.value_column={NUMBERS}"
+                f"{lost:,} rows of the data have no {NUMBERS}, but a number in {name!r}; if those "
+                f"are measurements, set dataset.value_column={name}, which reads both columns; "
+                f"if not, set dataset.value_column={NUMBERS}"
             )
+
+
+def _about_unread_numbers(database: sql.Database, files: list[Path], names: list[str]) -> list[str]:
+    """Notices of the numbers in these further columns, and of those within texts."""
+    notices = []
+    table = sql.parquet(*files)
+    if unread := [
+        name
+        for name in names
+        if database.sql(f"FROM {table} WHERE {_number_in(name)} IS NOT NULL LIMIT 1").fetchall()
+    ]:
+        notices.append(f"The numbers in these columns are not read: {', '.join(unread)}.")
+    [(count,)] = database.sql(r"""
+        SELECT count(*) FROM data
+        WHERE value IS NULL AND regexp_matches(text, '^[ <>=+.-]*\d')""").fetchall()
+    if count:
+        notices.append(
+            f"{count:,} texts begin with a number but hold more, such as a unit, and are read as "
+            f"words. To use them as measurements, put their numbers in {NUMBERS}."
+        )
+    return notices

@@ -1,63 +1,147 @@
 """Who has died or left by the prediction time, as far as MEDS data tell.
 
 A label does not say what it is for. One that is predicted at discharge, or for an outpatient,
-rightly comes after a stay. So a discharge counts only in a task that is timed from admission.
+rightly comes after a stay. So where the labels fall decides whether a discharge counts, unless the
+user says.
 """
 
-from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
+from lacuna.core.cohort import Cohort
+from lacuna.core.errors import LacunaError
 from lacuna.sources import sql
 from lacuna.sources.meds_data import is_code
 
 # How the codes begin that start and end a stay. MEDS has no standard ones; these are its ETLs'.
-_DISCHARGE = "(hospital_|mimic_iv_)?discharge(_location)?"
-_STAYS = {
-    "in hospital": ("(hospital_|mimic_iv_)?admission", _DISCHARGE),
-    "in the ICU": ("(icu|unit)_admission", f"(icu|unit)_discharge|{_DISCHARGE}"),
+_MOVES = {
+    "admission": "(hospital_|mimic_iv_)?admission|visit/(er)?ip",
+    "discharge": "(hospital_|mimic_iv_)?discharge(_location)?",
+    "icu_admission": "(icu|unit)_admission",
+    "icu_discharge": "(icu|unit)_discharge",
 }
-_LEAST_SHARING = 0.01  # of the labels, for their time since admission to be no coincidence
-_LEAST_TIMED = 0.5  # of the labels, for a task to be timed from admission
-_LEAST_STAYING = 0.1  # of those; if nearly all have left, the task is about the time after a stay
+_DAY = 24
+_NEARLY_ALL, _MANY, _ALMOST_NONE = 0.95, 0.25, 0.02  # shares of the labels
+_NO_CODE = "The data have no discharge code that Lacuna knows, such as HOSPITAL_DISCHARGE"
 
 
-def rules(database: sql.Database, in_hospital: bool) -> Iterator[tuple[str, pd.Series]]:
-    """Those that the data can decide, each with which episodes of the table `samples` pass it."""
-    codes = "|".join(code for pair in _STAYS.values() for code in pair)
+def still_there(database: sql.Database, cohort: Cohort, in_hospital: bool | None) -> Cohort:
+    """The cohort, which is the table `samples`, without those who have died or left."""
+    kinds = _define_moves(database)
+    if "death" in kinds:
+        deaths = _latest(database, "death")
+        cohort = cohort.keep("alive at the prediction time", deaths["hours"].isna())
+    if not kinds & {"discharge", "icu_discharge"}:
+        if in_hospital:
+            raise LacunaError(
+                f"{_NO_CODE}, so dataset.in_hospital=true cannot be applied; take the labels of "
+                "those who had left out of the label file, and remove that setting"
+            )
+        return _noting(cohort, f"{_NO_CODE}, so nobody could be left out for having left.")
+    in_icu = "discharge" not in kinds or _is_timed_from_icu(database, cohort.ids)
+    place, start, ends = "in hospital", "admission", ["discharge"]
+    if in_icu:
+        place, start, ends = "in the ICU", "icu_admission", ["discharge", "icu_discharge"]
+    stays = _stays(database, start if start in kinds else None, ends).loc[cohort.ids]
+    left = f"{stays['left'].sum():,} of {len(stays):,} labels come after the end of a stay {place}"
+    if in_hospital is None and stays["left"].any():
+        in_hospital = _is_about_a_stay(stays, left)
+    if in_hospital is False:
+        if stays["left"].any():
+            kept = "They are kept, which is right only if the task is about the time after a stay"
+            return _noting(cohort, f"{left}. {kept}; dataset.in_hospital=true leaves them out.")
+        return cohort
+    cohort = cohort.keep(f"{place} at the prediction time", ~stays["left"])
+    if stays["left"].any():
+        cohort = _noting(cohort, f"{left}, and are left out; dataset.in_hospital=false keeps them.")
+    if start not in kinds:
+        notice = "The data have no admission code that Lacuna knows, so records mark a new stay."
+        cohort = _noting(cohort, notice)
+    return cohort
+
+
+def _is_about_a_stay(stays: pd.DataFrame, how_many_left: str) -> bool:
+    """Whether the task is about patients who are still there. An unclear one is refused."""
+    share = stays["within"].mean()
+    if share < _ALMOST_NONE or (stays["hours_since_end"] <= _DAY).mean() >= _NEARLY_ALL:
+        return False
+    if share < _MANY:
+        raise LacunaError(
+            f"{how_many_left}, and {stays['within'].sum():,} within one, so it is unclear whom the "
+            "task is about. Set dataset.in_hospital=true to leave out those who had left, or "
+            "dataset.in_hospital=false if it is about outpatients or the time after a stay"
+        )
+    return True
+
+
+def _is_timed_from_icu(database: sql.Database, ids: pd.Index) -> bool:
+    """Whether the labels follow ICU admission closely, and no less so than hospital admission."""
+    icu, hospital = (
+        _latest(database, kind).loc[ids, "hours"] for kind in ("icu_admission", "admission")
+    )
+    icu_spread, spread = (hours.quantile(0.75) - hours.quantile(0.25) for hours in (icu, hospital))
+    return icu.notna().mean() >= _NEARLY_ALL and icu_spread <= _DAY and not spread < icu_spread
+
+
+def _stays(database: sql.Database, start: str | None, ends: list[str]) -> pd.DataFrame:
+    """For each episode: `within` a stay, `left` (neither, before the first), `hours_since_end`."""
+    ended = _latest(database, *ends)
+    if start is None:
+        will_end = _latest(database, *ends, "death")["comes_later"]
+        recorded = _hours_since_any_record(database)
+        # Results and diagnoses are still filed in the day after a discharge.
+        is_back = will_end & (recorded <= _DAY) & (ended["hours"] - recorded > _DAY)
+        left = ended["hours"].notna() & ~is_back
+        within = will_end & ~left
+    else:
+        began = _latest(database, start)
+        # A stay that ends as one begins is a transfer, or else a single stay dated by its day.
+        is_transfer = (began["hours"] == ended["hours"]) & (began["count"] > ended["count"])
+        left = ended["hours"].notna() & ~(began["hours"] < ended["hours"]) & ~is_transfer
+        within = began["hours"].notna() & ~left
+    return pd.DataFrame({"within": within, "left": left, "hours_since_end": ended["hours"]})
+
+
+def _define_moves(database: sql.Database) -> set[str]:
+    """Makes the table `moves`, of deaths and stays' starts and ends; returns the kinds in it."""
+    cases = " ".join(
+        f"WHEN regexp_matches(code, '^({pattern})(/|$)', 'i') THEN '{kind}'"
+        for kind, pattern in _MOVES.items()
+    )
     database.execute(f"""
-        CREATE TEMP TABLE moves AS SELECT subject_id, time, code FROM data
-        WHERE {is_code("MEDS_DEATH")} OR {_begins(codes)}""")
-    if database.sql(f"FROM moves WHERE {is_code('MEDS_DEATH')} LIMIT 1").fetchall():
-        yield "alive at the prediction time", _hours_since(database, is_code("MEDS_DEATH")).isna()
-    if in_hospital:
-        yield from _still_there(database)
+        CREATE TEMP TABLE moves AS
+        SELECT subject_id, time, end_time,
+            CASE WHEN {is_code("MEDS_DEATH")} THEN 'death' {cases} END AS kind
+        FROM data WHERE kind IS NOT NULL AND (time IS NOT NULL OR kind = 'death');
+        INSERT INTO moves SELECT subject_id, end_time, NULL, replace(kind, 'admission', 'discharge')
+        FROM moves WHERE kind LIKE '%admission' AND end_time IS NOT NULL""")
+    return {kind for (kind,) in database.sql("SELECT DISTINCT kind FROM moves").fetchall()}
 
 
-def _still_there(database: sql.Database) -> Iterator[tuple[str, pd.Series]]:
-    """The rule for the kind of stay that most labels are timed from, if there is one."""
-    admitted = {place: _hours_since(database, _begins(_STAYS[place][0])) for place in _STAYS}
-    timed = {place: _is_shared(hours) for place, hours in admitted.items()}
-    place = max(_STAYS, key=lambda place: timed[place].sum())
-    left = _hours_since(database, _begins(_STAYS[place][1])) < admitted[place]
-    if timed[place].mean() >= _LEAST_TIMED and (~left[timed[place]]).mean() >= _LEAST_STAYING:
-        yield f"{place} at the prediction time", ~(left & timed[place])
-
-
-def _is_shared(hours: pd.Series) -> pd.Series:
-    sharing = hours.map(hours.value_counts())
-    return (hours > 0) & (sharing >= max(2, _LEAST_SHARING * len(hours)))
-
-
-def _begins(pattern: str) -> str:
-    return f"regexp_matches(code, '^({pattern})(/|$)', 'i')"
-
-
-def _hours_since(database: sql.Database, condition: str) -> pd.Series:
-    """From the latest such row to each episode's prediction time; a gap if none came by then."""
-    query = f"""
-        SELECT episode_id, (epoch_us(prediction_time) - epoch_us(max(time))) / 3600e6 AS hours
-        FROM samples LEFT JOIN (FROM moves WHERE {condition}) AS found
-            ON found.subject_id = samples.subject_id AND time <= prediction_time
+def _latest(database: sql.Database, *kinds: str) -> pd.DataFrame:
+    """For each episode, about such moves: the `hours` since the latest by its prediction time, or a
+    gap; their `count` by then; and whether one `comes_later`.
+    """
+    query = """
+        SELECT episode_id, count(DISTINCT time) FILTER (time <= prediction_time) AS count,
+            (epoch_us(prediction_time) - epoch_us(max(time) FILTER (time <= prediction_time)))
+                / 3600e6 AS hours,
+            coalesce(max(time) > prediction_time, false) AS comes_later
+        FROM samples LEFT JOIN (FROM moves WHERE list_contains($kinds, kind)) USING (subject_id)
         GROUP BY episode_id, prediction_time ORDER BY episode_id"""
+    found = database.sql(query, params={"kinds": list(kinds)})
+    return found.to_arrow_table().to_pandas().set_index("episode_id")
+
+
+def _hours_since_any_record(database: sql.Database) -> pd.Series:
+    query = """
+        SELECT episode_id, (epoch_us(prediction_time) - epoch_us(time)) / 3600e6 AS hours
+        FROM samples ASOF LEFT JOIN (SELECT DISTINCT subject_id, time FROM data) AS records
+            ON records.subject_id = samples.subject_id AND prediction_time >= time
+        ORDER BY episode_id"""
     return database.sql(query).to_arrow_table().to_pandas().set_index("episode_id")["hours"]
+
+
+def _noting(cohort: Cohort, notice: str) -> Cohort:
+    return replace(cohort, notices=[*cohort.notices, notice])
