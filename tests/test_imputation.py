@@ -224,6 +224,19 @@ def test_a_rare_class_of_the_label_informs_the_filled_table():
     assert fills[[12, 13]].tolist() == pytest.approx([5, -5], abs=1)
 
 
+@pytest.mark.parametrize("mark", ["x", "Y", "checked", "1"])
+def test_a_tick_box_keeps_its_blanks(mark, capsys):
+    x = np.random.default_rng(0).normal(size=60).round(2)
+    table = pd.DataFrame({"x": x, "smoker": np.where(x > 0.5, mark, "")})
+    table.assign(x=table["x"].mask(table.index % 5 == 0)).to_csv("t.csv", index=False)
+    impute(["dataset=table", "dataset.path=t.csv", "imputer=mean", "draws=1", "out=f.csv"])
+    for name in ("f.csv", "f_1.csv"):
+        written = pd.read_csv(name, dtype=str, keep_default_na=False)
+        assert written["smoker"].tolist() == table["smoker"].tolist()
+        assert written["x"].ne("").all()
+    assert "is left blank: smoker" in " ".join(capsys.readouterr().out.split())
+
+
 def test_an_untidy_table_comes_back_as_standard_csv():
     Path("t.csv").write_text("Audit\nx;dose;n;note\n1,5;2 mg;-1;@a\n<0,5;4 mg;-999;+\nN/A;;-3;+\n")
     impute(

@@ -51,6 +51,8 @@ class Completion:
         """Fill the gaps of `table` in `cells`, its text and more; return what to tell the user."""
         if self.use_label and labels is None:
             raise LacunaError("use_label=true needs a label; set dataset.label")
+        ticked = [name for name in table if name in cells and _is_tick_box(table[name])]
+        table = table.assign(**{name: table[name].notna().astype(float) for name in ticked})
         computed = table.drop(columns=cells.columns, errors="ignore")
         cells = cells.astype("str").assign(
             **{name: _numerals(c) if c.dtype.kind in "fi" else c for name, c in computed.items()}
@@ -94,6 +96,11 @@ class Completion:
         for path, values in zip(others, draws, strict=True):
             write_csv(completed(values), path)
         notices = []
+        if ticked:
+            notices.append(
+                "These columns hold one mark or a blank, so a blank is read as no, and is left "
+                f"blank: {', '.join(ticked)}."
+            )
         if scarce:
             notices.append(f"Too few values for an interval, or a sound fill: {', '.join(scarce)}.")
         if not fitted.has_posterior:
@@ -151,6 +158,13 @@ def ids_and_outcomes(table: pd.DataFrame, outcomes: pd.Series | None) -> pd.Data
     if outcomes.name in table:
         raise LacunaError(f"the output would have two columns called {outcomes.name!r}; rename it")
     return cells.join(_numerals(outcomes) if outcomes.dtype.kind in "bif" else outcomes)
+
+
+def _is_tick_box(column: pd.Series) -> bool:
+    """Whether a column holds one mark, such as x or 1, and blanks. Filling it would tick all."""
+    if column.nunique() != 1 or column.notna().all():
+        return False
+    return not pd.api.types.is_numeric_dtype(column) or column.max() == 1
 
 
 def _exact(cells: pd.Series) -> pd.Series:

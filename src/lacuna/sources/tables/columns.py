@@ -13,6 +13,7 @@ from lacuna.sources.tables.numbers import (
     PYTHONS_GAP,
     ZERO_WORDS,
     are_counts,
+    are_plain_decimals,
     none_may_be_zero,
     number_parts,
     read_counts,
@@ -29,6 +30,8 @@ _SAMPLE = 1000  # distinct texts
 
 def kind_of(sheet: Sheet, column: str) -> Kind:
     """Any number makes a column numeric, so that one odd cell cannot turn it into categories."""
+    if are_plain_decimals(sheet, column):
+        return "numbers"
     texts = sheet.distinct(column)
     findings = without_gap_words(texts)
     if findings.empty:

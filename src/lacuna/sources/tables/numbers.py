@@ -24,6 +24,8 @@ _FORMS = {
     for mark, other in (".,", ",.")
 }
 _PLAIN = rf"[-+]?[0-9]+(?:\.[0-9]+)?{_EXPONENT}"
+_PLAIN_DECIMAL = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?"
+_FRACTION = r"\.(?:[0-9]?[1-9]|[0-9]{4,})$"  # neither a whole number nor a thousands mark
 _BOUND = "(?:[<>]=?|[\u2264\u2265]) ?"
 _CURRENCY = "[$\u20ac\xa3]"
 _UNIT = (
@@ -51,6 +53,14 @@ def number_parts(texts: pd.Series) -> pd.DataFrame:
 
 def without_gap_words(texts: pd.Series) -> pd.Series:
     return texts[~texts.str.lower().isin(GAP_WORDS)]
+
+
+def are_plain_decimals(sheet: Sheet, column: str) -> bool:
+    """Whether all are such as 12 and 0.25. Most measurements are, and they need no other check."""
+    if sheet.decimal or sheet.grid.typed or column in sheet.grid.value_labels:
+        return False
+    texts = sheet.distinct(column)
+    return texts.str.fullmatch(_PLAIN_DECIMAL).all() and texts.str.contains(_FRACTION).any()
 
 
 def are_counts(numbers: pd.Series) -> bool:
@@ -91,6 +101,8 @@ def read_counts(sheet: Sheet, column: str, title: str | None = None) -> pd.Serie
 
 def read_numbers(sheet: Sheet, column: str, title: str | None = None) -> pd.Series:
     """A value for each row, or a refusal. `title` names the values in notices."""
+    if not sheet.missing_in(column) and are_plain_decimals(sheet, column):
+        return sheet.spread(column, sheet.distinct(column).astype("float64[pyarrow]").astype(float))
     return sheet.spread(column, _read(sheet, column, sheet.distinct(column), title))
 
 
