@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 # The folder of open data sets for tests and benchmarks; see docs/benchmarks.md.
 export LACUNA_DATA ?= $(abspath $(wildcard ../shared/data))
 
-.PHONY: run test lint bench
+.PHONY: run test test-all lint bench
 
 run: $(INSTALLED)
 	@$(BIN)/lacuna $(ARGS)
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(PYTEST) -m "not exhaustive" $(ARGS)
+
+test-all: $(INSTALLED)
+	$(PYTEST) $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tests import icu_fixtures as icu
-from tests.test_diabetes130 import ROWS
+from tests.sources.test_diabetes130 import ROWS
 
 COUNT = 80
 IDS = np.arange(1, COUNT + 1)

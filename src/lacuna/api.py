@@ -10,7 +10,7 @@ from lacuna.config.compose import compose
 from lacuna.config.quoting import quote_path
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError, StoreError
-from lacuna.core.files import saved_run, whole, write_text
+from lacuna.core.files import atomic_write, saved_run, write_text
 from lacuna.core.outputs import page_path
 from lacuna.core.progress import Stopwatch, activity
 from lacuna.evaluation import description
@@ -123,7 +123,7 @@ def _save_model(experiment: Experiment, result: Result, folder: Path, clock: Sto
     for source in filter(None, (experiment.source, experiment.external)):
         model.intake.learn_from(source)
     try:
-        with clock.stage("saving"), whole(folder / storage.MODEL_FOLDER) as partial:
+        with clock.stage("saving"), atomic_write(folder / storage.MODEL_FOLDER) as partial:
             storage.save_model(model, partial)
             describe_to_mlflow(model, partial)
     except UnstorableError as error:

@@ -11,7 +11,7 @@ from scipy import sparse
 from lacuna.core import limits
 from lacuna.core.errors import LacunaError
 
-Kind = Literal["numeric", "categorical", "words"]
+BlockKind = Literal["numeric", "categorical", "words"]
 Matrix = Any  # a NumPy array or a SciPy CSR array
 
 
@@ -23,7 +23,7 @@ class Block:
     column for each `field=level`. Words are sparse counts.
     """
 
-    kind: Kind
+    kind: BlockKind
     columns: list[str]
     values: Matrix
     fields: int = 1  # how many categorical fields share the block
@@ -120,7 +120,7 @@ class Blocks:
             raise LacunaError(f"the input lacks the {absent[0]!r} that it had in training")
         return replace(self, by_name={n: self.by_name[n].select(layout[n]) for n in layout})
 
-    def of_kind(self, kind: Kind) -> dict[str, Block]:
+    def of_kind(self, kind: BlockKind) -> dict[str, Block]:
         return {name: block for name, block in self.by_name.items() if block.kind == kind}
 
     def take(self, ids: pd.Index) -> "Blocks":

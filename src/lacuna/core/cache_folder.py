@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from lacuna.core.files import PARTIAL, whole
+from lacuna.core.files import PARTIAL, atomic_write
 
 _ENTRY = re.compile(r"(\w+)-[0-9a-f]{64}\.npz")
 _UNFINISHED = "unfinished"
@@ -22,9 +22,9 @@ def entry(folder: Path, stage: str, key: str) -> Path:
 def new_entry(path: Path) -> Iterator[IO[bytes]]:
     with suppress(FileExistsError):
         path.parent.mkdir(mode=0o700, parents=True)
-        with whole(path.parent / ".gitignore", is_output=False) as partial:
+        with atomic_write(path.parent / ".gitignore", is_output=False) as partial:
             partial.write_text("*\n")
-    with whole(path, is_output=False) as partial, partial.open("wb") as file:
+    with atomic_write(path, is_output=False) as partial, partial.open("wb") as file:
         partial.chmod(0o600)
         yield file
 

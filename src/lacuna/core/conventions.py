@@ -5,11 +5,11 @@ from typing import Literal, TypeAlias
 
 # A column of `ticks` holds only yes, and is empty for no.
 # The word "none" is a gap among `numbers`, 0 among `counts`, and refused among `amounts`.
-Kind = Literal[
+ColumnKind = Literal[
     "empty", "yes or no", "ticks", "numbers", "counts", "amounts", "dates", "categories",
     "free text",
 ]  # fmt: skip
-NUMERIC: tuple[Kind, ...] = ("numbers", "counts", "amounts")
+NUMERIC: tuple[ColumnKind, ...] = ("numbers", "counts", "amounts")
 Codes: TypeAlias = list[str | float]  # texts and numbers that mean a gap
 Missing: TypeAlias = Codes | dict[str, Codes]  # for all predictors, or by name in lower case
 # In lower case. A letter alone may be a sex or a ward, so each reader decides which to take.
@@ -29,8 +29,8 @@ class Conventions:
         ranges: The lowest and highest plausible value, by name.
     """
 
-    descriptors: dict[str, Kind] = field(default_factory=dict)
-    variables: dict[str, Kind] = field(default_factory=dict)
+    descriptors: dict[str, ColumnKind] = field(default_factory=dict)
+    variables: dict[str, ColumnKind] = field(default_factory=dict)
     missing: Missing = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
     variable_units: dict[str, str] = field(default_factory=dict)

@@ -19,7 +19,7 @@ PARTIAL = ".lacuna-partial-"  # how the name of a folder with unfinished work be
 
 
 @contextmanager
-def whole(path: Path, is_output: bool = True) -> Iterator[Path]:
+def atomic_write(path: Path, is_output: bool = True) -> Iterator[Path]:
     """Where to write a file or folder, which moves to `path` when the block ends well.
 
     An output goes into its folder's record, which lets a later command replace it.
@@ -41,7 +41,7 @@ def discard(path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    with whole(path) as partial:
+    with atomic_write(path) as partial:
         partial.write_text(text, encoding="utf-8")
 
 

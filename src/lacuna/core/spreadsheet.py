@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lacuna.core.files import whole
+from lacuna.core.files import atomic_write
 
 _FORMULA = r"\s*[-+=@]"
 _NUMBER = r"[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?"
@@ -29,5 +29,5 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         return texts.mask(texts.str.match(_FORMULA) & ~texts.str.fullmatch(_HARMLESS), "'" + texts)
 
     header = as_text(table.columns.to_series()).tolist()
-    with whole(path) as partial:
+    with atomic_write(path) as partial:
         table.apply(as_text).to_csv(partial, index=False, header=header)

@@ -34,7 +34,7 @@ def follow_a_trend(labels: pd.Series, table: pd.DataFrame) -> bool:
 
 
 def _chi_squares(numbers: np.ndarray, term: np.ndarray) -> tuple[float, float, int]:
-    """An analysis of variance: the linear trend, the departure from it, and the latter's degrees."""
+    """The linear trend, the departure from it, and the degrees of freedom of the latter."""
     classes = np.unique(numbers, return_inverse=True)[1]
     sizes = np.bincount(classes)
     if len(sizes) < 3 or np.ptp(term) == 0:

@@ -42,7 +42,7 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Part:
+class TrainingSet:
     """The `rows` and `columns` that one model learns from, and `splits` of them to tune on.
 
     Both sides of each split have both classes.
@@ -87,7 +87,7 @@ class ImputingHead(Head):
             raise MismatchError(message, "imputer")
 
     @abstractmethod
-    def _fit_parts(self, cells: Cells, labels: np.ndarray, parts: list[Part]) -> list[Any]:
+    def _fit_parts(self, cells: Cells, labels: np.ndarray, parts: list[TrainingSet]) -> list[Any]:
         """A model for each part, whose `scores(cells, rows)` rise with the chance of the label.
 
         The last part has all rows. A model's `chosen` has the settings that it learned.
@@ -129,9 +129,11 @@ class ImputingHead(Head):
         centre, spread = scores.mean(), scores.std()
         return centre, spread if spread > 1e-9 * (1 + abs(centre)) else np.inf
 
-    def _parts(self, cells: Cells, labels: np.ndarray, splits: list[Split]) -> list[Part | None]:
+    def _parts(
+        self, cells: Cells, labels: np.ndarray, splits: list[Split]
+    ) -> list[TrainingSet | None]:
         fold = fold_numbers(splits)
-        rng, parts = np.random.default_rng(self.random_state), list[Part | None]()
+        rng, parts = np.random.default_rng(self.random_state), list[TrainingSet | None]()
         for rows in [*(fit for fit, _ in splits), np.arange(len(labels))]:
             sides = [rows[labels[rows] == side] for side in (False, True)]
             if not (fewest := min(map(len, sides))):
@@ -145,7 +147,7 @@ class ImputingHead(Head):
             columns = np.ones(cells.mean.shape[1], bool)
             if self.lasso:
                 columns = lasso_columns(cells.mean[rows], labels[rows], inner, self.random_state)
-            parts.append(Part(rows, columns, [(rows[fit], rows[out]) for fit, out in inner]))
+            parts.append(TrainingSet(rows, columns, [(rows[fit], rows[out]) for fit, out in inner]))
         return parts
 
     def _scores(self, X: Matrix) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from lacuna.models.imputing import Cells, ImputingHead, Part
+from lacuna.models.imputing import Cells, ImputingHead, TrainingSet
 
 _MOSTLY = 0.9  # with this share of one value, a Gaussian's tail would swamp every other column
 
@@ -26,7 +26,7 @@ class Densities:
     variances: np.ndarray
 
     @classmethod
-    def fit(cls, cells: Cells, labels: np.ndarray, part: Part) -> Self:
+    def fit(cls, cells: Cells, labels: np.ndarray, part: TrainingSet) -> Self:
         given = cells.given[part.rows]
         columns = np.flatnonzero(part.columns & (np.fmin.reduce(given) < np.fmax.reduce(given)))
         usual, step = np.reshape([_as_flag(column) for column in given.T[columns]], (-1, 2)).T
@@ -76,7 +76,7 @@ def _read(
 class NaiveBayes(ImputingHead):
     """Takes a filled gap as if it had been measured."""
 
-    def _fit_parts(self, cells: Cells, labels: np.ndarray, parts: list[Part]) -> list[Any]:
+    def _fit_parts(self, cells: Cells, labels: np.ndarray, parts: list[TrainingSet]) -> list[Any]:
         return [Densities.fit(cells, labels, part) for part in parts]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lacuna.core.files import alone_in, content_digest, discard, file_digest, whole
+from lacuna.core.files import alone_in, atomic_write, content_digest, discard, file_digest
 from lacuna.core.outputs import check_replaceable, is_own
 from lacuna.core.record import RECORD, add_to_record
 from lacuna.protocols.imputation_result import (
@@ -85,7 +85,7 @@ def _keep(folder: Path, names: list[str]) -> None:
     place = folder / PREVIOUS / file_digest(folder / RESULT_FILE)[:_NAME_LENGTH]
     place.parent.mkdir(exist_ok=True)
     if not place.exists():
-        with whole(place) as kept:
+        with atomic_write(place) as kept:
             for name in names:
                 (kept / name).parent.mkdir(exist_ok=True)
                 copy = shutil.copytree if name == MODEL_FOLDER else shutil.copy

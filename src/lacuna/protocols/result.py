@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.errors import LacunaError
-from lacuna.core.files import whole, write_json
+from lacuna.core.files import atomic_write, write_json
 from lacuna.core.splits import Outcome
 from lacuna.core.spreadsheet import write_csv
 from lacuna.evaluation.description import attrition_table
@@ -145,7 +145,7 @@ class Result:
     def write(self, folder: Path) -> None:
         for name, table in zip(ROW_FILES, (self.predictions, self.episodes), strict=True):
             if not table.empty:
-                with whole(folder / name) as partial:
+                with atomic_write(folder / name) as partial:
                     table.to_parquet(partial, index=False)
         if self.odds_ratios is not None:
             write_csv(self.odds_ratios, folder / ODDS_FILE)

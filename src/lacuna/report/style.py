@@ -12,7 +12,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lacuna.core.files import whole
+from lacuna.core.files import atomic_write
 from lacuna.protocols.result import Result
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -64,5 +64,5 @@ def save(figure: Figure, stem: Path, results: Sequence[Result]) -> Path:
 
 
 def write_figure(figure: Figure, path: Path, dpi: int | None = None) -> None:
-    with whole(path) as partial:
+    with atomic_write(path) as partial:
         figure.savefig(partial, dpi=dpi)

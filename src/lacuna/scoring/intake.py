@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.cohort import DROPPED, Cohort
-from lacuna.core.conventions import Conventions, Kind
+from lacuna.core.conventions import ColumnKind, Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.pipeline.typical import Typical
@@ -46,9 +46,9 @@ class Intake:
     def of(cls, pipeline: Pipeline, training: Cohort) -> Self:
         features, read = pipeline.representation.featuriser_, training.conventions
         numbers, categories = features.descriptors_.numbers, features.descriptors_.categories
-        plain: dict[str, Kind] = dict.fromkeys(numbers, "numbers")
+        plain: dict[str, ColumnKind] = dict.fromkeys(numbers, "numbers")
         plain |= dict.fromkeys(categories, "categories")
-        variables: dict[str, Kind] = {}
+        variables: dict[str, ColumnKind] = {}
         for name in features.variables_:
             # An event that holds a category has become one variable for each level.
             owner = name if name in read.variables else name.partition("=")[0]

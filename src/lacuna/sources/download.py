@@ -7,7 +7,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from lacuna.core.errors import LacunaError
-from lacuna.core.files import whole
+from lacuna.core.files import atomic_write
 from lacuna.core.progress import activity
 
 
@@ -24,7 +24,7 @@ def download(url: str, destination: Path, check: Callable[[Path], None]) -> None
     import requests
 
     destination.parent.mkdir(parents=True, exist_ok=True)
-    with whole(destination, is_output=False) as fetched, activity(f"Downloading {url}"):
+    with atomic_write(destination, is_output=False) as fetched, activity(f"Downloading {url}"):
         try:
             pooch.HTTPDownloader(chunk_size=2**16)(url, str(fetched), None)
             check(fetched)

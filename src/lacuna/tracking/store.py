@@ -15,7 +15,7 @@ from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from lacuna.core.errors import LacunaError, StoreError
-from lacuna.core.files import whole
+from lacuna.core.files import atomic_write
 
 _OPENS_ON_ITS_RUNS = {"mlflow.experimentKind": "custom_model_development"}  # in MLflow's UI
 _SQLITE = "sqlite:///"
@@ -32,7 +32,7 @@ class Store:
         with self.alone():
             if self._file and not self._file.exists():
                 # MLflow cannot open a half-made schema.
-                with whole(self._file, is_output=False) as new:
+                with atomic_write(self._file, is_output=False) as new:
                     made: Any = MlflowClient(_sqlite_uri(new))._tracking_client.store
                     made.engine.dispose()  # Windows cannot rename an open file
             try:

@@ -14,7 +14,7 @@ from lacuna.models.calibration import platt
 from lacuna.models.csvm.layer import SVMLayer
 from lacuna.models.csvm.module import ConstrainedSVM
 from lacuna.models.csvm.training import Settings, Training
-from lacuna.models.imputing import Part
+from lacuna.models.imputing import TrainingSet
 
 _ROWS_TO_TRAIN, _ROWS_TO_VALIDATE, _DRAWS = 800, 1000, 4  # in a step
 _RATE = 0.3
@@ -35,7 +35,7 @@ class Descent:
     steps: int
     rng: np.random.Generator
 
-    def learn(self, parts: list[Part]) -> tuple[list[Settings], list[float]]:
+    def learn(self, parts: list[TrainingSet]) -> tuple[list[Settings], list[float]]:
         """Each part's settings, and the mean loss at each step."""
         usable = [part.splits for part in parts]
         if not any(usable):

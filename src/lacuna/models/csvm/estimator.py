@@ -17,7 +17,7 @@ from lacuna.models.csvm.draws import Draws
 from lacuna.models.csvm.kernel import Points, Rows
 from lacuna.models.csvm.machine import Loss, Machine, Method
 from lacuna.models.csvm.training import Settings, Training
-from lacuna.models.imputing import Cells, ImputingHead, Part
+from lacuna.models.imputing import Cells, ImputingHead, TrainingSet
 
 _FIRST_C, _FIRST_GAMMA, _FIRST_LAM = 0.25, 0.7, 1.0  # gamma is divided by the total variance
 _DRAWS, _DRAWS_IN_A_FOLD = 30, 8
@@ -76,7 +76,7 @@ class SVM(ImputingHead):
         """The method, its draws, and the weight of its penalty's mean. None learns that."""
         return "expected_kernel", None, 0.0
 
-    def _fit_parts(self, cells: Cells, labels: np.ndarray, parts: list[Part]) -> list[Any]:
+    def _fit_parts(self, cells: Cells, labels: np.ndarray, parts: list[TrainingSet]) -> list[Any]:
         refuse_unscaled(cells.mean, "an SVM")
         method, draws, lam = self._penalty(cells)
         loss = self.loss or ("hinge" if self.C else "squared_hinge")
@@ -117,7 +117,7 @@ class SVM(ImputingHead):
     def _train(
         self,
         training: Training,
-        part: Part,
+        part: TrainingSet,
         settings: Settings,
         landmarks: Rows | None,
         is_final: bool,

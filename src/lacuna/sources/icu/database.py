@@ -24,7 +24,7 @@ from lacuna.sources.extensions import ranges
 from lacuna.sources.groupings import Groupings
 from lacuna.sources.icu.fixed_split import with_fixed_split
 from lacuna.sources.icu.items import item_map
-from lacuna.sources.icu.measurements import Measurements, Part
+from lacuna.sources.icu.measurements import KeptAndDropped, Measurements
 from lacuna.sources.icu.release import Release, find_table
 from lacuna.sources.variables import as_ranges, counting_dropped
 
@@ -233,11 +233,11 @@ class IcuDatabase(Source):
         keys = stays.filter(["admission_id", "intime"]).assign(first_hour=first, last_hour=last)
         wanted, stopped = pa.Table.from_pandas(keys.reset_index()), Event()
 
-        def collect(batches: Iterator[pa.RecordBatch]) -> list[Part]:
+        def collect(batches: Iterator[pa.RecordBatch]) -> list[KeptAndDropped]:
             wanted_batches = takewhile(lambda _: not stopped.is_set(), batches)
             return [measurements.of_batch(batch) for batch in wanted_batches]
 
-        def scan(table: str, items: pd.DataFrame) -> list[Part]:
+        def scan(table: str, items: pd.DataFrame) -> list[KeptAndDropped]:
             known = "greatest(charted, stored)" if self.known_when == "stored" else "charted"
             query = f"""
                 SELECT episode_id, position AS item, charted AS hour, {known} AS known_hour,
@@ -268,11 +268,11 @@ class IcuDatabase(Source):
                 stopped.set()
 
 
-def _empty(parts: list[Part]) -> bool:
+def _empty(parts: list[KeptAndDropped]) -> bool:
     return all(events.empty for events, _ in parts)
 
 
-def _handed_over(parts: list[Part]) -> Iterator[Part]:
+def _handed_over(parts: list[KeptAndDropped]) -> Iterator[KeptAndDropped]:
     """Empties the list, so that each part's memory is freed once it is joined."""
     while parts:
         yield parts.pop()

@@ -14,7 +14,7 @@ from lacuna.sources.variables import as_ranges, split_implausible
 
 _OCCASION = ["episode_id", "variable", "hour"]
 
-Part = tuple[pd.DataFrame, pd.DataFrame]  # the events that are kept, and those that were dropped
+KeptAndDropped = tuple[pd.DataFrame, pd.DataFrame]  # events
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Measurements:
     def __post_init__(self) -> None:
         self.variables = recorded(self.items)
 
-    def of_batch(self, batch: pa.RecordBatch) -> Part:
+    def of_batch(self, batch: pa.RecordBatch) -> KeptAndDropped:
         """`batch` has `episode_id`, `item` (a row of the map), both hours, `number` and `text`."""
         batch = batch.filter(pc.field("number").is_valid() | pc.field("text").is_valid())
         item = batch["item"].to_numpy()
@@ -59,7 +59,7 @@ class Measurements:
         read = np.array(numbers, float)[pair_of_row]
         value[rows] = np.where(np.isnan(read), value[rows], read)
 
-    def joined(self, parts: Iterable[Part]) -> Part:
+    def joined(self, parts: Iterable[KeptAndDropped]) -> KeptAndDropped:
         frames, dropped = [], []
         for frame, implausible in parts:
             frames.append(frame)

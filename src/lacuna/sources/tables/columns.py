@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from lacuna.core.conventions import NO, YES, Kind
+from lacuna.core.conventions import NO, YES, ColumnKind
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.dates import are_dates, read_dates
 from lacuna.sources.tables.digit_texts import FEW_LEVELS, are_bands, are_codes, are_words
@@ -28,7 +28,7 @@ _YES_OR_NO = dict.fromkeys([*YES, "y", "t"], 1.0) | dict.fromkeys([*NO, "n", "f"
 _SAMPLE = 1000  # distinct texts
 
 
-def kind_of(sheet: Sheet, column: str) -> Kind:
+def kind_of(sheet: Sheet, column: str) -> ColumnKind:
     """Any number makes a column numeric, so that one odd cell cannot turn it into categories."""
     if are_plain_decimals(sheet, column):
         return "numbers"
@@ -83,7 +83,7 @@ def _is_yes_or_no(findings: pd.Series, texts: pd.Series) -> bool:
     return findings.isin(_YES_OR_NO).all() and not (lone_letter or mixes_letters or has_answer)
 
 
-def read_values(sheet: Sheet, column: str, kind: Kind, title: str | None = None) -> pd.Series:
+def read_values(sheet: Sheet, column: str, kind: ColumnKind, title: str | None = None) -> pd.Series:
     """Numbers, or else text in lower case, since Male and male are one category."""
     sheet = _codes_or_labels(sheet, column, kind)
     if kind == "counts":
@@ -97,7 +97,7 @@ def read_values(sheet: Sheet, column: str, kind: Kind, title: str | None = None)
     return sheet.spread(column, texts.map(_YES_OR_NO) if kind == "yes or no" else texts)
 
 
-def _codes_or_labels(sheet: Sheet, column: str, kind: Kind) -> Sheet:
+def _codes_or_labels(sheet: Sheet, column: str, kind: ColumnKind) -> Sheet:
     """A labelled column in the form that its kind needs, which a few new rows could not tell."""
     if not (labels := sheet.grid.value_labels.get(column)):
         return sheet
@@ -110,7 +110,7 @@ def _codes_or_labels(sheet: Sheet, column: str, kind: Kind) -> Sheet:
     return replace(sheet, cells=sheet.cells[[column]].replace(changes))
 
 
-def read_as(sheet: Sheet, kinds: Mapping[str, Kind]) -> dict[str, pd.Series]:
+def read_as(sheet: Sheet, kinds: Mapping[str, ColumnKind]) -> dict[str, pd.Series]:
     """These columns as what they held in training, which a few new rows could not tell."""
     if absent := [name for name in kinds if not sheet.has(name)]:
         raise LacunaError(
@@ -120,7 +120,7 @@ def read_as(sheet: Sheet, kinds: Mapping[str, Kind]) -> dict[str, pd.Series]:
     return {name: read_known(sheet, sheet.column(name), kind) for name, kind in kinds.items()}
 
 
-def read_known(sheet: Sheet, column: str, kind: Kind, title: str | None = None) -> pd.Series:
+def read_known(sheet: Sheet, column: str, kind: ColumnKind, title: str | None = None) -> pd.Series:
     if kind in ("yes or no", "ticks"):
         sheet = _codes_or_labels(sheet, column, kind)
         # A count may have been only 0 or 1 in training.

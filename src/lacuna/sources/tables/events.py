@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
-from lacuna.core.conventions import NUMERIC, Codes, Conventions, Kind
+from lacuna.core.conventions import NUMERIC, Codes, ColumnKind, Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import VARIABLES
 from lacuna.core.parameters import Name, Text, check_parameters
@@ -224,7 +224,7 @@ class Events(Table):
 
     def _values(
         self, sheet: Sheet, known: Conventions | None, rare: set[str]
-    ) -> tuple[pd.DataFrame, dict[str, Kind], dict[str, Codes]]:
+    ) -> tuple[pd.DataFrame, dict[str, ColumnKind], dict[str, Codes]]:
         """The values, and each variable's kind and the codes for a gap that were found in it.
 
         Each variable is read as a column of its own would be. No notice names a `rare` one.
@@ -240,7 +240,7 @@ class Events(Table):
             names = names[used]
         _require_one_unit(sheet, names)
         VARIABLES.check(names.nunique(), sheet.name, "keep only those that the study needs")
-        kinds: dict[str, Kind] = known.variables if known else {}
+        kinds: dict[str, ColumnKind] = known.variables if known else {}
         unnamed: list[str] = []
         missing, codes, zeros = self._missing(), {}, []
         for name, cells in sheet.cells.loc[names.index, [column]].groupby(names):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from lacuna.core.conventions import NUMERIC, Codes, Kind
+from lacuna.core.conventions import NUMERIC, Codes, ColumnKind
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables import identifiers
 from lacuna.sources.tables.columns import kind_of, read_values
@@ -23,7 +23,7 @@ class Column:
         notices, units, error: What reading it gave, which counts only if the column is used.
     """
 
-    kind: Kind
+    kind: ColumnKind
     values: pd.Series
     notices: list[str]
     units: dict[str, str]
@@ -35,13 +35,13 @@ class Predictors:
     """`codes` are those for a gap that were found in each, by the name as it is matched."""
 
     values: dict[str, pd.Series] = field(default_factory=dict)
-    kinds: dict[str, Kind] = field(default_factory=dict)
+    kinds: dict[str, ColumnKind] = field(default_factory=dict)
     codes: dict[str, Codes] = field(default_factory=dict)
 
 
 def read_on_trial(sheet: Sheet, name: str, as_categories: bool) -> Column:
     own = replace(sheet, cells=sheet.cells[[name]], notices=[], units={})
-    kind: Kind = "categories" if as_categories else kind_of(own, name)
+    kind: ColumnKind = "categories" if as_categories else kind_of(own, name)
     try:
         values, error = read_values(own, name, kind), None
     except LacunaError as refusal:

@@ -1,7 +1,5 @@
 """Scoring one ICU database with a model from another, or from the first release."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,10 +8,11 @@ from lacuna import api
 from lacuna.core.errors import LacunaError
 from lacuna.sources.icu.eicu import Eicu
 from lacuna.sources.icu.mimic3 import Mimic3
+from tests import TESTS
 from tests.icu_fixtures import eicu, mimic3, mimic4, write
 
 # Saved by the first release from `eicu_tables`, with age, admission_type and admission_location.
-EARLY = Path(__file__).parent / "saved_models" / "early_eicu"
+EARLY = TESTS / "saved_models" / "early_eicu"
 STAYS = np.arange(1, 61)
 DIED = STAYS % 3 == 0
 

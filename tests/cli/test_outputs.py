@@ -17,6 +17,7 @@ from lacuna.core.outputs import check_writable, is_own
 from lacuna.core.record import RECORD
 from lacuna.protocols.folder import check_run_folder, claimed
 from lacuna.tracking.store import Store
+from tests import TESTS
 from tests.helpers import stored_runs, write_table
 
 pytestmark = pytest.mark.usefixtures("quick_store")
@@ -159,7 +160,7 @@ def write_old_run():
     Figure((4.4, 3.3)).savefig("proj/figures/roc.svg")
     Figure((8, 3.5)).savefig("proj/errors.png", dpi=200)
     for name in ("predictions.parquet", "episodes.parquet"):
-        shutil.copy(Path(__file__).parent / "saved_results/format_1" / name, "proj")
+        shutil.copy(TESTS / "saved_results/format_1" / name, "proj")
     write("proj/model/pipeline.npz", "PK")
     result = {"format_version": 1, "outcome": "classes", "constant_baseline": {}}
     write("proj/result.json", json.dumps(result, indent=2))

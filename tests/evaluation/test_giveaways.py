@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from lacuna import LacunaError, api
-from tests import test_meds
-from tests.test_describe import suspects
+from tests.evaluation.test_describe import suspects
+from tests.sources import test_meds
 
 pytestmark = pytest.mark.usefixtures("quick_store")
 ROWS = 400

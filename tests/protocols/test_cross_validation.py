@@ -25,11 +25,12 @@ from lacuna.report import figures, tables
 from lacuna.report.cautions import cautions
 from lacuna.report.page import report_comparison
 from lacuna.sources.tables.table import Table
+from tests import TESTS
 from tests.helpers import evaluate, stored_runs, write_table
 from tests.references import auroc_within_folds
 
 # Written by the last release of format 1, and never again: `lacuna protocol=cv` on simulated stays.
-OLD_RUN = Path(__file__).with_name("saved_results") / "format_1"
+OLD_RUN = TESTS / "saved_results" / "format_1"
 CV = ["task=label", "model=linear", "protocol=cv"]
 PRIOR = ["~model", "+model._target_=sklearn.dummy.DummyClassifier", "tracking.run_name=prior"]
 

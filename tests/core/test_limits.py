@@ -16,9 +16,10 @@ from lacuna.core import limits
 from lacuna.core.window import Window
 from lacuna.sources.tables import numbers, sheet
 from lacuna.sources.tables.table import Table
+from tests import TESTS
 from tests.awkward import refused
 
-ROOT = Path(__file__).parents[1]
+ROOT = TESTS.parent
 # Threads, a GPU and Arrow's own allocator reserve memory that would count against the cap.
 ALONE = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 CASES = pytest.importorskip("tests.oversized", reason="the caps need Unix").CASES

@@ -15,8 +15,9 @@ from lacuna.core.conventions import Conventions
 from lacuna.core.window import Window
 from lacuna.pipeline.state import fingerprint
 from lacuna.sources import physionet2012
-from tests import icu_fixtures, made_up, test_diabetes130, test_meds, test_physionet2012
+from tests import icu_fixtures, made_up
 from tests.helpers import predictions, trained
+from tests.sources import test_diabetes130, test_meds, test_physionet2012
 
 ROWS = 120
 MIDNIGHT = "2024-03-03 00:00"

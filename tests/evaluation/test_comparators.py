@@ -11,8 +11,8 @@ from sklearn.metrics import roc_auc_score
 import lacuna
 from lacuna.models.logistic import Logistic
 from lacuna.sources.physionet2012 import PhysioNet2012
-from tests import test_physionet2012
 from tests.helpers import evaluate, predictions
+from tests.sources import test_physionet2012
 
 
 @pytest.mark.usefixtures("quick_store")

@@ -20,6 +20,7 @@ from lacuna.pipeline.state import write_state
 from lacuna.pipeline.version import file_digest
 from lacuna.scoring.model import NO_RANGES
 from lacuna.scoring.storage import save_model
+from tests import TESTS
 from tests.helpers import (
     LACUNA,
     QUICK,
@@ -31,7 +32,7 @@ from tests.helpers import (
     write_table,
 )
 
-FORMAT_1 = Path(__file__).parent / "saved_models" / "format_1"
+FORMAT_1 = TESTS / "saved_models" / "format_1"
 SVM = [*SMALL_GPLVM, "model.steps=1", "model.folds=3"]
 MODELS = {
     "linear": QUICK["linear"],
