@@ -224,10 +224,10 @@ def test_a_rare_class_of_the_label_informs_the_filled_table():
     assert fills[[12, 13]].tolist() == pytest.approx([5, -5], abs=1)
 
 
-@pytest.mark.parametrize("mark", ["x", "Y", "checked", "1"])
+@pytest.mark.parametrize("mark", ["x", "Y", "checked"])
 def test_a_tick_box_keeps_its_blanks(mark, capsys):
     x = np.random.default_rng(0).normal(size=60).round(2)
-    table = pd.DataFrame({"x": x, "smoker": np.where(x > 0.5, mark, "")})
+    table = pd.DataFrame({"id": range(60), "x": x, "smoker": np.where(x > 0.5, mark, "")})
     table.assign(x=table["x"].mask(table.index % 5 == 0)).to_csv("t.csv", index=False)
     impute(["dataset=table", "dataset.path=t.csv", "imputer=mean", "draws=1", "out=f.csv"])
     for name in ("f.csv", "f_1.csv"):

@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-import pandas as pd
-
 from lacuna.core.files import files_in
 from lacuna.core.record import recorded_checksums
 
@@ -84,6 +82,8 @@ def _pattern(path: Path, by_name: dict[str, str]) -> str | None:
 
 
 def _parquet_columns(file: Path) -> list[str]:
+    import pandas as pd  # slow to import, and seldom needed
+
     try:
         return [str(name) for name in pd.read_parquet(file)]
     except (OSError, ValueError):  # it is no Parquet file

@@ -161,10 +161,8 @@ def ids_and_outcomes(table: pd.DataFrame, outcomes: pd.Series | None) -> pd.Data
 
 
 def _is_tick_box(column: pd.Series) -> bool:
-    """Whether a column holds one mark, such as x or 1, and blanks. Filling it would tick all."""
-    if column.nunique() != 1 or column.notna().all():
-        return False
-    return not pd.api.types.is_numeric_dtype(column) or column.max() == 1
+    """Whether a column holds one mark, such as x, and blanks. Filling it would tick everyone."""
+    return column.nunique() == 1 and column.hasnans and not pd.api.types.is_numeric_dtype(column)
 
 
 def _exact(cells: pd.Series) -> pd.Series:
