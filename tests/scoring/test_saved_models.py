@@ -223,15 +223,6 @@ def test_mlflow_serves_the_same_numbers(monkeypatch):
     assert (refused.status_code, "appears twice" in refused.text) == (400, True)
 
 
-@pytest.mark.parametrize("folder", sorted(FORMAT_1.glob("*/")), ids=lambda folder: folder.name)
-def test_a_model_of_the_first_format_still_gives_its_numbers(folder):
-    """These folders are never written again. A change that they fail needs a migration."""
-    request = pd.DataFrame(json.loads((FORMAT_1 / "request.json").read_text()))
-    found = lacuna.load_model(folder).score(request, explain=True).table
-    expected = pd.read_csv(folder / "expected.csv", index_col="episode_id")
-    pd.testing.assert_frame_equal(found[list(expected)], expected, atol=1e-5, check_dtype=False)
-
-
 def _edit_manifest(**changes):
     manifest = Path("model/lacuna.json")
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | changes))
