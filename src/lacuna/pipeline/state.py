@@ -81,7 +81,7 @@ def _encode(value: Any, arrays: _Arrays) -> Any:
         return [_encode(item, arrays) for item in items]
 
     match value:
-        case np.generic():
+        case np.generic() if value.dtype.kind not in "mM":  # JSON has no dates or durations
             return value.item()
         case None | bool() | int() | float() | str():
             return value
@@ -102,6 +102,8 @@ def _encode(value: Any, arrays: _Arrays) -> Any:
         case pd.arrays.ArrowStringArray():
             texts = value.__arrow_array__().cast(pa.large_string()).combine_chunks()
             return {"texts": each(*_text_buffers(texts))}
+        case pd.MultiIndex():
+            raise UnstorableError("an index with several levels cannot be stored")
         case pd.Index():
             return {"index": each(_values(value), str(value.dtype), value.name)}
         case pd.DataFrame():
