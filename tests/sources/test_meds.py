@@ -324,6 +324,7 @@ def test_a_run_keeps_to_the_split_file_and_learns_from_codes_and_values():
     names = ["train"] * 120 + ["tuning"] * 20 + ["held_out"] * 50 + ["pretraining"] * 5
     write(data, labels, list(zip(subjects, names, strict=False)))
     source = ["dataset=meds", "dataset.path=my [meds]", "dataset.labels_path=labels"]
+    source.append("dataset.keep=[c_icd_2f_2fi50_0,c_icd_2f_2fi50_1]")  # I50.1 implies the label
     result = api.run(api.configure([*source, "model=linear", "features.max_variables=1"]), "out")
     assert result.predictions["episode_id"].tolist() == list(range(140, 190))
     assert list(result.attrition.values()) == [200, 190, 190]

@@ -37,6 +37,7 @@ _ID, _PATIENT, _OUTCOME = "encounter_id", "patient_nbr", "readmitted"
 class Diabetes130(Source):
     """Reads `path`, or downloads `url`. The prediction is made at hospital discharge."""
 
+    episode_noun: ClassVar = "admissions"
     outcomes: ClassVar = ("readmitted",)
     has_series: ClassVar = False
 

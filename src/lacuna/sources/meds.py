@@ -65,7 +65,6 @@ _NOTES = f"""
 class Meds(Source):
     """docs/meds.md describes each setting."""
 
-    outcomes: ClassVar = ("label",)
     reading: ClassVar = ("lookback_days", "value_column", "drop")
     how_to_drop: ClassVar = "list it in dataset.drop=[{}]"
 

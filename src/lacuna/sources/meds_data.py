@@ -26,8 +26,8 @@ def define_data(database: sql.Database, files: list[Path], value_column: str | N
     """
     named = (value_column or NUMBERS).lower()
     columns = {file: _columns(database, [file]) for file in files}
-    for file, own in columns.items():
-        if absent := [name for name in _REQUIRED if name not in own]:
+    for file, present in columns.items():
+        if absent := [name for name in _REQUIRED if name not in present]:
             raise LacunaError(f"{file} has no column {absent[0]!r}")
     names = list(dict.fromkeys(chain(*columns.values())))
     if named not in (*names, NUMBERS):

@@ -41,6 +41,7 @@ _NO_RECORD = re.compile(r"outcomes|readme|license|\w+sums", re.IGNORECASE)  # th
 class PhysioNet2012(Source):
     """Reads the sets named in `train` and `test` from `path`, or downloads them from `url`."""
 
+    episode_noun: ClassVar = "ICU stays"
     outcomes: ClassVar = ("died_in_hospital", "days_to_discharge")
 
     train: list[SetName] = field(default_factory=lambda: ["a"])

@@ -5,7 +5,6 @@ are taken at all, the words in its notes and its outcomes. None of it is evidenc
 """
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -53,6 +52,7 @@ WORDS_BY_STATE = [
 
 @dataclass
 class Simulated(Source):
+    episode_noun: ClassVar = "ICU stays"
     has_admission_text: ClassVar = True
     outcomes: ClassVar = (
         "died_in_hospital",
@@ -63,9 +63,6 @@ class Simulated(Source):
 
     episodes: SimulatedEpisodes = 2000
     seed: Seed = 0
-
-    def files(self) -> list[Path]:
-        return []
 
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)

@@ -40,6 +40,7 @@ _ADMISSION_TEXT = ["admission_type", "admission_location", "diagnosis"]
 class IcuDatabase(Source):
     """docs/icu.md describes each setting."""
 
+    episode_noun: ClassVar = "ICU stays"
     outcomes: ClassVar[tuple[str, ...]] = (
         "died_in_hospital",
         "days_to_discharge",

@@ -1,6 +1,6 @@
 """`dataset=events`: a long table of measurements beside the user's table of episodes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -11,11 +11,12 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import NUMERIC, Codes, ColumnKind, Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import VARIABLES
-from lacuna.core.parameters import Name, Text, check_parameters
+from lacuna.core.parameters import Name, check_parameters
 from lacuna.core.privacy import rarely_held
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables.columns import kind_of, read_ids, read_known, read_times, read_values
+from lacuna.sources.tables.data_frames import PathOrFrame, is_frame
 from lacuna.sources.tables.gap_codes import (
     codes_for,
     merged,
@@ -33,17 +34,50 @@ _HOURS = {"minutes": 1 / 60, "hours": 1, "days": 24}
 _UNIT_COLUMNS = ["unit", "units", "uom", "valueuom"]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False, eq=False)
 class Events(Table):
-    """docs/tables.md describes each setting."""
+    """Your own measurements over time, in a long table beside a table of episodes.
 
+    It takes the settings of `Table`, which describe the table of episodes, and those below.
+    `drop`, `keep`, `categories` and `missing` may also name variables. docs/tables.md is the guide.
+
+    Args:
+        path: The file or data frame with a row for each episode.
+        events_path: The file or data frame with a row for each measurement.
+        id: The column of episode ids, which joins the two tables.
+        events_sheet: As `sheet`, for the measurements.
+        events_columns: As `columns`, for the measurements.
+        event_id: The measurements' column of episode ids. By default it has the name in `id`, or
+            else the name "id".
+        event_time: The column with the time of each measurement, as a number or a date. Numbers
+            count from the episode's start, and dates from the column that `time` names.
+        event_variable: The column that names what was measured.
+        event_value: The column with the measured value.
+        time_unit: The unit of times that are numbers.
+        end: The episodes' column that says when each one ended. Training needs it, or else
+            "none" to state that everyone was followed up to the prediction time.
+        skip_other_ids: Skip the measurements of unknown episodes, instead of refusing them.
+
+    Example:
+        >>> stays = pd.DataFrame({"id": [1, 2], "age": [71, 58], "died": [1, 0]})
+        >>> labs = pd.DataFrame(
+        ...     {"id": [1, 2], "time": [0.5, 6], "variable": "lactate", "value": [4.2, 1.1]}
+        ... )
+        >>> cohort = Events(stays, labs, label="died", end="none").load()
+        >>> cohort.events[["episode_id", "hour", "variable", "value"]]
+           episode_id  hour variable  value
+        0           1   0.5  lactate    4.2
+        1           2   6.0  lactate    1.1
+    """
+
+    episode_noun: ClassVar = "episodes"
     has_series: ClassVar = True
     reading: ClassVar = (
         "id", "time", "end", "event_id", "event_time", "event_variable", "event_value", "time_unit",
     )  # fmt: skip
 
     id: Name | None = "id"
-    events_path: Text
+    events_path: PathOrFrame = field(kw_only=False)
     events_sheet: Name | None = None
     events_columns: list[Name] | None = None
     event_id: Name | None = None
@@ -119,7 +153,8 @@ class Events(Table):
 
     def _event_sheet(self) -> Sheet:
         expected = [self.event_time, self.event_variable, self.event_value]
-        return self._read(self.events_path, self.events_sheet, expected, self.events_columns)
+        title = "the data frame of events"
+        return self._read(self.events_path, self.events_sheet, expected, self.events_columns, title)
 
     def _with_events(
         self, cohort: Cohort, sheet: Sheet, window: Window, known: Conventions | None = None
@@ -178,12 +213,15 @@ class Events(Table):
 
     def _owners(self, sheet: Sheet, cohort: Cohort) -> tuple[Sheet, np.ndarray]:
         """The rows that belong to an episode, and the position of each one's episode."""
-        column = self.event_id or (self.id if sheet.has(str(self.id)) else "id")
+        column = self.event_id
+        if column is None:
+            column = self.id if sheet.has(str(self.id)) else "id"
         codes, ids = pd.factorize(read_ids(sheet, str(column)))
         owners = cohort.ids.astype("str").get_indexer(ids.astype("str"))[codes]
         known = pd.Series(owners >= 0, sheet.cells.index)
         if not (self.skip_other_ids and known.any()):
-            complaint = f"is no id in {self.path}; correct it, or set dataset.skip_other_ids=true"
+            table = "the data frame of episodes" if is_frame(self.path) else self.path
+            complaint = f"is no id in {table}; correct it, or set dataset.skip_other_ids=true"
             sheet.require(known, str(column), complaint)
         if known.all():
             return sheet, owners

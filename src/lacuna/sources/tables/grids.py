@@ -25,6 +25,7 @@ class Grid:
         quotes_row_numbers: Whether a row starts with a quoted number and goes on with bare ones.
         value_labels: What each code stands for, by the name of its column.
         notices: What the user should know about how the file was read.
+        frame_index: The index of the data frame, if the cells come from one and not from a file.
     """
 
     cells: pd.DataFrame
@@ -36,6 +37,22 @@ class Grid:
     quotes_row_numbers: bool = False
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     notices: Sequence[str] = ()
+    frame_index: pd.Index | None = None
+
+    def row_name(self, row: int) -> str:
+        """Return the words by which the user can find a row, given its number from 1."""
+        if self.frame_index is None:
+            return f"row {row}"
+        if self.frame_index.is_unique:
+            return f"row with index {self.frame_index[row - 1 : row].tolist()[0]!r}"
+        return f"row at position {row - 1} (counting from 0)"
+
+
+def cell_text(cell: object) -> str:
+    """Return one value as text, with a duration in hours and a whole number without `.0`."""
+    if isinstance(cell, timedelta):
+        cell /= HOUR
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def typed_grid(

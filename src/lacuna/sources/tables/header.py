@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from lacuna.core.errors import LacunaError
+from lacuna.sources.tables.data_frames import PathOrFrame, as_pandas, frame_grid, is_frame
 from lacuna.sources.tables.formats import read_grid
 from lacuna.sources.tables.grids import Grid
 from lacuna.sources.tables.numbers import GAP_WORDS, ZERO_WORDS
@@ -25,21 +26,31 @@ class NoRowsError(LacunaError):
 
 
 def read_sheet(
-    path: str,
+    path: PathOrFrame,
     sheet: str | None = None,
     expected: Iterable[str | int] = (),
     names: list[str] | None = None,
     skip_header: bool = False,
+    frame_title: str = "the data frame",
 ) -> Sheet:
-    """`expected` names help to find the header; `names` are for a file that has none.
+    """Read a file or a data frame as a `Sheet`.
 
-    If the file has a header all the same, it is refused, unless `skip_header` is set.
+    Args:
+        path: The file's path, or the data frame.
+        sheet: Which sheet of a workbook to read.
+        expected: Names of columns, which help to find the header.
+        names: The columns' names, for a file without a header.
+        skip_header: With `names`, skip a header if the file has one, instead of refusing it.
+        frame_title: What messages call a data frame.
     """
-    file = Path(path).expanduser()
-    grid = read_grid(file, sheet)
+    if is_frame(path):
+        title, grid = frame_title, frame_grid(frame_title, as_pandas(path))
+    else:
+        file = Path(path).expanduser()
+        title, grid = str(file), read_grid(file, sheet)
     if names:
-        return _under_names(str(file), grid, [str(name) for name in names], skip_header)
-    return under_header(str(file), grid, expected)
+        return _under_names(title, grid, [str(name) for name in names], skip_header)
+    return under_header(title, grid, expected)
 
 
 def under_header(name: str, grid: Grid, expected: Iterable[str | int] = ()) -> Sheet:
@@ -63,7 +74,8 @@ def under_header(name: str, grid: Grid, expected: Iterable[str | int] = ()) -> S
         elif has_row_names(place, header, cells, grid.quotes_row_numbers):
             header = ["", *header[:-1]]
             notices.append("The header is one name short, so the first column holds row names.")
-    return Sheet(name, _named(name, place, cells, header), grid, notices=notices, skipped=skipped)
+    named = _named(name, place, grid, cells, header)
+    return Sheet(name, named, grid, notices=notices, skipped=skipped)
 
 
 def _under_names(name: str, grid: Grid, names: list[str], skip_header: bool) -> Sheet:
@@ -95,7 +107,7 @@ def _under_names(name: str, grid: Grid, names: list[str], skip_header: bool) -> 
         raise LacunaError(
             f"{name} has {cells.shape[1]} columns, but must have {len(names)}: {', '.join(names)}"
         )
-    return Sheet(name, _named(name, name, cells, names), grid, skipped=skipped)
+    return Sheet(name, _named(name, name, grid, cells, names), grid, skipped=skipped)
 
 
 def _filled_rows(grid: Grid) -> tuple[pd.DataFrame, pd.Index, pd.Index]:
@@ -163,8 +175,10 @@ def _copies_of(header: list[str], cells: pd.DataFrame) -> pd.Index:
     return suspects.index[(suspects == header).all(axis=1)]
 
 
-def _named(file: str, place: str, cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
-    """`place` is where the header is."""
+def _named(
+    file: str, place: str, grid: Grid, cells: pd.DataFrame, header: list[str]
+) -> pd.DataFrame:
+    """Return the cells under their columns' names. `place` says where the header is."""
     kept: dict[str, pd.Series] = {}
     for number, (text, (_, column)) in enumerate(zip(header, cells.items(), strict=True), 1):
         name = " ".join(text.split())
@@ -178,7 +192,7 @@ def _named(file: str, place: str, cells: pd.DataFrame, header: list[str]) -> pd.
             raise LacunaError(f"{place}: column {number} has values but no name; name it")
         elif len(filled):
             raise LacunaError(
-                f"{file}, row {filled.index[0]}: {filled.iloc[0][:60]!r} is in column {number}, "
-                "which has no name; delete the cell, or name the column"
+                f"{file}, {grid.row_name(filled.index[0])}: {filled.iloc[0][:60]!r} is in column "
+                f"{number}, which has no name; delete the cell, or name the column"
             )
     return pd.DataFrame(kept)

@@ -30,18 +30,22 @@ def read_parquet(file: Path) -> Grid:
             raise LacunaError(f"{file}: the column {column.name!r} holds lists or records")
         if isinstance(column.type, pa.BaseExtensionType):  # a month would pass for its ordinal
             raise LacunaError(f"{file}: save the column {column.name!r} as dates, numbers or text")
-    texts = [_in_hours(column).cast(pa.string()).fill_null("") for column in table]
+    texts = [arrow_texts(column) for column in table]
     cells = pa.table(texts, [str(position) for position in range(len(texts))]).to_pandas()
-    return typed_grid(cells, [_is_text(column.type) for column in table], table.column_names)
+    return typed_grid(cells, [is_text(column.type) for column in table], table.column_names)
 
 
-def _is_text(kind: pa.DataType) -> bool:
+def is_text(kind: pa.DataType) -> bool:
+    """Return whether a column of this Arrow type holds text."""
     stored = kind.value_type if pa.types.is_dictionary(kind) else kind
     return stored in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _in_hours(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-    return pa.array(column.to_pandas() / HOUR) if pa.types.is_duration(column.type) else column
+def arrow_texts(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """Return the values as text, with a duration in hours and a gap as the empty text."""
+    if pa.types.is_duration(column.type):
+        column = pa.array(column.to_pandas() / HOUR)
+    return column.cast(pa.string()).fill_null("")
 
 
 def _text_bytes(values: pa.Array) -> int:

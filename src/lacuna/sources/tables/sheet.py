@@ -119,7 +119,8 @@ class Sheet:
         if not valid.all():
             row, column = valid.idxmin(), self.column(column)
             found = self.cells.at[row, column][:60]
-            raise LacunaError(f"{self.name}, row {row}, column {column!r}: {found!r} {complaint}")
+            place = f"{self.name}, {self.grid.row_name(row)}, column {column!r}"
+            raise LacunaError(f"{place}: {found!r} {complaint}")
 
     def refuse_any(self, faulty: pd.Series, column: str, complaint: str) -> None:
         """Refuse the first row that holds one of the faulty `distinct` texts."""

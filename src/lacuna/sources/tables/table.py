@@ -1,19 +1,20 @@
 """`dataset=table`: the user's own table, with a row an episode."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import NUMERIC, Codes, Conventions, Missing
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Cell, Name, Text, check_parameters
+from lacuna.core.parameters import Cell, Name, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.base import Source, given_paths
 from lacuna.sources.tables.columns import kind_of, read_as, read_ids, read_times, read_values
+from lacuna.sources.tables.data_frames import PathOrFrame, as_pandas, is_frame
 from lacuna.sources.tables.gap_codes import as_missing, as_number, merged
 from lacuna.sources.tables.header import read_sheet
 from lacuna.sources.tables.labels import read_labels
@@ -27,16 +28,45 @@ _ROW = "row "  # with its number, the name of a patient who has no id
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False, eq=False)
 class Table(Source):
-    """docs/tables.md describes each setting."""
+    """Your own table, with a row for each episode, from a file or a data frame.
 
-    outcomes: ClassVar = ("label",)
+    Every column that no setting names is a predictor, unless it holds ids, dates or free text.
+    The cohort's `notices` say what was decided. docs/tables.md is the guide.
+
+    Args:
+        path: A CSV, Excel, Parquet, SPSS, Stata or SAS file, or a data frame. A data frame's
+            index counts as a column if it has a name. The data frame is never changed.
+        label: The column to predict.
+        id: The column of episode ids. By default the rows are numbered from 1.
+        patient: The column of patient ids, which keeps a patient's episodes on one side of every
+            split. By default Lacuna looks for such a column.
+        time: The column that says when each episode starts, as a date or a number.
+        drop: Columns that must not be predictors, such as those known only after the prediction.
+        categories: Columns of codes that would otherwise be read as numbers.
+        keep: Columns to use as predictors although they look like ids or give the label away.
+        missing: Further texts or numbers that mean a gap, as one list or as a list by column.
+        columns: The columns' names, for a file without a header.
+        decimal: The decimal mark, where the numbers do not show it.
+        day_first: Whether 01/02/2024 is the first of February, where the dates do not show it.
+        sheet: The sheet to read, in a workbook with several.
+
+    Example:
+        >>> frame = pd.DataFrame(
+        ...     {"mrn": [7, 7, 9], "age": [71, 72, None], "died": ["no", "yes", "no"]}
+        ... )
+        >>> cohort = Table(frame, label="died", patient="mrn").load()
+        >>> cohort.descriptors["age"].tolist(), cohort.outcomes["label"].tolist()
+        ([71.0, 72.0, nan], [0.0, 1.0, 0.0])
+    """
+
+    episode_noun: ClassVar[str] = "rows"
     has_series: ClassVar[bool] = False
     reading: ClassVar[tuple[str, ...]] = ("id",)
     how_to_drop: ClassVar = "list it in dataset.drop=[{}] (a patient's id goes in dataset.patient)"
 
-    path: Text
+    path: PathOrFrame = field(kw_only=False)
     label: Name | None = None
     id: Name | None = None
     patient: Name | None = None
@@ -50,7 +80,37 @@ class Table(Source):
     day_first: bool | None = None
     sheet: Name | None = None
 
+    def __post_init__(self) -> None:
+        # The usual check of the settings quotes a wrong value, which here would print the data.
+        for name, value in self._settings().items():
+            is_path = name.endswith("path")
+            if is_path and isinstance(value, Path):
+                setattr(self, name, str(value))
+            elif is_path and not (is_frame(value) or pd.api.types.is_scalar(value)):
+                raise LacunaError(
+                    f"{name} must be a file's path or a data frame, not {type(value).__name__}; "
+                    "pandas.DataFrame(...) makes one, and its columns need names"
+                )
+            elif not is_path and _holds_data(name, value):
+                raise LacunaError(
+                    f"{name} takes no {type(value).__name__}; put the values in a column of the "
+                    "table, and give that column's name"
+                )
+
+    def __repr__(self) -> str:
+        shown = [f"{name}={_without_rows(value)}" for name, value in self._settings().items()]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Table) or type(other) is not type(self):
+            return NotImplemented
+        return all(map(_are_equal, self._settings().values(), other._settings().values()))
+
+    def _settings(self) -> dict[str, Any]:
+        return {setting.name: getattr(self, setting.name) for setting in fields(self)}
+
     def check_settings(self) -> None:
+        """Refuse settings that contradict each other."""
         if both := {*map(plain_name, self.keep)} & {*map(plain_name, self.drop)}:
             raise LacunaError(f"{min(both)} is listed in both keep and drop")
 
@@ -95,6 +155,10 @@ class Table(Source):
     def _episodes(self, predictors: Iterable[str] = ()) -> Sheet:
         sheet = self._table([*self._roles(), *predictors])
         rows = pd.RangeIndex(sheet.cells.index[0], sheet.cells.index[-1] + 1)
+        # The caller will set the predictions beside the frame's rows, so none may go missing.
+        if is_frame(self.path) and self.id is None and self.label is None:
+            every_row = sheet.grid.cells.index
+            return replace(sheet, cells=sheet.cells.reindex(every_row, fill_value=""))
         rows = rows.difference(sheet.skipped)
         empty = len(rows) - len(sheet.cells)
         if not (absent := empty + len(sheet.skipped)):
@@ -129,14 +193,16 @@ class Table(Source):
 
     def _read(
         self,
-        path: str,
+        path: PathOrFrame,
         sheet: str | int | None,
         expected: Iterable[str | int],
         columns: list[str | int] | None,
+        frame_title: str = "the data frame",
     ) -> Sheet:
         """A number in the user's list of gaps may also be an id or a time, so it is not applied."""
         names = None if columns is None else list(map(str, columns))
-        found = read_sheet(path, None if sheet is None else str(sheet), expected, names)
+        sheet = None if sheet is None else str(sheet)
+        found = read_sheet(path, sheet, expected, names, frame_title=frame_title)
         words = [code for code in self._listed_for_all() if as_number(code) is None]
         return replace(found, decimal=_MARKS[self.decimal], day_first=self.day_first, missing=words)
 
@@ -211,9 +277,9 @@ class Table(Source):
             return pd.Series(range(1, len(sheet.cells) + 1), sheet.cells.index)
         ids = read_ids(sheet, str(self.id))
         if (repeated := ids.duplicated()).any():
-            first = (ids == ids[repeated].iloc[0]).idxmax()
+            first = sheet.grid.row_name((ids == ids[repeated].iloc[0]).idxmax())
             complaint = (
-                f"is also the id of row {first}; remove the copy, or if these are one patient's "
+                f"is also the id of {first}; remove the copy, or if these are one patient's "
                 "episodes, give the column as dataset.patient instead of dataset.id"
             )
             sheet.require(~repeated, str(self.id), complaint)
@@ -237,6 +303,8 @@ class Table(Source):
         declared = self._present(sheet, [*self.categories, *self.keep])
         dates = [name for name, column in columns.items() if column.kind == "dates"]
         found = find_patients(table, [name for name in columns if name not in declared], dates)
+        if not found.ids:
+            _check_unnamed_index(sheet)
         if not (found.ids or found.measurements):
             sheet.notices.append(
                 "There is no dataset.patient, so each row counts as another patient."
@@ -251,6 +319,42 @@ class Table(Source):
     def _present(self, sheet: Sheet, names: Iterable[str | int | None]) -> list[str]:
         """The header's spelling of those names that are columns; others may be variables."""
         return [sheet.column(name) for name in names if name is not None and sheet.has(name)]
+
+
+def _check_unnamed_index(sheet: Sheet) -> None:
+    """Speak up if a data frame's index, which is not read without a name, may hold patient ids.
+
+    Repeated numbers get only a notice, because `pandas.concat` leaves them behind too.
+    """
+    index = sheet.grid.frame_index
+    if index is None or index.names != [None] or index.is_unique:
+        return
+    advice = (
+        "index repeats values and has no name. If it holds patient ids, name it with "
+        "rename_axis('patient_id'); if not, remove it with reset_index(drop=True)"
+    )
+    if pd.api.types.is_string_dtype(index):
+        raise LacunaError(f"the data frame's {advice}")
+    sheet.notices.append(f"The data frame's {advice}.")
+
+
+def _holds_data(setting: str, value: object) -> bool:
+    """Return whether a setting that names columns was given their values, as in `label=y`."""
+    takes_a_list = setting in ("drop", "categories", "keep", "missing") or "columns" in setting
+    return is_frame(value) or (getattr(value, "ndim", 0) > 0 and not takes_a_list)
+
+
+def _without_rows(value: Any) -> str:
+    if not is_frame(value):
+        return repr(value)
+    return f"<data frame of {len(value):,} rows and {len(value.columns):,} columns>"
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    if is_frame(first) and is_frame(second):
+        first, second = as_pandas(first), as_pandas(second)
+        return first.equals(second) and first.index.names == second.index.names
+    return is_frame(first) == is_frame(second) and first == second
 
 
 def _are_row_numbers(patients: pd.Series) -> bool:

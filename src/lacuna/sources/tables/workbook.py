@@ -1,15 +1,13 @@
 """A sheet of an Excel or OpenDocument workbook, as a grid."""
 
-from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from lacuna.core.errors import LacunaError
 from lacuna.sources.sizes import check_shape
-from lacuna.sources.tables.grids import HOUR, Grid, typed_grid
+from lacuna.sources.tables.grids import Grid, cell_text, typed_grid
 
 
 def read_workbook(file: Path, sheet: str | None) -> Grid:
@@ -27,12 +25,6 @@ def read_workbook(file: Path, sheet: str | None) -> Grid:
         if left == right and top < len(rows) and left < len(rows[top]):
             for row in rows[top : bottom + 1]:  # one value for several rows
                 row[left] = rows[top][left]
-    cells = pd.DataFrame([[_cell_text(cell) for cell in row] for row in rows], dtype="str")
+    cells = pd.DataFrame([[cell_text(cell) for cell in row] for row in rows], dtype="str")
     is_text = pd.DataFrame([[isinstance(cell, str) for cell in row] for row in rows])
     return typed_grid(cells, [column for _, column in is_text.items()])
-
-
-def _cell_text(cell: Any) -> str:
-    if isinstance(cell, timedelta):
-        cell /= HOUR
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

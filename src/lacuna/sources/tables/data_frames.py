@@ -1,0 +1,96 @@
+"""Reads a data frame in memory as a grid, so that it gets the same checks as a file."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated, Any
+
+import pandas as pd
+import pyarrow as pa
+
+from lacuna.core.errors import LacunaError
+from lacuna.core.parameters import Rule
+from lacuna.sources.sizes import check_shape
+from lacuna.sources.tables.grids import Grid, cell_text, typed_grid
+from lacuna.sources.tables.parquet import arrow_texts, is_text
+
+# Arrow would convert other mixtures silently, such as a date with a time to the date alone.
+_ONE_TYPE = ("string", "bytes", "integer", "floating", "boolean")
+
+
+def is_frame(value: object) -> bool:
+    """Return whether the value is a pandas or polars data frame, or an Arrow table."""
+    return hasattr(type(value), "columns") and hasattr(value, "__arrow_c_stream__")
+
+
+def _is_path_or_frame(value: object) -> bool:
+    return is_frame(value) or (isinstance(value, str) and value != "")
+
+
+PathOrFrame = Annotated[
+    str | pd.DataFrame, Rule("a file's path or a data frame", _is_path_or_frame)
+]
+
+
+def as_pandas(frame: Any) -> pd.DataFrame:
+    """Return any value that passes `is_frame` as a pandas data frame."""
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    return pa.table(frame).to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def frame_grid(title: str, frame: pd.DataFrame) -> Grid:
+    """Return the frame's cells as text, with each named level of its index as a first column.
+
+    Args:
+        title: What messages call the frame.
+        frame: The data frame, which is not changed.
+    """
+    check_shape(title, frame.size, *frame.shape)
+    columns = [(_column_name(label), column) for label, column in frame.items()]
+    columns = [*_index_columns(frame.index, dict(columns)), *columns]
+    cells, text_masks = {}, []
+    for position, (name, column) in enumerate(columns):
+        cells[position], text_mask = _texts(title, name, column.reset_index(drop=True))
+        text_masks.append(text_mask)
+    grid = typed_grid(pd.DataFrame(cells), text_masks, [name for name, _ in columns])
+    return replace(grid, frame_index=frame.index)
+
+
+def _column_name(label: object) -> str:
+    """Join the levels of a name such as ("lactate", "max"), which `groupby.agg` makes."""
+    levels = label if isinstance(label, tuple) else (label,)
+    return "_".join(filter(None, map(str, levels)))
+
+
+def _index_columns(index: pd.Index, columns: dict[str, pd.Series]) -> list[tuple[str, pd.Series]]:
+    """Return the named levels, but not those that `set_index(drop=False)` left as columns too."""
+    levels = [
+        (_column_name(name), pd.Series(index.get_level_values(position)))
+        for position, name in enumerate(index.names)
+        if name is not None
+    ]
+    return [
+        (name, level)
+        for name, level in levels
+        if not (name in columns and level.equals(columns[name].reset_index(drop=True)))
+    ]
+
+
+def _texts(title: str, name: str, column: pd.Series) -> tuple[pd.Series, bool | pd.Series]:
+    """Return the cells as text, and whether the frame holds them, or each of them, as text."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    elif column.dtype == float and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+        column = column.astype("int64")  # or Arrow would write a long id with an exponent
+    if column.dtype != object or pd.api.types.infer_dtype(column) in _ONE_TYPE:
+        with suppress(pa.ArrowException, TypeError, OverflowError):
+            values = pa.chunked_array(pa.array(column, from_pandas=True))
+            if not isinstance(values.type, pa.BaseExtensionType):
+                return arrow_texts(values).to_pandas(), is_text(values.type)
+    cells = pd.Series(list(column), dtype=object)
+    if any(map(pd.api.types.is_list_like, cells)):
+        raise LacunaError(
+            f"{title}: the column {name!r} holds lists or records; leave it out of the data frame"
+        )
+    texts = cells.map(cell_text, na_action="ignore").astype("str").fillna("")
+    return texts, cells.map(lambda cell: isinstance(cell, str)).astype(bool)
