@@ -13,8 +13,8 @@ from benchmarks.figures import Figure
 from lacuna import api
 from lacuna.core.progress import Stopwatch
 from lacuna.core.splits import folds_by_patient, stratified_sample
-from lacuna.evaluation.metrics import score
 from lacuna.pipeline.cache import Cache
+from lacuna.targets import TwoClasses
 
 DATA_SET = "physionet2012"
 REPEATS, DRAWS, FEW = 2, 20, 100
@@ -53,15 +53,17 @@ def aurocs(overrides: list[str], cache: Cache) -> dict[str, np.ndarray]:
     cohort = pipeline.task.eligible(api.cohorts(experiment, cache)["cohort"])
     labels, blocks = (
         pipeline.task.labels(cohort),
-        pipeline.represent(cohort, None, cache, Stopwatch()),
+        pipeline.preprocessing.fit_transform(
+            pipeline.task.observed(cohort), None, cache, Stopwatch()
+        ),
     )
     y, patients = labels.to_numpy(), cohort.patients.loc[labels.index].to_numpy()
 
     def auroc(known: np.ndarray) -> float:
-        pipeline.fit_head(blocks, labels.iloc[known], cohort.patients)
+        pipeline.fit_model(blocks, labels.iloc[known], cohort.patients)
         rest = labels[~np.isin(patients, patients[known])]
         risks = pipeline.predict_rows(blocks.take(rest.index))
-        return score("classes", rest.to_numpy(float), risks.to_numpy())["auroc"]
+        return TwoClasses().evaluate(rest.to_numpy(float), risks.to_numpy())["auroc"]
 
     folds = [fit for seed in range(REPEATS) for fit, _ in folds_by_patient(patients, 5, seed, y)]
     draws = [stratified_sample(y, FEW, np.random.default_rng(seed)) for seed in range(DRAWS)]

@@ -17,6 +17,7 @@ from lacuna.core.progress import Stopwatch
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.pipeline.cache import Cache
 from lacuna.sources.tables.table import Table
+from lacuna.targets import TwoClasses
 
 DATA_SET = None
 TABLES, COLUMNS, NEW_ROWS, SEED = 80, 10, 5000, 2
@@ -69,8 +70,8 @@ def trials(setting: Setting, rng: np.random.Generator) -> Iterator[dict[str, flo
         truth = 0.5
         if has_signal:
             truth = roc_auc_score(pipeline.task.labels(new), pipeline.predict(new))
-        within = result.bootstrap(1000).main_metric("classes", *result.arrays())
-        pooled = Bootstrap(result.patients.to_numpy()).main_metric("classes", *result.arrays())
+        within = TwoClasses().resampled(*result.arrays(), result.bootstrap(1000))
+        pooled = TwoClasses().resampled(*result.arrays(), Bootstrap(result.patients.to_numpy()))
         intervals = {
             "covered": result.intervals["auroc"],
             "covered_unwidened": replace(within, widening=1).limits,

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
@@ -22,14 +23,13 @@ from lacuna import api
 from lacuna.core.masks import at_random
 from lacuna.core.progress import Stopwatch
 from lacuna.core.splits import folds_by_patient
-from lacuna.evaluation.metrics import score
 from lacuna.imputers.gplvm import GPLVMImputer
 from lacuna.models.csvm import SVM, ConstrainedSVC
 from lacuna.models.csvm.machine import Method
-from lacuna.models.imputing import Fitted
 from lacuna.models.linear import Linear
 from lacuna.models.naive_bayes import NaiveBayes, UncertainNaiveBayes
 from lacuna.pipeline.cache import Cache
+from lacuna.targets import TwoClasses
 
 DATA_SET = "physionet2012"  # beside diabetes130 and heart-failure-icu
 FIXED = {"C": 10_000, "gamma": 0.02}
@@ -68,10 +68,14 @@ def splits(*overrides: str) -> Iterator[Split]:
     cohort = cohort.take(labels.index)
     labelled = labels.notna().to_numpy()
     for held_out in experiment.protocol.held_out(cohort, cohort.patients, labelled, "classes"):
-        sides = (cohort.take(cohort.ids[side]) for side in (~held_out, held_out))
-        blocks = pipeline.represent(*sides, Cache(), Stopwatch()).take(labels.index)
+        sides = (
+            pipeline.task.observed(cohort.take(cohort.ids[side])) for side in (~held_out, held_out)
+        )
+        blocks = pipeline.preprocessing.fit_transform(*sides, Cache(), Stopwatch()).take(
+            labels.index
+        )
         rows = np.flatnonzero(~held_out), np.flatnonzero(held_out)
-        numbers = pipeline.representation.imputer_.n_features_in_
+        numbers = pipeline.preprocessing.imputer_.n_features_in_
         X = blocks.matrix(dense=True).astype(float)
         yield Split(X, labels.to_numpy(), cohort.patients.to_numpy(), *rows, numbers)
 
@@ -123,7 +127,7 @@ class Contest:
         if isinstance(model, Linear):
             X = split.means(imputer)
         else:
-            model.set_params(imputer=Fitted(imputer))
+            model.set_params(imputer=FrozenEstimator(imputer))
         model.fit(X[split.train], y, split.patients[split.train])
         self.validation[name] = validation_auroc(model, y, split.patients[split.train])
         return model.predict_proba(X[split.test])[:, 1]
@@ -158,7 +162,7 @@ def on_one_data_set(name: str, divisions: list[Split], has_targets: bool) -> Ite
     tuned = {"tuned_svm": SVM(), "tuned_csvm": ConstrainedSVC(), "grid": grid_searched_svc}
     others = {"linear": Linear(), "naive_bayes": NaiveBayes()}
     others["uncertain_naive_bayes"] = UncertainNaiveBayes()
-    others["csvm_paper"] = api.configure(["model=csvm_paper"]).pipeline.head
+    others["csvm_paper"] = api.configure(["model=csvm_paper"]).pipeline.model
     if has_targets:
         others |= {penalty: ConstrainedSVC(penalty=penalty) for penalty in get_args(Method)[1:]}
     contest = Contest(divisions, fixed | tuned | others)
@@ -168,7 +172,7 @@ def on_one_data_set(name: str, divisions: list[Split], has_targets: bool) -> Ite
     for model in [*tuned, *others]:
         table = contest.tables[model]
         labels, risks = table[["label", "prediction"]].to_numpy(float).T
-        auroc = score("classes", labels, risks, folds_of(table))["auroc"]
+        auroc = TwoClasses().evaluate(labels, risks, folds_of(table))["auroc"]
         figures = {"seconds": contest.seconds[model]}
         if len(divisions) == 1 and model in contest.validation:
             figures["validation_auroc"] = contest.validation[model]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from sklearn.frozen import FrozenEstimator
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
@@ -14,7 +15,6 @@ from benchmarks.timing import in_own_process, profiled, timed
 from lacuna.models.csvm import SVM, ConstrainedSVC, Rows
 from lacuna.models.csvm.kernel import own_kernel
 from lacuna.models.csvm.machine import Machine
-from lacuna.models.imputing import Fitted
 
 DATA_SET = "physionet2012"
 ROWS = 1600
@@ -71,7 +71,7 @@ def run(data: Path) -> list[Figure]:
     sampling, numbers = timed(lambda: imputer.posterior(X[:, : split.numbers]).sample(201))
     draws = [np.c_[draw, X[:, split.numbers :]].astype(float) for draw in numbers]
     machine = Machine(signs, torch.full_like(signs, FIXED["C"]), gamma)
-    model = ConstrainedSVC(imputer=Fitted(imputer), **FIXED, **PAPERS_PENALTY)
+    model = ConstrainedSVC(imputer=FrozenEstimator(imputer), **FIXED, **PAPERS_PENALTY)
     with threadpool_limits(1, "blas"):  # as in a fit
         lam = torch.tensor(200.0)
         ours, _ = timed(lambda: machine.train("deviation", rows, map(torch.tensor, draws), lam), 3)

@@ -32,7 +32,7 @@ class Hiding:
         measured = np.zeros((len(cohort), len(cohort.variables)), bool)
         measured[self.cells] = True
         # To hide a record of ventilation would be to say that there was none, which is no gap.
-        features = model.pipeline.representation.featuriser_
+        features = model.pipeline.preprocessing.featuriser_
         measured &= cohort.variables.isin(set(features.variables_) - set(features.counted_))
         self.hidden = measured & (np.random.default_rng(0).random(measured.shape) < share)
         self.some = self.hidden.any(axis=1)

@@ -6,8 +6,8 @@ import pandas as pd
 from lacuna import api
 from lacuna.core.progress import Stopwatch
 from lacuna.core.splits import fold_numbers
-from lacuna.evaluation.metrics import score
 from lacuna.pipeline.cache import Cache
+from lacuna.targets import TwoClasses
 
 
 def evaluated(overrides: list[str], cache: Cache | None = None, keep_model: bool = False):
@@ -22,7 +22,7 @@ def evaluated(overrides: list[str], cache: Cache | None = None, keep_model: bool
 def validation_auroc(head, labels: np.ndarray, patients: np.ndarray) -> float:
     """Of a fitted head, within its tuning folds."""
     folds = fold_numbers(head.tuning_splits(labels, patients))
-    return score("classes", labels.astype(float), head.out_of_fold_[:, 1], folds)["auroc"]
+    return TwoClasses().evaluate(labels.astype(float), head.out_of_fold_[:, 1], folds)["auroc"]
 
 
 def held_out(result, cohort):

@@ -52,7 +52,8 @@ def save_arrays(overrides: list[str]) -> None:
     cohort = pipeline.task.eligible(cohort)
     labels, held_out = pipeline.task.labels(cohort), cohort.episodes["held_out"]
     sides = [cohort.ids[~held_out], cohort.ids[held_out]]
-    blocks = pipeline.represent(*map(cohort.take, sides), Cache(Path(".lacuna_cache")), Stopwatch())
+    observed, cache = pipeline.task.observed(cohort), Cache(Path(".lacuna_cache"))
+    blocks = pipeline.preprocessing.fit_transform(*map(observed.take, sides), cache, Stopwatch())
     np.savez("arrays.npz", *[a for ids in sides for a in (blocks.take(ids).matrix(), labels[ids])])
 
 

@@ -11,12 +11,14 @@ import psutil
 
 from lacuna import api
 from lacuna.config.compose import compose
-from lacuna.config.groups import dataset_named
+from lacuna.config.groups import choice_building
 from lacuna.config.overrides import applicable
 from lacuna.config.quoting import as_override
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
+from lacuna.pipeline.state import from_state, to_state
 from lacuna.scoring.intake import reader_name
+from lacuna.scoring.storage import SavedCodec
 from lacuna.tracking.store import Store
 
 LACUNA = [sys.executable, "-m", "lacuna"]
@@ -47,12 +49,18 @@ def evaluate(cohort, *overrides, cache=None, external=None):
 def trained(source, *overrides):
     """The result of a run on a source object, with its model, without MLflow."""
     own = [as_override(f"dataset.{n}", getattr(source, n)) for n in source.given]
-    name = dataset_named(reader_name(source))
+    name = choice_building("dataset", reader_name(source))
     experiment = api.configure([f"dataset={name}", *own, "protocol.bootstrap_draws=5", *overrides])
     cohort, pipeline = experiment.source.load(experiment.pipeline.task.window), experiment.pipeline
     result = experiment.protocol.run(pipeline, cohort, Cache(), Stopwatch(), keep_model=True)
     result.model.intake.learn_from(experiment.source)
     return result
+
+
+def stored_again(value):
+    """A copy that has been through the form of a saved model."""
+    codec = SavedCodec()
+    return codec.restored(from_state(*to_state(value, codec), codec))
 
 
 def predictions(result):

@@ -24,13 +24,13 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.limits import Limit
 from lacuna.core.schema import as_blocks
 from lacuna.core.splits import folds_by_patient
-from lacuna.evaluation.description import describe
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.series import SEGMENTS, STATISTICS
 from lacuna.imputers.baselines import KNN, MICE, MissForest
 from lacuna.imputers.gplvm import GPLVMImputer
 from lacuna.imputers.mean import MeanImputer
 from lacuna.imputers.tables import TableImputer
+from lacuna.inspection.description import describe
 from lacuna.models.csvm import SVM, ConstrainedSVC
 from lacuna.models.csvm.draws import Draws
 from lacuna.models.epmd import EPMD, AdmissionText, NearestNeighbours

@@ -1,4 +1,8 @@
-"""Predict patient outcomes from health records full of gaps."""
+"""Predict patient outcomes from health records full of gaps.
+
+`run_experiment` trains and scores a model on a source, such as a `Table`, and `load_model` opens
+the model that it saved. docs/tutorial.md shows both.
+"""
 
 import os
 import time
@@ -11,12 +15,15 @@ if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 if TYPE_CHECKING:
-    from lacuna.notebook import *  # noqa: F403
+    from lacuna.public import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> Any:
-        """The names of `lacuna.notebook`, imported late so that the command starts at once."""
-        is_public = name[0].isupper() or name.startswith(("load_", "run_"))
-        if is_public and name in (notebook := import_module("lacuna.notebook")).__all__:
-            return getattr(notebook, name)
+        """Import the names of `lacuna.public` on first use, so that the command starts at once."""
+        may_be_public = name[0].isupper() or name.startswith(("load_", "run_", "__all__"))
+        if may_be_public and hasattr(public := import_module("lacuna.public"), name):
+            return getattr(public, name)
         raise AttributeError(f"module 'lacuna' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

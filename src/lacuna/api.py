@@ -13,12 +13,12 @@ from lacuna.core.errors import LacunaError, StoreError
 from lacuna.core.files import atomic_write, saved_run, write_text
 from lacuna.core.outputs import page_path
 from lacuna.core.progress import Stopwatch, activity
-from lacuna.evaluation import description
-from lacuna.evaluation.giveaways import about_giveaways, giveaways
 from lacuna.features.table import feature_table
+from lacuna.inspection import description
+from lacuna.inspection.giveaways import about_giveaways, giveaways
 from lacuna.pipeline.cache import Cache
-from lacuna.pipeline.completion import ids_and_outcomes, informing_labels
-from lacuna.pipeline.state import UnstorableError, fingerprint
+from lacuna.pipeline.completion import ids_and_outcomes
+from lacuna.pipeline.state import UnstorableError, data_fingerprint, fingerprint
 from lacuna.pipeline.version import code_version, git_commit
 from lacuna.protocols import comparison
 from lacuna.protocols.comparison import Comparison
@@ -45,7 +45,14 @@ def eligible_cohort(experiment: Experiment) -> Cohort:
 
 
 def load_model(run: Path | str, trusted: Collection[str] = ()) -> Model:
-    """By its folder or its run's, by the id of its run or sweep, or the last sweep's "best"."""
+    """Load the model that a run saved.
+
+    Args:
+        run: The folder of the model or of its run, the id of its run or sweep, or "best" for the
+            best job of the last sweep.
+        trusted: The full names of the types, beyond Lacuna's and scikit-learn's, whose code the
+            model may use. A model that needs any is refused with their names.
+    """
     if isinstance(found := saved_run(run), Path):
         return storage.load_model(found, trusted)
 
@@ -60,7 +67,9 @@ def describe(experiment: Experiment) -> description.Description:
     """The cohort that the experiment would study. Nothing is fitted or logged."""
     task, cohort = experiment.pipeline.task, eligible_cohort(experiment)
     labels = task.labels(cohort) if len(cohort.outcomes.columns) else None
-    return description.describe(cohort, task.observed(cohort), labels)
+    return description.describe(
+        task.samples(cohort).as_cohort(cohort), task.observed(cohort), labels
+    )
 
 
 def impute(experiment: Experiment) -> list[str]:
@@ -75,11 +84,11 @@ def impute(experiment: Experiment) -> list[str]:
     cohort = eligible_cohort(experiment)
     with activity("Features"):
         observed = task.observed(cohort)
-        table = feature_table(experiment.pipeline.representation.featuriser, observed)
+        table = feature_table(experiment.pipeline.preprocessing.featuriser, observed)
         cells = source.cells(cohort.ids)
     if cells is None:
         cells = ids_and_outcomes(table, cohort.outcomes.get(task.column))
-    labels = informing_labels(task, cohort)
+    labels = task.labels_for_imputation(cohort)
     notices = completion.write(imputer, table, labels, cells, experiment.seed)
     marks = ["Simulated data."] if cohort.simulated else []
     if labels is not None:
@@ -103,6 +112,7 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         result.run_id, result.data_fingerprint = tracked.id, marks["data_fingerprint"]
         sources = filter(None, (experiment.source, experiment.external))
         result.source = " and ".join(type(source).__name__ for source in sources)
+        result.episode_noun = experiment.source.episode_noun
         if result.predicts == "label":
             result.predicts = str(getattr(experiment.source, "label", None) or "label")
         result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
@@ -224,14 +234,14 @@ def _started(
         versions = {f"code.{name}": version for name, version in code_version().items()}
         commit = {"mlflow.source.git.commit": found} if (found := git_commit()) else {}
         tracked.log_tags(versions | commit | {FOLDER_TAG: folder.absolute()})
-        if edges := experiment.pipeline.representation.given_edges:
+        if edges := experiment.pipeline.preprocessing.given_edges:
             tracked.log_tags({"edges_fingerprint": fingerprint(edges)})
         with clock.stage("cohort"):
             data = cohorts(experiment, cache)
             marks = {
-                "data_fingerprint": fingerprint(list(data.values())),
+                "data_fingerprint": data_fingerprint(data.values()),
                 "simulated": any(cohort.simulated for cohort in data.values()),
-                "transductive": experiment.pipeline.representation.transductive,
+                "transductive": experiment.pipeline.preprocessing.transductive,
             }
         tracked.log_tags(marks)
         yield tracked, data, marks

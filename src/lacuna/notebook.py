@@ -1,76 +1,154 @@
-"""Lacuna from Python: sources as objects, and settings as plain values."""
+"""Lacuna from Python: sources, tasks and estimators as objects or by name."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+from omegaconf import OmegaConf
+
 from lacuna import api
-from lacuna.api import load_model
 from lacuna.config.build import Experiment, build_run
-from lacuna.config.compose import compose
-from lacuna.config.groups import dataset_named
+from lacuna.config.compose import completed, compose
+from lacuna.config.objects import nearest_choice, seeded, with_settings
 from lacuna.config.quoting import as_override
 from lacuna.config.unused import check_for_python
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.outputs import new_folder
+from lacuna.models.embedded import EmbeddedModel
+from lacuna.models.imputing import ImputingHead
+from lacuna.pipeline.parts import Estimator
+from lacuna.pipeline.pipeline import takes_gaps
 from lacuna.protocols.result import Result
-from lacuna.scoring.intake import reader_name
-from lacuna.scoring.model import Model
 from lacuna.sources.base import Source
-from lacuna.sources.diabetes130 import Diabetes130
-from lacuna.sources.icu.eicu import Eicu
-from lacuna.sources.icu.mimic3 import Mimic3
-from lacuna.sources.icu.mimic4 import Mimic4
-from lacuna.sources.meds import Meds
-from lacuna.sources.physionet2012 import PhysioNet2012
-from lacuna.sources.simulated import Simulated
-from lacuna.sources.tables.events import Events
 from lacuna.sources.tables.table import Table
+from lacuna.tasks.base import Task
 
-__all__ = [
-    "Cohort", "Diabetes130", "Eicu", "Events", "LacunaError", "Meds", "Mimic3", "Mimic4", "Model",
-    "PhysioNet2012", "Result", "Simulated", "Table", "load_cohort", "load_model", "run_experiment",
-]  # fmt: skip
+# The choices whose defaults suit another package's object: they alter the features least.
+_PLAIN_CHOICES = {"dataset": "simulated", "model": "lightgbm", "imputer": "knn"}
 
 
-def load_cohort(source: Source, task: str | None = None) -> Cohort:
-    """The episodes that a study of `task` would include, with their records and outcomes."""
-    return api.eligible_cohort(_experiment(source, {"task": task}, {}))
+def load_cohort(
+    source: Source | pd.DataFrame, task: Task | str | None = None, *, label: str | None = None
+) -> Cohort:
+    """Read the episodes that a study of `task` would include, with their records and outcomes.
+
+    The arguments are those of `run_experiment`.
+
+    >>> from lacuna import Simulated
+    >>> cohort = load_cohort(Simulated(episodes=50), task="mortality")
+    >>> cohort.events.columns.tolist()[:4]
+    ['episode_id', 'hour', 'variable', 'value']
+    """
+    return api.eligible_cohort(_experiment(_as_source(source, label), {"task": task}, {}))
 
 
 def run_experiment(
-    source: Source,
+    source: Source | pd.DataFrame,
     *,
-    task: str | None = None,
-    model: str | None = None,
-    imputer: str | None = None,
-    features: str | None = None,
-    protocol: str | None = None,
+    label: str | None = None,
+    task: Task | str | None = None,
+    model: Any = None,
+    imputer: Any = None,
+    features: Any = None,
+    protocol: Any = None,
     settings: Mapping[str, Any] | None = None,
     folder: Path | str | None = None,
 ) -> Result:
-    """What the command `lacuna` does. None is its default for this source and model.
+    """Train a model, score it on held-out patients, save it, and log the run to MLflow.
+
+    This is what the command `lacuna` does. Each part is given by the name of a choice, as on the
+    command line, or as an object. None is the default for this source and model.
 
     Args:
-        settings: Any others, such as `{"seed": 1, "model.dim": 64}`.
-        folder: For the run's files; None is a new one under `outputs`.
+        source: The data, such as `Table(frame, label="died")`. A data frame is taken as a `Table`.
+        label: The column to predict, if `source` is a data frame.
+        task: What to predict and when, such as "mortality", or a `Task`.
+        model: Such as "auto", or any scikit-learn estimator or pipeline. It is cloned, and is
+            given standardised numbers and one-hot categories as an array.
+        imputer: Such as "gplvm", or any scikit-learn imputer. An estimator that cannot take gaps
+            gets the mean imputer unless you choose another.
+        features: How series are summarised, such as "summary".
+        protocol: How the patients are split: "holdout", "cv" or "learning_curve".
+        settings: Any other settings, such as `{"seed": 1, "protocol.folds": 10}`.
+        folder: Where the run's files go; None is a new folder under `outputs`.
+
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> rng = np.random.default_rng(0)
+    >>> frame = pd.DataFrame({"lactate": rng.lognormal(0.5, 0.5, 200).round(1)})
+    >>> frame["died"] = frame["lactate"] + rng.logistic(size=200) > 2.5
+    >>> result = run_experiment(frame, label="died", model=LogisticRegression())
+    >>> result.n
+    {'train': 160, 'test': 40}
+    >>> risks = result.model.predict(pd.DataFrame({"lactate": [1.0, 4.0]}))["prediction"]
+    >>> risks.is_monotonic_increasing
+    True
     """
-    groups = {
+    parts = {
         "task": task, "model": model, "imputer": imputer, "features": features, "protocol": protocol
     }  # fmt: skip
     check_for_python(list(settings or {}))
-    experiment = _experiment(source, groups, settings or {})
+    experiment = _experiment(_as_source(source, label), parts, settings or {})
     return api.run(experiment, folder or new_folder())
 
 
-def _experiment(
-    source: Any, groups: Mapping[str, str | None], settings: Mapping[str, Any]
-) -> Experiment:
-    if (name := dataset_named(reader_name(source))) is None:
-        raise LacunaError("the source must be one of Lacuna's, such as lacuna.Table(path=...)")
-    chosen = {"dataset": name} | {group: choice for group, choice in groups.items() if choice}
-    own = {f"dataset.{name}": getattr(source, name) for name in source.given}
-    return build_run(
-        compose([as_override(*pair) for pair in {**chosen, **own, **settings}.items()])
+def _as_source(source: Any, label: str | None) -> Source:
+    if isinstance(source, pd.DataFrame):
+        return Table(source, label=label)
+    if not isinstance(source, Source):
+        raise LacunaError(
+            "the source must be a data frame or a lacuna.Source, such as "
+            f"lacuna.Table(path, label=...), not {type(source).__name__}"
+        )
+    if label is not None:
+        raise LacunaError(
+            "label= is for a data frame; give it to the source, as in Table(label=...)"
+        )
+    return source
+
+
+def _experiment(source: Source, parts: dict[str, Any], settings: Mapping[str, Any]) -> Experiment:
+    """A config supplies the named parts and the defaults, and the objects stand in for the rest."""
+    model = parts.get("model")
+    if parts.get("imputer") is None and isinstance(model, ImputingHead):
+        parts["imputer"] = model.imputer
+    named = {group: part for group, part in parts.items() if isinstance(part, str)}
+    given = {"dataset": source} | {
+        group: part for group, part in parts.items() if part is not None and group not in named
+    }
+    nearest = {group: nearest_choice(group, part) for group, part in given.items()}
+    if isinstance(model, EmbeddedModel):  # whose nearest choice, auto, would bring an imputer
+        nearest["model"] = "epmd"
+    for key in settings:
+        group = key.lstrip("+~").partition(".")[0].partition("/")[0]
+        if group in given and not (group == "dataset" and nearest["dataset"] and "." in key):
+            raise LacunaError(f"{key} would be ignored, as {group} is an object; set it there")
+    defaults = {group: nearest[group] or _PLAIN_CHOICES.get(group) for group in given}
+    if not nearest["dataset"] and "label" in source.outcomes:
+        defaults.setdefault("task", "label")
+    if isinstance(model, Estimator) and not isinstance(model, type) and not nearest["model"]:
+        defaults.setdefault("imputer", None if takes_gaps(model) else "mean")
+    choices = {group: choice for group, choice in defaults.items() if choice} | named
+    overrides = [as_override(*pair) for pair in (choices | dict(settings)).items()]
+    if "tracking.run_name" not in settings and not all(nearest.values()):
+        overrides.append(_run_name({g: part for g, part in given.items() if not nearest[g]}))
+    config = compose(overrides, complete=False)
+    if nearest["dataset"]:
+        stated = [key.removeprefix("dataset.") for key in settings]
+        configured: Any = OmegaConf.to_container(config.dataset, resolve=True)
+        given["dataset"] = with_settings(source, configured, stated)
+    config.dataset = None
+    for group in given.keys() & {"model", "imputer"}:
+        given[group] = seeded(given[group], config.seed)
+    return build_run(completed(config), given)
+
+
+def _run_name(own: dict[str, Any]) -> str:
+    """The override that names a run as usual, but with the classes of the user's `own` parts."""
+    model, dataset, task = (
+        type(own[group]).__name__ if group in own else f"${{hydra:runtime.choices.{group}}}"
+        for group in ("model", "dataset", "task")
     )
+    return f"tracking.run_name='{model} on {dataset}, {task}'"

@@ -75,21 +75,23 @@ def test_every_task_and_model_assembles_with_its_own_defaults():
         if task == "length_of_stay" and model not in ("auto", "epmd", "lightgbm", "linear"):
             continue
         pipeline = api.configure([*source, f"task={task}", f"model={model}"]).pipeline
-        assert pipeline.head.outcome == (pipeline.task.outcome or "classes")
-        assert (pipeline.representation.imputer is None) == (
+        assert pipeline.model.outcome == (pipeline.task.outcome or "classes")
+        assert (pipeline.preprocessing.imputer is None) == (
             model in ("epmd", "lightgbm", "logistic")
         )
 
 
 def test_the_configs_defaults_are_the_estimators():
     pipeline = api.configure().pipeline
-    assert repr(pipeline.representation.embedding) == repr(EPMD(graph=NearestNeighbours()))
-    assert repr(pipeline.representation.standardiser) == "Standardiser()"
-    assert repr(pipeline.head) == repr(api.configure(["model=linear"]).pipeline.head) == "Linear()"
+    assert repr(pipeline.preprocessing.encoder) == repr(EPMD(graph=NearestNeighbours()))
+    assert repr(pipeline.preprocessing.steps[0]) == "Standardiser()"
+    assert (
+        repr(pipeline.model) == repr(api.configure(["model=linear"]).pipeline.model) == "Linear()"
+    )
     for name, kind in {"svm": SVM, "csvm": ConstrainedSVC}.items():
-        head = api.configure([f"model={name}"]).pipeline.head
+        head = api.configure([f"model={name}"]).pipeline.model
         assert repr(head) == f"{kind.__name__}(imputer=GPLVMImputer())"
-    trees = api.configure(["model=lightgbm"]).pipeline.head
+    trees = api.configure(["model=lightgbm"]).pipeline.model
     assert trees.get_params() == LightGBM(leaves=list(LightGBM.leaves)).get_params()
 
 

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from lacuna import api
 from lacuna.core.cohort import Cohort
-from lacuna.evaluation.giveaways import giveaways
+from lacuna.inspection.giveaways import giveaways
 from tests.helpers import LACUNA
 
 

@@ -5,6 +5,7 @@ from sklearn import metrics as reference
 
 from lacuna.evaluation import metrics, roc
 from lacuna.evaluation.intervals import Bootstrap
+from lacuna.targets import Number, TwoClasses
 
 RNG = np.random.default_rng(0)
 LABELS = (RNG.random(300) < 0.2).astype(int)
@@ -28,21 +29,21 @@ def test_weighted_metrics_equal_scikit_learns_on_repeated_rows(metric, expected)
 
 
 def test_interval_agrees_with_scipys_bootstrap():
-    found = Bootstrap(np.arange(300), 4000).intervals("number", LABELS, RISKS)["mae"]
+    found = Number().intervals(LABELS, RISKS, Bootstrap(np.arange(300), 4000))["mae"]
     expected = stats.bootstrap([np.abs(LABELS - RISKS)], np.mean, method="percentile", rng=1)
     assert found == pytest.approx(expected.confidence_interval, abs=0.002)
 
 
 def test_copies_of_a_patients_episode_do_not_narrow_the_interval():
-    once = Bootstrap(np.arange(300), 200).intervals("classes", LABELS, RISKS)
+    once = TwoClasses().intervals(LABELS, RISKS, Bootstrap(np.arange(300), 200))
     copies = Bootstrap(np.arange(300).repeat(4), 200)
-    copied = copies.intervals("classes", LABELS.repeat(4), RISKS.repeat(4))
+    copied = TwoClasses().intervals(LABELS.repeat(4), RISKS.repeat(4), copies)
     np.testing.assert_allclose(list(copied.values()), list(once.values()))
 
 
 def test_draws_without_a_positive_are_left_out():
     labels = np.array([1, 0, 0, 0])
-    found = Bootstrap(np.arange(4), 100).intervals("classes", labels, labels * 0.9)
+    found = TwoClasses().intervals(labels, labels * 0.9, Bootstrap(np.arange(4), 100))
     assert found["auroc"] == (1, 1)
 
 

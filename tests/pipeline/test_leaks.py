@@ -8,8 +8,9 @@ import pytest
 from pandas.testing import assert_series_equal
 
 from lacuna.core.errors import LacunaError
-from lacuna.pipeline.state import from_state, to_state
-from tests.helpers import QUICK, SMALL_GPLVM, evaluate, predictions
+from lacuna.pipeline.state import to_state
+from lacuna.scoring.storage import SavedCodec
+from tests.helpers import QUICK, SMALL_GPLVM, evaluate, predictions, stored_again
 
 CASES = {
     **QUICK,
@@ -101,9 +102,9 @@ def test_a_prediction_does_not_depend_on_who_else_is_scored(cohort, case):
 
 def test_fitted_state_is_arrays_and_json(cohort, case):
     _, pipeline, expected = case
-    document, arrays = to_state(pipeline)
+    _, arrays = to_state(pipeline, SavedCodec())
     assert not any(array.dtype.hasobject for array in arrays)
-    restored = from_state(document, arrays).predict(cohort.take(expected.index))
+    restored = stored_again(pipeline).predict(cohort.take(expected.index))
     np.testing.assert_allclose(restored, expected, rtol=1e-5)
 
 

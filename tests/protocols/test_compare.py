@@ -29,10 +29,13 @@ from lacuna.evaluation import curves
 from lacuna.evaluation.breakdown import subgroups
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.contributions import contributions
+from lacuna.pipeline.steps import Encoding
 from lacuna.protocols.claims import Claim
 from lacuna.protocols.comparison import compare
 from lacuna.report import tables
 from lacuna.report.page import report_run
+from lacuna.targets import Number, TwoClasses
+from lacuna.tasks.label import Label
 from tests.helpers import QUICK, evaluate, stored_runs, write_table
 from tests.references import auroc_within_folds
 
@@ -159,7 +162,7 @@ def test_the_curves_equal_scikit_learns():
     precision, recall, _ = precision_recall_curve(labels, risks)
     found = curves.precision_recall(labels, risks)
     np.testing.assert_allclose([found, found.index], [precision[-2::-1], recall[-2::-1]])
-    bins = curves.calibration(labels, risks, np.arange(400), binary=True)
+    bins = TwoClasses().calibration(labels, risks, np.arange(400))
     expected = calibration_curve(labels, risks, n_bins=10, strategy="quantile")
     np.testing.assert_allclose([bins["observed"], bins["predicted"]], expected)
     (_, alarms), (_, hits) = confusion_matrix(labels, risks >= 0.2)
@@ -172,7 +175,7 @@ def test_copies_of_a_patients_episode_do_not_narrow_the_figures_limits(runs):
     labels, copies = (np.arange(30) < 9) * 1.0, np.arange(30).repeat(4)
     wilson = stats.binomtest(9, 30).proportion_ci(method="wilson")
     for rows in (np.arange(30), copies):
-        [found] = curves.calibration(labels[rows], np.zeros(len(rows)), rows, True).itertuples()
+        [found] = TwoClasses().calibration(labels[rows], np.zeros(len(rows)), rows).itertuples()
         assert (found.low, found.high) == pytest.approx(wilson, abs=0.003)
     run = runs["all"]
     episodes = pd.DataFrame({"patient_id": copies, "gap:age": False})
@@ -205,15 +208,14 @@ def test_breakdowns_are_the_metrics_of_their_own_episodes(cohort):
 
 def test_a_linear_models_contributions_are_its_terms(cohort):
     pipeline = api.configure([*QUICK["epmd"], "features=summary"]).pipeline
-    pipeline.aim_at("number")
-    blocks = pipeline.represent(
-        cohort.take(cohort.ids[:250]), cohort.take(cohort.ids[250:]), Cache(), Stopwatch()
-    )
-    pipeline.fit_head(blocks, cohort.outcomes["days_to_discharge"].dropna(), cohort.patients)
+    pipeline.task = Label(kind="number")
+    sides = map(pipeline.task.observed(cohort).take, (cohort.ids[:250], cohort.ids[250:]))
+    blocks = pipeline.preprocessing.fit_transform(*sides, Cache(), Stopwatch())
+    pipeline.fit_model(blocks, cohort.outcomes["days_to_discharge"].dropna(), cohort.patients)
     X = blocks.matrix(dense=True)
-    terms = pd.DataFrame((X - X.mean(axis=0)) * pipeline.head_.coef_).T
+    terms = pd.DataFrame((X - X.mean(axis=0)) * pipeline.model_.coef_).T
     columns = np.array([name for name, own in blocks.layout.items() for _ in own])
-    place = list(pipeline.representation.embedding_.layout_).index("heart_rate")
+    place = list(pipeline.preprocessing.step(Encoding).encoder_.layout_).index("heart_rate")
     columns[8 * place : 8 * place + 8] = "heart_rate"
     expected = terms[columns == "heart_rate"].sum().abs()
     np.testing.assert_allclose(
@@ -288,7 +290,7 @@ def test_nothing_that_may_leave_the_machine_points_to_one_patient(cohort):
     assert "rare variables" in result.contributions
     assert "secret" not in Path("result.json").read_text() + str(tables.by_subgroup({"": result}))
     labels = np.arange(200.0)
-    assert len(curves.calibration(labels, 1.0 * (labels > 197), labels, binary=False)) == 1
+    assert len(Number().calibration(labels, 1.0 * (labels > 197), labels)) == 1
 
 
 def test_numbers_far_from_zero_keep_their_tertiles_and_codes():

@@ -17,14 +17,13 @@ from lacuna.cli.terminal import print_comparison, print_result
 from lacuna.core.errors import LacunaError
 from lacuna.evaluation.comparators import beside_scores
 from lacuna.evaluation.intervals import Bootstrap
-from lacuna.evaluation.metrics import score
 from lacuna.evaluation.roc import RATES, sensitivities
 from lacuna.protocols.comparison import compare
 from lacuna.protocols.result import Result
 from lacuna.report import figures, tables
-from lacuna.report.cautions import cautions
 from lacuna.report.page import report_comparison
 from lacuna.sources.tables.table import Table
+from lacuna.targets import Number, SeveralClasses, TwoClasses
 from tests import TESTS
 from tests.helpers import evaluate, stored_runs, write_table
 from tests.references import auroc_within_folds
@@ -59,10 +58,10 @@ def sites():
 
 def test_a_folds_own_level_and_scale_change_no_ranking_metric():
     labels, risks, folds = scored(200, 5, effect=1)
-    found = score("classes", labels, risks * (1 + folds) + 10 * folds, folds)
+    found = TwoClasses().evaluate(labels, risks * (1 + folds) + 10 * folds, folds)
     table = pd.DataFrame({"label": labels, "prediction": risks, "fold": folds})
     assert found["auroc"] == pytest.approx(auroc_within_folds(table))
-    assert found["auprc"] == pytest.approx(score("classes", labels, risks, folds)["auprc"])
+    assert found["auprc"] == pytest.approx(TwoClasses().evaluate(labels, risks, folds)["auprc"])
 
 
 def test_several_classes_are_ranked_within_folds():
@@ -73,28 +72,30 @@ def test_several_classes_are_ranked_within_folds():
         roc_auc_score(labels[folds == k], chances[folds == k], multi_class="ovo") for k in (0, 1)
     ]
     shifted = chances + np.outer(folds, [5, 0, -5])
-    assert score("classes", labels, shifted, folds)["mc_auroc"] == pytest.approx(np.mean(halves))
+    assert SeveralClasses().evaluate(labels, shifted, folds)["mc_auroc"] == pytest.approx(
+        np.mean(halves)
+    )
 
 
 def test_the_mean_roc_curve_has_the_headline_as_its_area():
     labels, risks, folds = scored(300, 10, effect=1)
     [curve] = sensitivities(labels, risks - folds, np.ones((1, 300)), folds)
-    area = score("classes", labels, risks, folds)["auroc"]
+    area = TwoClasses().evaluate(labels, risks, folds)["auroc"]
     assert np.trapezoid(curve, RATES) == pytest.approx(area, abs=0.002)
 
 
 def test_large_folds_have_the_usual_average_precision():
     labels, risks, folds = scored(20_000, 5, effect=1.5)
-    found = score("classes", labels, risks - folds, folds)["auprc"]
+    found = TwoClasses().evaluate(labels, risks - folds, folds)["auprc"]
     assert found == pytest.approx(average_precision_score(labels, risks), abs=0.005)
 
 
 def test_small_folds_neither_flatter_noise_nor_fault_a_perfect_model():
     labels, noise, folds = scored(10_000, 500, effect=0)
     once = np.ones((1, len(labels)))
-    assert score("classes", labels, noise, folds)["auprc"] == pytest.approx(0.2, abs=0.015)
+    assert TwoClasses().evaluate(labels, noise, folds)["auprc"] == pytest.approx(0.2, abs=0.015)
     np.testing.assert_allclose(sensitivities(labels, noise, once, folds)[0], RATES, atol=0.03)
-    assert score("classes", labels, labels, folds) == pytest.approx(
+    assert TwoClasses().evaluate(labels, labels, folds) == pytest.approx(
         {"auroc": 1, "auprc": 1, "brier": 0}
     )
     np.testing.assert_allclose(sensitivities(labels, labels, once, folds)[0], 1)
@@ -104,8 +105,8 @@ def test_an_interval_over_folds_allows_for_twice_the_variance_but_keeps_its_boun
     labels, risks, folds = scored(400, 5, effect=1)
     bootstrap, errors = Bootstrap(np.arange(400), 4000, folds=folds), np.abs(labels - risks)
     expected = stats.norm.interval(0.95, errors.mean(), np.sqrt(2) * stats.sem(errors))
-    assert bootstrap.intervals("number", labels, risks)["mae"] == pytest.approx(expected, abs=0.006)
-    low, high = replace(bootstrap, draws=200).intervals("classes", labels, risks + 3 * labels)[
+    assert Number().intervals(labels, risks, bootstrap)["mae"] == pytest.approx(expected, abs=0.006)
+    low, high = TwoClasses().intervals(labels, risks + 3 * labels, replace(bootstrap, draws=200))[
         "auroc"
     ]
     assert low < high == 1
@@ -119,7 +120,7 @@ def test_intervals_hold_chance_for_a_model_fitted_on_noise():
         for own in (folds == k for k in range(5)):  # ridge regression with a strong penalty
             gram = design[~own].T @ design[~own] + np.eye(11)
             risks[own] = design[own] @ np.linalg.solve(gram, design[~own].T @ y[~own])
-        area = Bootstrap(np.arange(100), 200, folds=folds).main_metric("classes", y, risks)
+        area = TwoClasses().resampled(y, risks, Bootstrap(np.arange(100), 200, folds=folds))
         found.append([area.value, area.limits[0] <= 0.5 <= area.limits[1], roc_auc_score(y, risks)])
     mean, coverage, pooled = np.mean(found, axis=0)
     assert mean == pytest.approx(0.5, abs=0.03)
@@ -147,7 +148,7 @@ def test_the_validation_score_ranks_within_the_models_own_folds(sites):
     pipeline, result = evaluate(sites, "task=label", "model=linear", "model.folds=7")
     labels = pipeline.task.labels(sites).drop(result.predictions["episode_id"])
     table = pd.DataFrame(
-        {"label": labels.to_numpy(), "prediction": pipeline.head_.out_of_fold_[:, 1]}
+        {"label": labels.to_numpy(), "prediction": pipeline.model_.out_of_fold_[:, 1]}
     )
     for number, (_, rows) in enumerate(pipeline.tuning_splits(labels, sites.patients)):
         table.loc[rows, "fold"] = number
@@ -173,7 +174,9 @@ def test_comparisons_use_the_headline_and_name_folds_with_one_outcome(sites):
     assert [run.metrics["auroc"] for run in runs.values()] == pytest.approx(areas)
     assert compare(runs).tests.loc[0, "difference"] == pytest.approx(areas[0] - areas[1])
     assert (runs["fit"].predictions.groupby("fold")["split_by"].nunique() == 1).all()
-    assert any(text.startswith("60 of 300 episodes are in folds") for text in cautions(runs["fit"]))
+    assert any(
+        text.startswith("60 of 300 episodes are in folds") for text in runs["fit"].cautions()
+    )
 
 
 def test_a_subgroup_with_one_outcome_in_each_fold_has_no_score(sites):

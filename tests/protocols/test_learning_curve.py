@@ -27,7 +27,7 @@ def spy(owner, name):
 
 
 def test_each_point_is_a_fit_on_its_own_labels_alone(cohort):
-    with spy(Pipeline, "fit_head") as fits, spy(Featuriser, "fit_transform") as label_free:
+    with spy(Pipeline, "fit_model") as fits, spy(Featuriser, "fit_transform") as label_free:
         pipeline, result = evaluate(cohort, "model=linear", *CURVE)
     assert label_free.call_count == 1
     *points, (_, blocks, every, _) = (call.args for call in fits.call_args_list)
@@ -49,7 +49,7 @@ def test_each_point_is_a_fit_on_its_own_labels_alone(cohort):
     ]
     plain = evaluate(cohort, "model=linear", "features=summary")[1]
     assert predictions(result).equals(predictions(plain))
-    assert pipeline.head_.out_of_fold_.shape == (len(every), 2)
+    assert pipeline.model_.out_of_fold_.shape == (len(every), 2)
 
 
 def test_a_draw_is_the_same_for_any_model_seed_or_other_sizes(cohort):

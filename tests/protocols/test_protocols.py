@@ -8,6 +8,7 @@ from lacuna.core.splits import folds_by_patient, holdout_by_patient
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.models.linear import Linear
 from lacuna.sources.simulated import Simulated
+from lacuna.targets import TwoClasses
 from tests.helpers import evaluate
 from tests.references import auroc_within_folds
 
@@ -74,7 +75,7 @@ def test_an_hour_past_the_records_is_refused(cohort):
 def test_any_scikit_learn_estimator_can_be_the_model(cohort, estimator, setting):
     model = ["~model", f"+model._target_=sklearn.{estimator}", "tracking.run_name=other"]
     pipeline, result = evaluate(cohort, *model, setting, "features=summary")
-    assert estimator.endswith(type(pipeline.head_).__name__)
+    assert estimator.endswith(type(pipeline.model_).__name__)
     assert result.predictions["prediction"].nunique() > 1
     assert result.validation.keys() == result.metrics.keys()
 
@@ -95,7 +96,7 @@ def test_intervals_resample_patients(cohort):
     cohort = replace(cohort, episodes=cohort.episodes.assign(patient_id=cohort.ids // 5))
     _, result = evaluate(cohort, "model=linear", "features=summary")
     ids, labels, risks = (column.to_numpy() for _, column in result.predictions.items())
-    assert result.intervals == Bootstrap(ids // 5, 20).intervals("classes", labels, risks)
+    assert result.intervals == TwoClasses().intervals(labels, risks, Bootstrap(ids // 5, 20))
 
 
 def test_an_imputer_that_changes_the_columns_is_refused(cohort):

@@ -10,7 +10,7 @@ from pandas.testing import assert_series_equal
 
 from lacuna import api
 from lacuna.core.errors import LacunaError
-from lacuna.pipeline.pipeline import Pipeline
+from lacuna.pipeline.preprocessing import Preprocessing
 from lacuna.protocols.external import check_other_patients, joined
 from lacuna.sources.simulated import Simulated
 from lacuna.sources.tables.table import Table
@@ -37,14 +37,14 @@ def frame():
 @pytest.fixture
 def run(frame, monkeypatch):
     """The result, and each split's rows: those that the label-free stages saw, and the held out."""
-    sides, represent = [], Pipeline.represent
+    sides, represent = [], Preprocessing.fit_transform
 
     def spy(pipeline, train, held_out, *rest):
         assert not set(train.patients) & set(held_out.patients)
         sides.append((frame.loc[train.ids], frame.loc[held_out.ids], list(train.descriptors)))
         return represent(pipeline, train, held_out, *rest)
 
-    monkeypatch.setattr(Pipeline, "represent", spy)
+    monkeypatch.setattr(Preprocessing, "fit_transform", spy)
     roles = {"id": "id", "patient": "patient", "time": "admitted", "label": "y"}
     cohort = Table(path="t.csv", drop=["part"], **roles).load()
     return lambda *overrides: (evaluate(cohort, "task=label", "model=linear", *overrides)[1], sides)

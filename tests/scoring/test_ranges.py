@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 import lacuna
 from lacuna.imputers.mean import MeanImputer
-from lacuna.pipeline.conformal import Errors
+from lacuna.targets import Duration
 from tests.helpers import SMALL_GPLVM, trained
 
 SLOPES = {"strong": 3.0, "middling": -2.0, "weak": 0.5}
@@ -33,7 +33,7 @@ def linear(tmp_path_factory):
     table.assign(y=table["y"] + 4 * (table["site"] == "small")).to_csv(path, index=False)
     source = lacuna.Table(path=str(path), label="y")
     model = trained(source, "model=linear", "scaling.clip=null").model
-    model.pipeline.representation.imputer_.__class__ = StandardNormal
+    model.pipeline.preprocessing.imputer_.__class__ = StandardNormal
     return model
 
 
@@ -108,10 +108,11 @@ def test_conformal_limits_hold_a_new_stay_nine_times_in_ten(count):
     for _ in range(4000):
         predicted = rng.uniform(2, 20, count + 1)
         stays = np.expm1(np.log1p(predicted) + rng.exponential(0.5, count + 1) - 0.4)
-        low, high = Errors.of(stays[1:], predicted[1:], True).interval(predicted[:1])
-        held.append([stays[0] < low[0], stays[0] > high[0]])
+        target = Duration().calibrated(stays[1:], predicted[1:])
+        [[low, high]] = target.further_columns(pd.Series(predicted[:1])).to_numpy()
+        held.append([stays[0] < low, stays[0] > high])
     assert np.mean(held, axis=0) == pytest.approx([0.05, 0.05], abs=0.012)
-    assert np.isnan(Errors.of(stays[:18], predicted[:18], True).interval(predicted)).all()
+    assert np.isnan(Duration().calibrated(stays[:18], predicted[:18]).errors).all()
 
 
 def test_among_classes_the_range_is_of_the_likeliest_ones_probability():

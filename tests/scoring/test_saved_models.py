@@ -17,6 +17,7 @@ from lacuna import LacunaError
 from lacuna.cli.predict import predict
 from lacuna.config.groups import choices
 from lacuna.pipeline.state import write_state
+from lacuna.pipeline.steps import Imputation
 from lacuna.pipeline.version import file_digest
 from lacuna.scoring.model import NO_RANGES
 from lacuna.scoring.storage import save_model
@@ -268,11 +269,11 @@ def test_a_damaged_or_newer_model_is_refused(damage, message):
 
 def test_another_packages_code_must_be_trusted_by_name():
     model = lacuna.load_model(FORMAT_1 / "lightgbm")
-    model.pipeline.representation.imputer_ = FunctionTransformer(json.dumps)
+    model.pipeline.preprocessing.step(Imputation).imputer_ = FunctionTransformer(json.dumps)
     save_model(model, Path("model"))
     with pytest.raises(LacunaError, match=r"trusted=\[json.dumps\]"):
         lacuna.load_model("model")
     assert (
-        lacuna.load_model("model", ["json.dumps"]).pipeline.representation.imputer_.func
+        lacuna.load_model("model", ["json.dumps"]).pipeline.preprocessing.imputer_.func
         is json.dumps
     )

@@ -9,7 +9,7 @@ import pytest
 from lacuna import api
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
-from lacuna.evaluation.giveaways import giveaways
+from lacuna.inspection.giveaways import giveaways
 from lacuna.pipeline.state import fingerprint
 from lacuna.sources import sql
 from lacuna.sources.meds import Meds

@@ -108,9 +108,9 @@ def test_unlabelled_rows_serve_the_label_free_stages_only(table):
     cohort = Table(path="t.csv", label="amount", drop=["place"]).load()
     pipeline, result = evaluate(cohort, "task=label", "model=linear")
     assert (result.n, result.unlabelled) == ({"train": 40, "test": 10}, 240)
-    assert len(pipeline.head_.out_of_fold_) == 40
+    assert len(pipeline.model_.out_of_fold_) == 40
     held_out = cohort.patients.isin(cohort.patients[predictions(result).index])
-    means = pipeline.representation.standardiser_.means_["numbers"]
+    means = pipeline.preprocessing.steps[0].means_["numbers"]
     np.testing.assert_allclose(means, cohort.descriptors[~held_out].mean(), atol=1e-6)
 
 

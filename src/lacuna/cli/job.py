@@ -73,7 +73,6 @@ class SweepJob:
         from lacuna import api
         from lacuna.cli.terminal import print_result, progress_bars
         from lacuna.config.build import build
-        from lacuna.report.cautions import cautions
 
         experiment = build(config)
         with progress_bars() if os.getpid() == self.launcher_process else nullcontext():
@@ -86,4 +85,4 @@ class SweepJob:
             print(f"Finished: {experiment.tracking.run_name}", flush=True)
         split = result.data_fingerprint + result.split_fingerprint
         figures = result.validation, result.metrics
-        return Outcome("", result.run_id, *figures, split, list(cautions(result)), result.marks)
+        return Outcome("", result.run_id, *figures, split, result.cautions(), result.marks)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lacuna.cli.settings import own_settings
 from lacuna.config.compose import check_for_any_dataset, compose
-from lacuna.config.groups import dataset_named
+from lacuna.config.groups import choice_building
 from lacuna.config.overrides import group_of, key_of
 from lacuna.config.quoting import quote_path
 from lacuna.core.errors import LacunaError
@@ -14,10 +14,11 @@ from lacuna.core.files import saved_run
 from lacuna.core.outputs import check_writable, csv_path
 
 _KEYS = ("run", "out", "explain", "ranges", "trusted", "dataset")
-_OWN_HEADER = b"episode_id,prediction,"
+_OWN_HEADERS = (b"episode_id,prediction,", b"episode_id,hour,prediction,")
 
 
 def predict(arguments: list[str]) -> None:
+    """Score the episodes that the arguments name with a saved model, and write the table."""
     parser = argparse.ArgumentParser("lacuna predict", description="Score new patients.")
     parser.add_argument(
         "settings",
@@ -51,7 +52,7 @@ def predict(arguments: list[str]) -> None:
 
     model = api.load_model(run, re.findall(r"[\w.]+", given.get("trusted", "")))
     if "dataset" not in keys:
-        if (name := dataset_named(next(iter(model.intake.readers), None))) is None:
+        if (name := choice_building("dataset", next(iter(model.intake.readers), None))) is None:
             raise LacunaError("lacuna predict needs dataset=NAME")
         overrides.insert(0, f"dataset={name}")
     source = build_group(compose(overrides, options.config_dir), "dataset")
@@ -67,7 +68,8 @@ def predict(arguments: list[str]) -> None:
 def _holds_predictions(file: Path) -> bool:
     """Lacuna's other files, such as a filled table, may well be the input."""
     with file.open("rb") as content:
-        return content.read(len(_OWN_HEADER)) in (b"", _OWN_HEADER)
+        start = content.read(100)
+    return not start or start.startswith(_OWN_HEADERS)
 
 
 def _is_on(given: dict[str, str], key: str, default: bool) -> bool:

@@ -8,7 +8,6 @@ from typing import Any
 from urllib.parse import quote
 
 from omegaconf import DictConfig, OmegaConf
-from pandas.api.types import is_numeric_dtype
 
 from lacuna import api
 from lacuna.cli.job import Outcome
@@ -25,12 +24,11 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.files import alone_in, write_json
 from lacuna.core.nested import leaves
 from lacuna.core.progress import activity
-from lacuna.evaluation.metrics import LOWER_IS_BETTER, task_metrics
-from lacuna.pipeline.state import fingerprint
+from lacuna.evaluation.metrics import LOWER_IS_BETTER
+from lacuna.inspection.description import SIMULATED
+from lacuna.pipeline.state import data_fingerprint, fingerprint
 from lacuna.pipeline.version import code_version
 from lacuna.protocols.result import WITHIN_FOLDS
-from lacuna.report.cautions import SIMULATED
-from lacuna.tasks.base import outcome_of
 
 _MOST_AT_ONCE = 8  # by default; trials that run together cannot learn from each other
 _NEUTRAL = ("tracking", "cache_dir", "report", "save_model")
@@ -57,9 +55,9 @@ def run_search(search: Search, launcher: Launcher, config_dir: str | None) -> No
     ]
     others = [compose([*search.fixed, choice], config_dir) for choice in choices]
     settings = list(map(_settings, [config, *others]))
-    edges = experiment.pipeline.representation.given_edges
+    edges = experiment.pipeline.preprocessing.given_edges
     identity = [settings, sorted(search.space), metric, WITHIN_FOLDS, search.seed]
-    name = f"search-{fingerprint([identity, data, edges])[:12]}"
+    name = f"search-{fingerprint([identity, data_fingerprint(data.values()), edges])[:12]}"
     if not launcher.folder_is_given:
         launcher.folder = Path("multirun", name).absolute()
     folder = launcher.folder
@@ -151,9 +149,7 @@ def _claimed(folder: Path, name: str) -> Any:
 
 def _metric(search: Search, experiment: Experiment, cohort: Cohort) -> str:
     task = experiment.pipeline.task
-    labels = task.labels(task.eligible(cohort))
-    many_classes = not is_numeric_dtype(labels)
-    offered = list(task_metrics(outcome_of(task, labels), many_classes))
+    offered = list(task.target(task.labels(task.eligible(cohort))).metrics())
     if search.metric not in (None, *offered):
         raise LacunaError(f"search.metric must be {' or '.join(offered)} for this task")
     return search.metric or offered[0]

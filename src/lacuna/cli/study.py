@@ -18,10 +18,10 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json
 from lacuna.core.progress import activity
+from lacuna.evaluation.metrics import metric_name
 from lacuna.protocols.comparison import Comparison, compare
 from lacuna.protocols.folder import comparison_files
 from lacuna.protocols.result import FIGURES, REPORT_FILE, WITHIN_FOLDS, Result
-from lacuna.report.cautions import metric_name
 from lacuna.report.page import report_comparison, write_page
 
 STUDY_FILE = "study.json"

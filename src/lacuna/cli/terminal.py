@@ -12,14 +12,13 @@ from rich.table import Column, Table
 
 from lacuna.cli.job import Outcome
 from lacuna.core.progress import Advance, display
-from lacuna.evaluation.description import Description, attrition_table
-from lacuna.evaluation.metrics import main_metric
+from lacuna.evaluation.metrics import main_metric, metric_name
 from lacuna.evaluation.roc import at_fixed_rates
+from lacuna.inspection.description import Description, attrition_table
 from lacuna.protocols.claims import Verdict
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ImputationResult
 from lacuna.protocols.result import ODDS_FILE, Result
-from lacuna.report.cautions import about_the_data, cautions, metric_name
 
 _WIDEST = 1000
 
@@ -61,7 +60,7 @@ def print_result(result: Result, name: str, folder: Path) -> None:
         console.print(text, style=style, soft_wrap=True)
 
     line(name, "bold")
-    for caution in cautions(result):
+    for caution in result.cautions():
         line(caution, "yellow")
     line(f"Episodes: {_steps(result.attrition)}")
     if result.external_attrition:
@@ -113,7 +112,7 @@ def print_jobs(jobs: list[tuple[str, Outcome]]) -> None:
 
 def print_comparison(comparison: Comparison) -> None:
     console, metric = _console(), comparison.metric
-    for caution in dict.fromkeys(c for run in comparison.runs.values() for c in cautions(run)):
+    for caution in dict.fromkeys(c for run in comparison.runs.values() for c in run.cautions()):
         console.print(caution, style="yellow", soft_wrap=True)
     scores = _table("run", metric_name(metric), "95% interval")
     for name, run in comparison.runs.items():
@@ -186,7 +185,7 @@ def _errors(result: ImputationResult) -> Table:
 
 def print_description(description: Description) -> None:
     console = _console()
-    for caution in about_the_data(description):
+    for caution in description.cautions():
         console.print(caution, style="yellow", soft_wrap=True)
     gaps, width = description.gaps, console.width
     extremes = gaps.reindex(columns=["lowest", "highest"])

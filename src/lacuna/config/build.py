@@ -1,5 +1,6 @@
 """From a config to the objects that it names, checked before any work starts."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from lacuna.config.compose import compose
 from lacuna.config.groups import choices
+from lacuna.config.objects import as_config
 from lacuna.config.quoting import literal
 from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.core.parameters import Seed, Text, check_parameters
@@ -27,6 +29,8 @@ _PIPELINE_GROUPS = ("task", "features", "scaling", "imputer", "model")
 
 @dataclass
 class Tracking:
+    """Where in MLflow a run is logged, and whether a remote server may get patients' rows."""
+
     experiment: Text
     run_name: Text
     upload_rows: bool
@@ -38,6 +42,12 @@ class Tracking:
 
 @dataclass
 class Experiment:
+    """The objects of one run, whether a config named them or a user made them.
+
+    Attributes:
+        config: The settings, as they are recorded with the run. Nothing is built from them again.
+    """
+
     source: Source
     external: Source | None
     pipeline: Pipeline
@@ -54,20 +64,22 @@ class Experiment:
         column, sources = self.pipeline.task.column, [*filter(None, (self.source, self.external))]
         for source in sources:
             if not isinstance(source, Source):
-                raise LacunaError("a data set must be a subclass of lacuna.sources.base.Source")
-            if column not in source.outcomes:
+                raise LacunaError("a data set must be a subclass of lacuna.Source")
+            if column is not None and column not in source.outcomes:
                 tasks = {name: _column_of(name) for name in choices("task")}
                 able = " or ".join(
                     f"task={t}" for t, its in tasks.items() if its in source.outcomes
                 )
                 raise MismatchError(f"{type(source).__name__} has no {column} outcome; use {able}")
-        stage = self.pipeline.representation
+        stage = self.pipeline.preprocessing
         if stage.needs_admission_text and not all(each.has_admission_text for each in sources):
             raise MismatchError("this data set has no admission text; use model/graph=neighbours")
         if stage.featuriser.carry_forward and not self.source.has_series:
             raise MismatchError(f"imputer=locf needs series, which a table lacks; use {_fillers()}")
         if isinstance(self.protocol, ImputationStudy):
             self.table_imputer()
+        elif not isinstance(self.protocol, SplitProtocol):
+            raise LacunaError(f"protocol must be one of {', '.join(choices('protocol'))}")
         if self.external is None:
             return
         if not isinstance(self.protocol, Holdout) or self.protocol.by is not None:
@@ -76,15 +88,14 @@ class Experiment:
             raise LacunaError("edges cannot name the episodes of an external data set")
 
     def check_for_training(self) -> None:
-        """`describe`, `impute` and a test of an imputer learn no outcome, so they need less."""
+        """Refuse sources whose settings suffice to describe or impute, but would leak a label."""
         if not isinstance(self.protocol, ImputationStudy):
-            hour_is_stated = getattr(self.pipeline.task, "hour", None) is not None
             for group, source in {"dataset": self.source, "external": self.external}.items():
                 if source is not None:
-                    source.check_for_training(group, hour_is_stated)
+                    source.check_for_training(group, self.pipeline.task.states_hour)
 
     def check_device(self) -> None:
-        """Where the job runs, since a cluster's login host may have no GPU."""
+        """Refuse a GPU that is absent. Call it in the job, as a login host may have none."""
         if self.config["trainer"]["accelerator"] == "cuda":
             from lacuna.core.training import device_for
 
@@ -101,12 +112,13 @@ class Experiment:
 
     def table_imputer(self) -> Any:
         """The imputer, for a job that fills single cells."""
-        stage = self.pipeline.representation
+        stage = self.pipeline.preprocessing
         if stage.imputer is None or stage.featuriser.carry_forward:
             raise LacunaError(f"filling a table's cells needs another imputer; use {_fillers()}")
         return stage.imputer
 
     def config_as_yaml(self) -> str:
+        """The settings, for the run's `config.yaml`."""
         return OmegaConf.to_yaml(literal(self.config))
 
 
@@ -124,7 +136,7 @@ def _fitting_choices(group: str, parts: dict[str, Any]) -> str:
     return " or ".join(fitting)
 
 
-def _column_of(task: str) -> str:
+def _column_of(task: str) -> str | None:
     return build_group(compose([f"task={task}"]), "task").column
 
 
@@ -133,8 +145,9 @@ def edges_from_file(path: str) -> GivenEdges:
     return GivenEdges(read_edges(path))
 
 
-def build_run(config: DictConfig) -> Experiment:
-    experiment = build(config)
+def build_run(config: DictConfig, given: Mapping[str, Any] | None = None) -> Experiment:
+    """Like `build`, with the further checks for an experiment that trains a model."""
+    experiment = build(config, given)
     if config.out is not None or config.draws is not None or config.use_label:
         raise LacunaError(
             "out, draws and use_label are for the command lacuna impute; the folder of a run or "
@@ -144,37 +157,42 @@ def build_run(config: DictConfig) -> Experiment:
     return experiment
 
 
-def build(config: DictConfig) -> Experiment:
+def build(config: DictConfig, given: Mapping[str, Any] | None = None) -> Experiment:
+    """The experiment that a config describes. `given` has objects that stand in for groups."""
     if "search" in config or "experiment" in config:
         raise LacunaError("search and experiment run many jobs, so only plain lacuna takes them")
     if unused := [key for key in config.trainer if key != "accelerator"]:
         raise LacunaError(f"trainer.{unused[0]!s} has no effect; a trainer only chooses the device")
-    source = build_group(config, "dataset")
-    parts = {group: build_group(config, group) for group in _PIPELINE_GROUPS}
-    protocol, tracking = build_group(config, "protocol"), build_group(config, "tracking")
+    given, groups = given or {}, ("dataset", *_PIPELINE_GROUPS, "protocol", "tracking", "external")
+    built = {
+        group: _checked(group, given[group]) if group in given else build_group(config, group)
+        for group in groups
+    }
+    parts = {group: built[group] for group in _PIPELINE_GROUPS}
     try:
         pipeline = Pipeline.assemble(**parts)
     except MismatchError as error:
         raise LacunaError(f"{error}; use {_fitting_choices(error.group, parts)}") from None
     plain: Any = OmegaConf.to_container(config, resolve=True)
     experiment = Experiment(
-        source,
-        build_group(config, "external"),
+        built["dataset"],
+        built["external"],
         pipeline,
-        protocol,
+        built["protocol"],
         Completion(out=config.out, draws=config.draws, use_label=config.use_label),
-        tracking,
+        built["tracking"],
         config.cache_dir,
         config.seed,
         config.report,
         config.save_model,
-        plain,
+        plain | {group: as_config(part) for group, part in given.items()},
     )
     check_parameters(experiment)
     return experiment
 
 
 def build_group(config: DictConfig, group: str) -> Any:
+    """The checked object that one group of a config names."""
     node = config.get(group)
     if node is None and group in ("imputer", "external"):
         return None
@@ -182,12 +200,20 @@ def build_group(config: DictConfig, group: str) -> Any:
         raise LacunaError(f"{group} must be a group of settings with a _target_, not {node!r}")
     try:
         built = instantiate(node, _convert_="all", _execution_whitelist_=config.allowed_targets[:])
-        check_parameters(built)
-        if hasattr(built, "_parameter_constraints"):  # scikit-learn's own would wait until fit
-            built._validate_params()
     except (InstantiationException, ImportError, TypeError, ValueError) as error:
         cause = str(error.__cause__ or error).splitlines()[0]
         if "whitelist" in cause:
             cause = "its _target_ is from a package that allowed_targets does not list"
         raise LacunaError(f"{group}: {cause}") from error
-    return built
+    return _checked(group, built)
+
+
+def _checked(group: str, part: Any) -> Any:
+    try:
+        check_parameters(part)
+        # scikit-learn's own check would wait until the data are read.
+        if hasattr(part, "_parameter_constraints") and not isinstance(part, type):
+            part._validate_params()
+    except (TypeError, ValueError) as error:
+        raise LacunaError(f"{group}: {str(error).splitlines()[0]}") from error
+    return part

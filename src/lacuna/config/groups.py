@@ -18,11 +18,14 @@ def choices(group: str) -> list[str]:
     return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
 
 
-def dataset_named(target: str | None) -> str | None:
-    """The choice of `dataset` that builds this class."""
-    return next(
-        (n for n in choices("dataset") if _file_of("dataset", n)["_target_"] == target), None
-    )
+def choice_building(group: str, class_name: str | None) -> str | None:
+    """The choice that builds the class of this name; of several, the one named after it."""
+    matches = []
+    for choice in choices(group):
+        own = _file_of(group, choice)
+        if (own.get(group) or own).get("_target_", "").endswith(f".{class_name}"):
+            matches.append(choice)
+    return max(matches, key=lambda choice: choice in str(class_name).lower(), default=None)
 
 
 def keys_of(group: str, choice: str) -> Iterator[str]:

@@ -13,6 +13,7 @@ from lacuna.core.errors import LacunaError
 
 BlockKind = Literal["numeric", "categorical", "words"]
 Matrix = Any  # a NumPy array or a SciPy CSR array
+_ROLES = {"numeric": "number", "categorical": "category {variable}", "words": "words"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,15 +22,30 @@ class Block:
 
     Numeric values are dense, with NaN for gaps. Categorical values are sparse and one-hot, a
     column for each `field=level`. Words are sparse counts.
+
+    Attributes:
+        role: What the columns are: "embedding", "mark" of a gap, or empty for the records' own.
+        variables: The predictor that each column comes from, as a result may name it.
+        naming: How a column's name is made from its `variable` and its `column`.
+        units: For each column, how much of its variable's own unit one step stands for.
+        scale: The factor by which standardised columns have since been multiplied.
+        counted: Whether the block only counts records, so that an absent one is no gap.
     """
 
     kind: BlockKind
     columns: list[str]
     values: Matrix
     fields: int = 1  # how many categorical fields share the block
+    role: Literal["", "embedding", "mark"] = ""
+    variables: Sequence[str] = ()
+    naming: str = "{variable}_{column}"
+    units: np.ndarray | None = None
+    scale: float = 1
+    counted: bool = False
 
     @classmethod
     def numeric(cls, frame: pd.DataFrame) -> Self:
+        """The block of a data frame of numbers."""
         with np.errstate(over="ignore"):  # which is refused below
             values = frame.to_numpy(np.float32, na_value=np.nan)
         limits.refuse_extremes(values, "the input")
@@ -37,6 +53,7 @@ class Block:
 
     @classmethod
     def categorical(cls, frame: pd.DataFrame) -> Self:
+        """The one-hot block of a data frame of categories."""
         cells, labels = np.empty(frame.shape, np.int32), list[str]()
         for field, (name, column) in enumerate(frame.items()):
             own, levels = pd.factorize(column)
@@ -56,7 +73,7 @@ class Block:
         return self.values.sum(axis=1) < self.fields
 
     def masked(self) -> Self:
-        """With numeric gaps set to zero, which is the mean of a standardised column."""
+        """The block with its numeric gaps set to zero, the mean of a standardised column."""
         if self.kind != "numeric":
             return self
         return replace(self, values=np.where(np.isnan(self.values), 0, self.values))
@@ -72,7 +89,7 @@ class Block:
             scale = sparse.diags_array(1 / np.where(lengths > 0, lengths, 1))
             return replace(self, values=(scale @ self.values).tocsr())
         width = len(self.columns) if self.kind == "numeric" else self.fields
-        return replace(self, values=self.values * width**-0.5)
+        return replace(self, values=self.values * width**-0.5, scale=width**-0.5)
 
     def select(self, columns: list[str]) -> Self:
         """These columns, in this order. A level or word that is absent counts zero times."""
@@ -90,7 +107,10 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """`admission_texts` are not features; they are there for a graph to link episodes by."""
+    """The features of some samples, as named blocks of columns with a row for each of `ids`.
+
+    `admission_texts` are not features; they are there for a graph to link episodes by.
+    """
 
     ids: pd.Index
     by_name: dict[str, Block]
@@ -112,6 +132,7 @@ class Blocks:
 
     @property
     def layout(self) -> dict[str, list[str]]:
+        """The columns of each block."""
         return {name: block.columns for name, block in self.by_name.items()}
 
     def conform(self, layout: dict[str, list[str]]) -> "Blocks":
@@ -121,36 +142,67 @@ class Blocks:
         return replace(self, by_name={n: self.by_name[n].select(layout[n]) for n in layout})
 
     def of_kind(self, kind: BlockKind) -> dict[str, Block]:
+        """The blocks of this kind, by name."""
         return {name: block for name, block in self.by_name.items() if block.kind == kind}
 
+    def number_blocks(self) -> dict[str, Block]:
+        """The blocks of measured numbers, whose gaps an imputer fills."""
+        return {name: block for name, block in self.of_kind("numeric").items() if not block.role}
+
+    def describe(self) -> pd.DataFrame:
+        """A row for each column: its `block`, `column`, `variable`, `name`, `role` and `unit`.
+
+        The role is embedding, mark, number, words, or `category VARIABLE`. The unit is how much
+        of the variable a step of one stands for, and is a gap for all but measured numbers.
+        """
+        rows = []
+        for key, block in self.by_name.items():
+            role = block.role or _ROLES[block.kind]
+            units = [np.nan] * len(block.columns) if block.units is None else block.units
+            for column, variable, unit in zip(block.columns, block.variables, units, strict=True):
+                words = {"variable": variable, "column": column.removeprefix("all_")}
+                name, own_role = block.naming.format(**words), role.format(**words)
+                rows.append((key, column, variable, name, own_role, unit / block.scale))
+        return pd.DataFrame(rows, columns=["block", "column", "variable", "name", "role", "unit"])
+
+    @property
+    def variables(self) -> list[str]:
+        """The predictor that each column comes from."""
+        return [variable for block in self.by_name.values() for variable in block.variables]
+
     def take(self, ids: pd.Index) -> "Blocks":
+        """The rows with these ids, in this order."""
         if ids.equals(self.ids):
             return self
         return self.rows(pd.Series(range(len(self)), self.ids).loc[ids].to_numpy())
 
-    def rows(self, rows: np.ndarray) -> "Blocks":
-        """By position, so a row may come more than once."""
+    def rows(self, rows: np.ndarray | slice) -> "Blocks":
+        """The rows at these positions, of which one may come more than once."""
         by_name = {name: replace(b, values=b.values[rows]) for name, b in self.by_name.items()}
         texts = self.admission_texts
         return Blocks(self.ids[rows], by_name, None if texts is None else texts[rows])
 
     def masked(self) -> "Blocks":
+        """A copy with every numeric gap set to zero."""
         return replace(self, by_name={name: block.masked() for name, block in self.by_name.items()})
 
     def unit_length(self) -> "Blocks":
-        return replace(self, by_name={name: b.unit_length() for name, b in self.by_name.items()})
+        """A copy with each block at `Block.unit_length`, but an embedding, which has its scale."""
+        raw = {name: b.unit_length() for name, b in self.by_name.items() if b.role != "embedding"}
+        return replace(self, by_name=self.by_name | raw)
 
     def with_values(self, values: dict[str, Matrix]) -> "Blocks":
-        """With new values in the named blocks."""
+        """A copy with new values in the named blocks."""
         changed = {name: replace(self.by_name[name], values=new) for name, new in values.items()}
         return replace(self, by_name=self.by_name | changed)
 
     def numbers(self) -> np.ndarray:
         """The numeric columns side by side, as an imputer takes them."""
-        return Blocks(self.ids, self.of_kind("numeric")).matrix()
+        return Blocks(self.ids, self.number_blocks()).matrix()
 
     def with_numbers(self, numbers: np.ndarray) -> "Blocks":
-        numeric = self.of_kind("numeric")
+        """A copy whose `numbers` are these."""
+        numeric = self.number_blocks()
         ends = np.cumsum([len(block.columns) for block in numeric.values()])
         return self.with_values(dict(zip(numeric, np.hsplit(numbers, ends[:-1]), strict=True)))
 
@@ -167,7 +219,7 @@ class Blocks:
 
 
 def as_dense(X: Matrix) -> np.ndarray:
-    """In double precision, with zero for what is too small to square."""
+    """A dense copy in double precision, with zero for what is too small to square."""
     _check_dense(*X.shape)
     X = np.asarray(X.toarray() if sparse.issparse(X) else X, float)
     tiny = (X > -limits.SMALLEST) & (X < limits.SMALLEST) & (X != 0)
@@ -183,7 +235,7 @@ def _check_dense(rows: int, columns: int) -> None:
 
 
 def total_variance(X: Matrix) -> float:
-    """Over all columns; 1 if none varies beyond rounding."""
+    """The sum of the columns' variances, or 1 if none varies beyond rounding."""
     if sparse.issparse(X):
         variance = X.power(2).sum() / X.shape[0] - np.square(X.mean(axis=0)).sum()
     else:

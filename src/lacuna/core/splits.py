@@ -1,15 +1,11 @@
 """Divisions of rows that keep each patient on one side."""
 
-from typing import Literal
-
 import numpy as np
 import pandas as pd
 
 from lacuna.core import limits
 from lacuna.core.errors import LacunaError
 
-# A duration is a positive, right-skewed number, which models fit on a log scale.
-Outcome = Literal["classes", "number", "duration"]
 Split = tuple[np.ndarray, np.ndarray]
 
 

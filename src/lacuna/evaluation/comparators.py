@@ -1,6 +1,7 @@
 """A model beside the severity scores that its source provides."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.evaluation.intervals import Bootstrap
+from lacuna.evaluation.metrics import auroc
 
 
 def beside_scores(
@@ -21,7 +23,7 @@ def beside_scores(
             continue
         own = bootstrap.take(known)
         theirs, ours = (
-            own.main_metric("classes", labels[known], values[known])
+            own.resample(partial(auroc, labels[known], values[known], folds=own.folds))
             for values in (column.to_numpy(float), risks)
         )
         if np.isnan(theirs.value):  # no fold has both outcomes among these episodes

@@ -1,5 +1,7 @@
 """Precision and recall, calibration, and the net benefit of acting on a risk."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -19,7 +21,7 @@ def precision_recall(labels: np.ndarray, risks: np.ndarray, folds: Folds = None)
 
 
 def calibration(
-    labels: np.ndarray, predictions: np.ndarray, patients: np.ndarray, binary: bool
+    labels: np.ndarray, predictions: np.ndarray, patients: np.ndarray, limits: Callable
 ) -> pd.DataFrame:
     """The mean `predicted` and `observed`, with 95% limits, in bins of about equal size."""
     count = int(np.clip(len(labels) // _LEAST_IN_A_BIN, 1, _BINS))
@@ -29,16 +31,19 @@ def calibration(
         own, owners = labels[bins == number], patients[bins == number]
         if len(set(owners)) < LEAST_PATIENTS:
             continue
-        error = standard_error(own, owners)
-        limits = own.mean() + np.array([-_Z, _Z]) * error
-        if binary:  # so many independent rows would give this standard error
-            size = min(len(own), own.var(ddof=1) / error**2) if error else len(set(owners))
-            limits = _wilson(own.mean(), size)
-        rows.append([predictions[bins == number].mean(), own.mean(), *limits])
+        rows.append([predictions[bins == number].mean(), own.mean(), *limits(own, owners)])
     return pd.DataFrame(rows, columns=["predicted", "observed", "low", "high"], dtype=float)
 
 
-def _wilson(share: float, size: float) -> np.ndarray:
+def limits_of_a_mean(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """The 95% limits of these rows' mean."""
+    return values.mean() + np.array([-_Z, _Z]) * standard_error(values, patients)
+
+
+def limits_of_a_share(flags: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """Wilson's 95% limits, for as many independent rows as would give the same standard error."""
+    share, error = flags.mean(), standard_error(flags, patients)
+    size = min(len(flags), flags.var(ddof=1) / error**2) if error else len(set(patients))
     reach = _Z * np.sqrt(size * share * (1 - share) + _Z**2 / 4)
     return (size * share + _Z**2 / 2 + np.array([-reach, reach])) / (size + _Z**2)
 

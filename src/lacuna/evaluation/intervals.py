@@ -4,13 +4,10 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from lacuna.core.splits import Outcome
-from lacuna.evaluation.metrics import metrics_for
 from lacuna.evaluation.ranking import Folds
 
 _CELLS_AT_ONCE = 500_000
@@ -76,7 +73,7 @@ class Bootstrap:
         return replace(self, patients=self.patients[rows], folds=folds)
 
     def resample(self, statistic: Statistic, highest: float = 1) -> Resampled:
-        """The statistic must lie between zero and `highest`."""
+        """A statistic, which lies between zero and `highest`, on each resample of the patients."""
         codes, distinct = pd.factorize(self.patients, sort=True)
         count, rng, values = len(distinct), np.random.default_rng(self.seed), []
         batch = max(1, _CELLS_AT_ONCE // len(codes))
@@ -88,39 +85,8 @@ class Bootstrap:
         widening = 1 if self.folds is None else _WIDENING_FOR_FOLDS
         return Resampled(value, np.concatenate(values), widening, (0, highest))
 
-    def main_metric(
-        self, outcome: Outcome, labels: np.ndarray, predictions: np.ndarray
-    ) -> Resampled:
-        metric, *_ = metrics_for(outcome, predictions, self.folds).values()
-        return self.resample(partial(metric, labels, predictions), _highest_score(outcome))
-
-    def metrics(
-        self, outcome: Outcome, labels: np.ndarray, predictions: np.ndarray
-    ) -> dict[str, Resampled]:
-        metrics = metrics_for(outcome, predictions, self.folds)
-        found = self.resample(
-            lambda weights: np.column_stack(
-                [m(labels, predictions, weights) for m in metrics.values()]
-            ),
-            _highest_score(outcome),
-        )
-        return {
-            name: replace(found, value=value, draws=draws)
-            for name, value, draws in zip(metrics, found.value, found.draws.T, strict=True)
-        }
-
-    def intervals(
-        self, outcome: Outcome, labels: np.ndarray, predictions: np.ndarray
-    ) -> dict[str, tuple[float, float]]:
-        found = self.metrics(outcome, labels, predictions)
-        return {name: tuple(metric.limits.tolist()) for name, metric in found.items()}
-
 
 def standard_error(values: np.ndarray, patients: np.ndarray) -> float:
-    """Of the mean of these rows. It is the usual one where each is of another patient."""
+    """The standard error of these rows' mean, allowing for several rows of one patient."""
     totals = pd.Series(values - values.mean()).groupby(patients).sum().to_numpy()
     return math.sqrt(totals @ totals * len(totals) / (len(totals) - 1)) / len(values)
-
-
-def _highest_score(outcome: Outcome) -> float:
-    return 1 if outcome == "classes" else math.inf

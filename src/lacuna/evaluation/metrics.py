@@ -6,15 +6,14 @@ also take `folds`, and rank within each; the module `ranking` says why.
 """
 
 from collections.abc import Callable, Collection
-from functools import partial
 from itertools import permutations
 
 import numpy as np
 
-from lacuna.core.splits import Outcome
 from lacuna.evaluation.ranking import Folds, by_threshold, each_fold, ratio
 
 LOWER_IS_BETTER = ("brier", "mae")
+_NAMES = {"brier": "Brier score", "mae": "MAE", "mc_auroc": "Multi-class AUROC"}
 Metric = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -64,39 +63,20 @@ def auprc(
 
 
 def brier(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean squared error of the risks."""
     return weights @ (predictions - labels) ** 2 / weights.sum(axis=1)
 
 
 def mae(labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean absolute error."""
     return weights @ np.abs(predictions - labels) / weights.sum(axis=1)
 
 
-def task_metrics(outcome: Outcome, many_classes: bool, folds: Folds = None) -> dict[str, Metric]:
-    """The main one comes first."""
-    if many_classes:
-        return {"mc_auroc": partial(mc_auroc, folds=folds)}
-    if outcome != "classes":
-        return {"mae": mae}
-    return {
-        "auroc": partial(auroc, folds=folds),
-        "auprc": partial(auprc, folds=folds),
-        "brier": brier,
-    }
-
-
-def metrics_for(outcome: Outcome, predictions: np.ndarray, folds: Folds) -> dict[str, Metric]:
-    return task_metrics(outcome, predictions.ndim == 2, folds)
-
-
 def main_metric(scores: Collection[str]) -> str:
-    return next(name for name in ("auroc", "mc_auroc", "mae") if name in scores)
+    """The name of the metric by which runs are compared, which a target always gives first."""
+    return next(iter(scores))
 
 
-def score(
-    outcome: Outcome, labels: np.ndarray, predictions: np.ndarray, folds: Folds = None
-) -> dict[str, float]:
-    once = np.ones((1, len(labels)))
-    return {
-        name: float(metric(labels, predictions, once)[0])
-        for name, metric in metrics_for(outcome, predictions, folds).items()
-    }
+def metric_name(metric: str) -> str:
+    """How a metric is written for a reader."""
+    return _NAMES.get(metric, metric.upper())

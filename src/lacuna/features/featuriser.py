@@ -12,8 +12,9 @@ from lacuna.core.blocks import Block, Blocks
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Count, Share, check_parameters
+from lacuna.core.privacy import RARE
 from lacuna.core.progress import track
-from lacuna.core.schema import Schema
+from lacuna.core.schema import CATEGORIES, Schema
 from lacuna.features.carry_forward import carried_forward
 from lacuna.features.notes import bag, count_words, vocabulary
 from lacuna.features.series import STATISTICS, Segment, Statistic, summarise
@@ -33,7 +34,7 @@ class Featuriser(BaseEstimator):
         max_variables: Of more variables than this, only the most widely measured are kept.
         carry_forward: Describe each series as its last values at even times, not as measured.
         use: The kinds of record to describe.
-        severity: Whether the head also gets the scores of `Severity`.
+        severity: Whether the model also gets the scores of `Severity`.
         mark_gaps: Whether it gets a mark for each numeric descriptor's gaps, which filling hides.
     """
 
@@ -54,10 +55,12 @@ class Featuriser(BaseEstimator):
             raise LacunaError("min_word_share must not exceed max_word_share")
 
     def fit(self, cohort: Cohort) -> Self:
+        """Learn which variables, categories and words these episodes have."""
         self.fit_transform(cohort)
         return self
 
     def fit_transform(self, cohort: Cohort) -> Blocks:
+        """Learn from these episodes, and return their features."""
         check_parameters(self)
         cohort = self.in_use(cohort)
         self.descriptors_ = Schema.of(cohort.descriptors)
@@ -80,20 +83,40 @@ class Featuriser(BaseEstimator):
                 self.layout_[name] = columns
         if not self.layout_:
             raise LacunaError("nothing is recorded for the training episodes by the task's hour")
-        return blocks.conform(self.layout_)
+        fields = self.descriptors_.categories
+        self.level_fields_ = [
+            max((field for field in fields if level.startswith(f"{field}=")), key=len)
+            for level in self.layout_.get(CATEGORIES, [])
+        ]
+        return self._described(blocks.conform(self.layout_))
 
     def transform(self, cohort: Cohort) -> Blocks:
+        """The features of these episodes, in the blocks and columns that training had."""
         cohort = self.in_use(cohort)
-        return self._blocks(cohort, count_words(cohort.notes["text"])).conform(self.layout_)
+        blocks = self._blocks(cohort, count_words(cohort.notes["text"]))
+        return self._described(blocks.conform(self.layout_))
 
     def in_use(self, cohort: Cohort) -> Cohort:
-        """With only the kinds of record that `use` lists."""
+        """The cohort with only the kinds of record that `use` lists."""
         return replace(
             cohort,
             events=cohort.events if "series" in self.use else cohort.events[:0],
             descriptors=cohort.descriptors if "descriptors" in self.use else cohort.descriptors[[]],
             notes=cohort.notes if "notes" in self.use else cohort.notes[:0],
         )
+
+    def _described(self, blocks: Blocks) -> Blocks:
+        """The blocks, with each column told which predictor it comes from."""
+        described = {}
+        for name, block in blocks.by_name.items():
+            if name in self.variables_ or block.kind == "words":
+                variables = [RARE if name in self.rare_ else name] * len(block.columns)
+                block = replace(block, variables=variables, counted=name in self.counted_)
+            else:  # a category's columns are not named by their levels, which are patients' values
+                variables = self.level_fields_ if name == CATEGORIES else block.columns
+                block = replace(block, variables=variables, naming="{variable}")
+            described[name] = block
+        return replace(blocks, by_name=described)
 
     def _blocks(self, cohort: Cohort, words: Block) -> Blocks:
         by_name = self._series(cohort)

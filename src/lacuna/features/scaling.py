@@ -1,18 +1,18 @@
-"""Label-free rescaling of blocks, learned on training rows."""
+"""Steps that rescale the columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
 
 from lacuna.core.blocks import Blocks
 from lacuna.core.limits import STANDARDISED
 from lacuna.core.parameters import Positive, check_parameters
+from lacuna.features.step import Step
 
 
 @dataclass(repr=False, eq=False)
-class Standardiser(TransformerMixin, BaseEstimator):
+class Standardiser(Step):
     """Gives each numeric column's observed values mean 0 and SD 1, then clips at `clip` SDs.
 
     Gaps stay gaps. A column that is constant or empty in training becomes zero wherever observed.
@@ -20,7 +20,7 @@ class Standardiser(TransformerMixin, BaseEstimator):
 
     clip: Positive | None = 3
 
-    def fit(self, blocks: Blocks, y: None = None) -> Self:
+    def fit(self, blocks: Blocks) -> Self:
         check_parameters(self)
         self.means_, self.inverse_sds_ = {}, {}
         for name, block in blocks.of_kind("numeric").items():
@@ -38,15 +38,17 @@ class Standardiser(TransformerMixin, BaseEstimator):
         limit = min(self.clip or np.inf, STANDARDISED)
         scaled = {}
         for name, mean in self.means_.items():
-            scores = (blocks.by_name[name].values - mean) * self.inverse_sds_[name]
-            scaled[name] = scores.clip(-limit, limit).astype(np.float32)
-        return blocks.with_values(scaled)
+            block, inverse_sds = blocks.by_name[name], self.inverse_sds_[name]
+            scores = ((block.values - mean) * inverse_sds).clip(-limit, limit).astype(np.float32)
+            sds = 1 / np.where(inverse_sds > 0, inverse_sds, np.nan)
+            scaled[name] = replace(block, values=scores, units=sds)
+        return replace(blocks, by_name=blocks.by_name | scaled)
 
 
-class TfIdf(TransformerMixin, BaseEstimator):
+class TfIdf(Step):
     """Weighs each word's count by its smoothed inverse frequency among training episodes."""
 
-    def fit(self, blocks: Blocks, y: None = None) -> Self:
+    def fit(self, blocks: Blocks) -> Self:
         self.idf_ = {}
         for name, block in blocks.of_kind("words").items():
             holders = np.bincount(block.values.indices, minlength=len(block.columns))
@@ -57,3 +59,17 @@ class TfIdf(TransformerMixin, BaseEstimator):
         return blocks.with_values(
             {name: (blocks.by_name[name].values * idf).tocsr() for name, idf in self.idf_.items()}
         )
+
+
+class UnitLength(Step):
+    """Gives each block's rows a length of about one, so that a wide block drowns out no other."""
+
+    def transform(self, blocks: Blocks) -> Blocks:
+        return blocks.unit_length()
+
+
+class ZeroGaps(Step):
+    """Sets the remaining gaps to zero, the mean, since an embedding beside them shows them."""
+
+    def transform(self, blocks: Blocks) -> Blocks:
+        return blocks.masked()

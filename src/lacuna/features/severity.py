@@ -22,7 +22,7 @@ _READINGS = {
 _SIGNS = {"high": 1, "low": -1, "either": 0}
 _USUAL_DISTANCE = np.sqrt(2 / np.pi)  # of a standard normal value from zero
 _LEAST_VARIABLES = 3
-_SHARE = 0.5  # of all other columns' variance, so that a linear head with few labels leans on each
+_SHARE = 0.5  # of all other columns' variance, so that a linear model with few labels leans on each
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class Severity:
     scales: np.ndarray
 
     @classmethod
-    def fit(cls, training: Blocks, unit_length: bool) -> Self | None:
-        """None if too few of the variables are known. `unit_length` says how blocks are scaled."""
+    def fit(cls, training: Blocks) -> Self | None:
+        """The scores for these finished blocks, or None if too few of the variables are known."""
         rules, start, found = _rules(), 0, dict[str, tuple]()
         for name, block in training.by_name.items():
-            factor = np.sqrt(len(block.columns)) if unit_length else 1
+            factor = 1 if block.scale == 1 else np.sqrt(len(block.columns))
             for own, rule, positions in _known(name, block.columns, rules):
                 found.setdefault(own, (start + positions, factor, _SIGNS[rule.worse], rule.points))
             start += len(block.columns)
@@ -63,6 +63,7 @@ class Severity:
         return cls(columns.T, factors, signs, points, scores.mean(axis=0), scales)
 
     def scores(self, X: Matrix) -> np.ndarray:
+        """The three scores of each row, centred and scaled."""
         values = X[:, self.columns.ravel()]
         values = values.toarray() if sparse.issparse(values) else values
         sds = np.nan_to_num(values).reshape(len(values), 2, -1) * self.factors
@@ -71,6 +72,7 @@ class Severity:
         return (sums - self.centres) * self.scales
 
     def appended(self, X: Matrix) -> Matrix:
+        """The rows with their scores as further columns."""
         scores = self.scores(X).astype(X.dtype)
         if sparse.issparse(X):
             return sparse.hstack([X, sparse.csr_array(scores)], format="csr")

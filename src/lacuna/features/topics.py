@@ -3,18 +3,18 @@
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.extmath import randomized_svd
 
 from lacuna.core.blocks import Block, Blocks
+from lacuna.features.step import Step
 
 _TOPICS = 8
 
 
-class Topics(TransformerMixin, BaseEstimator):
+class Topics(Step):
     """Each block of words becomes its leading singular components, scaled to an SD of one."""
 
-    def fit(self, blocks: Blocks, y: None = None) -> Self:
+    def fit(self, blocks: Blocks) -> Self:
         self.loadings_ = {}
         for name, block in blocks.of_kind("words").items():
             words = block.unit_length().values.astype(float)
@@ -27,5 +27,6 @@ class Topics(TransformerMixin, BaseEstimator):
         topics = {}
         for name, loadings in self.loadings_.items():
             values = (blocks.by_name[name].unit_length().values @ loadings).astype(np.float32)
-            topics[name] = Block("numeric", [f"topic_{i}" for i in range(values.shape[1])], values)
+            columns = [f"topic_{number}" for number in range(values.shape[1])]
+            topics[name] = Block("numeric", columns, values, variables=[name] * len(columns))
         return Blocks(blocks.ids, blocks.by_name | topics)

@@ -29,7 +29,7 @@ class LightGBM(Head):
     Args:
         leaves: The tree sizes to try, each with best and with random split points.
         column_share: The share of columns that each tree may use, but never fewer than 30.
-        patience: Stop after this many trees without a better validation loss.
+        patience: Stop after this many trees without a better tuning loss.
     """
 
     leaves: Sequence[Leaves] = (4, 16)
@@ -61,7 +61,7 @@ class LightGBM(Head):
             (candidate, *self._out_of_fold(shared | candidate, data, X, splits))
             for candidate in track(candidates, "Tuning the trees")
         ]
-        best, self.curve_, scores = min(trials, key=lambda trial: self._loss(trial[2], target))
+        best, self.curve_, scores = min(trials, key=lambda each: self.target_.loss(each[2], target))
         self.chosen_ = best | {"trees": len(self.curve_)}
         self.trees_ = lightgbm.train(shared | best, data, len(self.curve_)).model_to_string()
         return scores
@@ -69,7 +69,7 @@ class LightGBM(Head):
     def _cross_validate(
         self, parameters: dict[str, Any], data: lightgbm.Dataset, splits: list[Split]
     ) -> tuple[list[float], list[lightgbm.Booster]]:
-        """The validation loss after each tree up to the best, and each fold's trees."""
+        """The tuning loss after each tree up to the best, and each fold's trees."""
         history: dict[str, Any] = lightgbm.cv(
             parameters,
             data,
@@ -92,15 +92,7 @@ class LightGBM(Head):
         return curve, in_row_order(parts, splits)
 
     def _parameters(self, n_rows: int) -> dict[str, Any]:
-        objective: dict[str, Any] = {"objective": "l2", "metric": "l1"}
-        if self.outcome == "duration":
-            objective = {"objective": "huber", "alpha": 0.5, "metric": "l1"}
-        elif self._classifies() and len(self.classes_) == 2:
-            objective = {"objective": "binary", "metric": "binary_logloss"}
-        elif self._classifies():
-            objective = {"objective": "multiclass", "metric": "multi_logloss"}
-            objective["num_class"] = len(self.classes_)
-        return objective | {
+        return self.target_.tree_objective() | {
             "learning_rate": self.learning_rate,
             "min_data_in_leaf": int(np.clip(n_rows // 20, 2, 20)),
             "lambda_l2": 10,

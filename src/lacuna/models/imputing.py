@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy.special import log_expit
@@ -18,18 +18,9 @@ from lacuna.imputers.base import filled
 from lacuna.models.calibration import platt
 from lacuna.models.head import Head
 from lacuna.models.lasso import lasso_columns
+from lacuna.targets import target_of
 
 _ROWS_TO_SCALE = 600
-
-
-@dataclass(eq=False)
-class Fitted:
-    """An imputer that has learned the first columns already. The others have no gaps."""
-
-    imputer: Any
-
-    def __sklearn_clone__(self) -> Self:
-        return self
 
 
 @dataclass(frozen=True)
@@ -61,6 +52,8 @@ class ImputingHead(Head):
     rows. The folds' scores calibrate it, on rows that are never down-sampled.
 
     Args:
+        imputer: It is fitted on the training rows, unless it is a `FrozenEstimator`. A frozen one
+            may have learned only the first columns, if the others have no gaps.
         balance: Weigh the two classes equally, down-sample the larger to 1:1, or do neither.
         lasso: Keep only the columns that a LASSO logistic regression selects.
 
@@ -75,12 +68,10 @@ class ImputingHead(Head):
     uses_variance: ClassVar[bool] = False
 
     def check_settings(self) -> None:
-        if self.outcome != "classes":
-            name = type(self).__name__
-            raise MismatchError(f"{name} predicts classes, not a {self.outcome}", "model")
+        target_of(self.outcome).require_classes(type(self).__name__)
         if self.folds < 3:
             raise LacunaError("folds must be 3 or more, to tune within each fold's training rows")
-        imputer = self.imputer.imputer if isinstance(self.imputer, Fitted) else self.imputer
+        imputer = self.imputer
         if self.uses_variance and imputer is not None and not hasattr(imputer, "posterior"):
             names = type(self).__name__, type(imputer).__name__
             message = "{} needs a posterior, which {} does not give".format(*names)
@@ -96,10 +87,7 @@ class ImputingHead(Head):
     @threadpool_limits.wrap(limits=1, user_api="blas")  # its idle threads would slow torch's
     def _tune_and_fit(self, X: Matrix, target: np.ndarray, splits: list[Split]) -> np.ndarray:
         X = as_dense(X)
-        if isinstance(self.imputer, Fitted):
-            self.imputer_ = self.imputer.imputer
-        else:
-            self.imputer_ = None if self.imputer is None else clone(self.imputer).fit(X)
+        self.imputer_: Any = None if self.imputer is None else clone(self.imputer).fit(X)
         cells, count = self.cells(X), len(self.classes_)
         self.models_, self.lines_, out_of_fold = [], [], []
         self.selected_ = np.zeros(X.shape[1], bool)
@@ -157,6 +145,7 @@ class ImputingHead(Head):
         return _as_scores(scores * slopes + intercepts)
 
     def cells(self, X: np.ndarray) -> Cells:
+        """These rows with what the imputer knows about their gaps."""
         mean, variance, rows = X.copy(), None, np.isnan(X).any(axis=1)
         if rows.any():
             gappy = rows, slice(self.imputer_.n_features_in_)

@@ -11,12 +11,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags
 
 from lacuna.core.blocks import Matrix, as_dense
-from lacuna.core.errors import LacunaError, MismatchError
+from lacuna.core.errors import LacunaError
 from lacuna.core.limits import TERMS
 from lacuna.core.parameters import Positive
 from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.core.splits import Split
 from lacuna.models.head import Head, in_row_order
+from lacuna.targets import target_of
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Terms:
 
     @classmethod
     def fit(cls, X: np.ndarray, roles: np.ndarray) -> "Terms":
+        """The terms for these training rows, given each column's role."""
         low, high, missing = np.fmin.reduce(X), np.fmax.reduce(X), np.isnan(X)
         used, fields, references = low < high, [], np.full(len(low), -1)
         # Of two columns that say the same, each would get half of the effect.
@@ -63,6 +65,7 @@ class Terms:
         )
 
     def of(self, X: np.ndarray) -> np.ndarray:
+        """The value of each term in these rows."""
         return np.column_stack(
             [
                 np.nan_to_num((X[:, self.columns] - self.means) / self.steps),
@@ -78,15 +81,14 @@ class Logistic(Head):
 
     Args:
         prior_sd: Of a normal prior on each log odds ratio, which keeps it finite.
-        roles: Each column's, as `Representation.roles` gives them; None takes all for numbers.
+        roles: Each column's, as `Blocks.describe` gives them; None takes all for numbers.
     """
 
     prior_sd: Positive = 1.0
     roles: Sequence[str] | None = None
 
     def check_settings(self) -> None:
-        if self.outcome != "classes":
-            raise MismatchError(f"Logistic predicts classes, not a {self.outcome}", "model")
+        target_of(self.outcome).require_classes("Logistic")
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         super().fit(X, y, groups)

@@ -1,12 +1,10 @@
-"""Keeps the results of label-free stages, under the content of their inputs, config and code."""
+"""Keeps the results of reading and preprocessing, under a hash of their inputs and the code."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
-
-from sklearn.base import clone
 
 from lacuna.core.cache_folder import entry, new_entry
 from lacuna.core.cohort import Cohort
@@ -29,6 +27,8 @@ class Cache:
     reused: list[str] = field(default_factory=list)
 
     def cohort(self, source: Source, window: Window) -> Cohort:
+        """The source's cohort, which is read again only if its settings or files have changed."""
+
         def contents() -> list[Any]:
             return [(str(file), _identity(file)) for file in source.files()]
 
@@ -41,15 +41,8 @@ class Cache:
         before = contents()
         return self.fetch("cohort", [source, window, before], load)
 
-    def fit_transform(self, stage: str, step: T, data: Any) -> tuple[T, Any]:
-        """A fitted copy of a label-free step, and its output for the rows that it learned from."""
-        fresh = clone(step)
-        return self.fetch(stage, ["fit", fresh, data], lambda: (fresh, fresh.fit_transform(data)))
-
-    def transform(self, stage: str, fitted: Any, data: Any) -> Any:
-        return self.fetch(stage, ["transform", fitted, data], lambda: fitted.transform(data))
-
     def fetch(self, stage: str, inputs: Any, compute: Callable[[], T]) -> T:
+        """The stored result for these inputs and this code, or else the one from `compute`."""
         if self.folder is None or edited_since_import():
             return compute()
         try:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import Size
 from lacuna.core.outputs import check_writable, csv_path
@@ -15,11 +14,8 @@ from lacuna.core.parameters import Text
 from lacuna.core.spreadsheet import write_csv
 from lacuna.imputers.multiple import draw_tables
 from lacuna.imputers.tables import FEW_VALUES, TableImputer
-from lacuna.tasks.base import Task
-from lacuna.tasks.label import Label
 
 _DIGITS = 8
-_QUANTITIES = ("number", "duration")
 _LABEL = "\0label"  # a name that no column has
 
 
@@ -32,11 +28,12 @@ class Completion:
     use_label: bool | None = None  # None is true for the draws, and false for the filled table
 
     def paths(self) -> list[Path]:
-        """Of the filled table, and then of each draw."""
+        """The path of the filled table, and then that of each draw."""
         out = csv_path(self.out, "impute")
         return [out, *(out.with_stem(f"{out.stem}_{n + 1}") for n in range(self.draws or 0))]
 
     def check(self, inputs: list[Path]) -> None:
+        """Refuse to write over one of the `inputs`, or over any file of the user's."""
         for path in self.paths():
             check_writable(path, inputs)
 
@@ -133,21 +130,6 @@ class Completion:
             "The draws use the label, as Rubin's rules need, so they must not be used to test a "
             "model. To test one, choose imputer= in a run."
         )
-
-
-def informing_labels(task: Task, cohort: Cohort) -> pd.Series | None:
-    """The labels as a run takes them, so that codes are classes; else as the source gives them.
-
-    Filling gaps does not need a label that a run could predict, such as one with a known event.
-    """
-    if (given := cohort.outcomes.get(task.column)) is None:
-        return None
-    try:
-        return task.labels(cohort)
-    except LacunaError:
-        if isinstance(task, Label) and (task.positive is not None or task.kind in _QUANTITIES):
-            raise  # the user's own setting does not fit the label, and must not be ignored
-        return given.astype("str") if task.outcome == "classes" else given
 
 
 def ids_and_outcomes(table: pd.DataFrame, outcomes: pd.Series | None) -> pd.DataFrame:

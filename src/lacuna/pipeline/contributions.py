@@ -13,6 +13,7 @@ _CELLS_AT_ONCE, _ROWS_TO_AVERAGE = 10_000_000, 1000
 
 
 def column_means(training: Blocks) -> np.ndarray:
+    """The mean of each column in an even sample of the training rows."""
     some = training.take(training.ids[:: 1 + len(training) // _ROWS_TO_AVERAGE])
     with warnings.catch_warnings(action="ignore"):  # of an empty column
         return np.nan_to_num(np.nanmean(some.matrix(dense=True), axis=0))
@@ -21,13 +22,13 @@ def column_means(training: Blocks) -> np.ndarray:
 def effects(pipeline: Pipeline, means: np.ndarray, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
     """The variables, and `[rows, variables, outputs]` of what each adds to the prediction.
 
-    That is the prediction less the one with the variable's columns, and its part of an embedding,
+    That is the prediction minus the one with the variable's columns, and its part of an embedding,
     at their training `means`: in probability, or in the label's unit.
     """
     X = blocks.matrix(dense=True)
-    if isinstance(pipeline.head_, ImputingHead):
-        X = pipeline.head_.cells(X.astype(float)).mean  # or each change would move the other gaps
-    codes, names = pd.factorize(np.array(pipeline.representation.variables(blocks), object))
+    if isinstance(pipeline.model_, ImputingHead):
+        X = pipeline.model_.cells(X.astype(float)).mean  # or each change would move the other gaps
+    codes, names = pd.factorize(np.array(blocks.variables, object))
     usual, changes = pipeline.output(X).reshape(len(X), -1), []
     size = max(1, _CELLS_AT_ONCE // X.size)
     for start in range(0, len(names), size):
@@ -38,6 +39,6 @@ def effects(pipeline: Pipeline, means: np.ndarray, blocks: Blocks) -> tuple[np.n
 
 
 def contributions(pipeline: Pipeline, training: Blocks, blocks: Blocks) -> pd.DataFrame:
-    """Each effect's size. Among several classes, the probability that moves between them."""
+    """The size of each effect; among several classes, the probability that moves between them."""
     names, changes = effects(pipeline, column_means(training), blocks)
     return pd.DataFrame(np.abs(changes).sum(axis=2) / min(changes.shape[2], 2), blocks.ids, names)

@@ -10,19 +10,13 @@ from lacuna.pipeline.pipeline import Pipeline
 
 
 def odds_ratios(pipeline: Pipeline, blocks: Blocks) -> pd.DataFrame | None:
-    """`per` is the rise in the predictor that the ratio is for. None if the head has no ratios."""
-    if not isinstance(pipeline.head_, GivesOddsRatios):
+    """The model's odds ratios, if it has any. Each is for a rise of `per` in its term."""
+    if not isinstance(pipeline.model_, GivesOddsRatios):
         return None
-    stage, table = pipeline.representation, pipeline.head_.odds_ratios()
-    variables, names, units = stage.variables(blocks), stage.names(blocks), list[float]()
-    gaps: list[str] = []
-    for block, columns in blocks.layout.items():
-        state = "missing" if block in DESCRIPTOR_BLOCKS else "never measured"
-        gaps += [f"{name} {state}" for name in variables[len(gaps) : len(gaps) + len(columns)]]
-        if block == CATEGORIES:
-            names[len(units) : len(units) + len(columns)] = columns
-        inverse_sds = stage.standardiser_.inverse_sds_.get(block, np.zeros(len(columns)))
-        units += list(np.sqrt(len(columns)) / np.where(inverse_sds > 0, inverse_sds, np.nan))
+    table, about = pipeline.model_.odds_ratios(), blocks.describe()
+    names = about["name"].mask(about["block"] == CATEGORIES, about["column"]).tolist()
+    states = np.where(about["block"].isin(DESCRIPTOR_BLOCKS), " missing", " never measured")
+    gaps, units = (about["variable"] + states).tolist(), about["unit"].tolist()
     terms, pers = [], []
     for columns, step in zip(table.pop("columns"), table.pop("step"), strict=True):
         if np.isnan(step):
@@ -33,4 +27,5 @@ def odds_ratios(pipeline: Pipeline, blocks: Blocks) -> pd.DataFrame | None:
     table.insert(1, "term", terms)
     table.insert(2, "per", pers)
     table.insert(3, "versus", [names[at] if at >= 0 else None for at in table.pop("reference")])
-    return table.reset_index(drop=True).drop(columns=[] if pipeline.classes else "class")
+    names_classes = table["class"].dtype == "str"
+    return table.reset_index(drop=True).drop(columns=[] if names_classes else "class")

@@ -1,177 +1,213 @@
 """Everything that is learned from data, as one object that takes a `Cohort`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import compress
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import Pipeline as SklearnPipeline
 from sklearn.utils import get_tags
 
 from lacuna.core.blocks import Blocks, Matrix
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.core.parameters import check_parameters
-from lacuna.core.progress import Stopwatch
-from lacuna.core.splits import Outcome, Split, folds_by_patient
+from lacuna.core.splits import Split, folds_by_patient
 from lacuna.features.featuriser import Featuriser
-from lacuna.features.scaling import Standardiser
+from lacuna.features.marks import GapMarks
+from lacuna.features.scaling import Standardiser, TfIdf, UnitLength, ZeroGaps
+from lacuna.features.step import Step
+from lacuna.features.topics import Topics
 from lacuna.models.embedded import EmbeddedModel
 from lacuna.models.head import Head
-from lacuna.models.imputing import Fitted, ImputingHead
-from lacuna.pipeline.cache import Cache
-from lacuna.pipeline.conformal import Errors
+from lacuna.models.imputing import ImputingHead
 from lacuna.pipeline.parts import Estimator, GivesOddsRatios, HasLossCurve, TakesRoles
-from lacuna.pipeline.representation import Representation
+from lacuna.pipeline.preprocessing import Preprocessing
+from lacuna.pipeline.steps import Encoding, Imputation
+from lacuna.targets import Outcome, Predictions, Target, target_of
 from lacuna.tasks.base import Task
 
-# The probability of the event, or a number; among named classes, a column of probability each.
-Predictions: TypeAlias = pd.Series | pd.DataFrame
-PROBABILITY = "probability_"  # how the name of a class's column begins
+_TUNING_FOLDS = 5  # for another package's model
 
 
 @dataclass(eq=False)
 class Pipeline:
-    """Fitted in two stages: `represent` sees no labels, and `fit_head` is cheap to repeat."""
+    """A task, its preprocessing and its model.
+
+    It is fitted in two stages: `preprocessing.fit_transform` sees no labels, and `fit_model` is
+    cheap to repeat on other subsets of them.
+
+    Attributes:
+        model_: The fitted model.
+        target_: The kind of outcome, fitted to the labels and to the model's errors in tuning.
+    """
 
     task: Task
-    representation: Representation
-    head: Any
+    preprocessing: Preprocessing
+    model: Any
 
     @classmethod
     def assemble(
         cls, task: Task, features: Featuriser, scaling: Standardiser, imputer: Any, model: Any
     ) -> Self:
-        """Join the parts that a config names, or refuse parts that do not fit together."""
-        representation, head = Representation(features, scaling, imputer), model
-        if isinstance(model, EmbeddedModel):
-            representation.embedding, head = model.embedding, model.head
-            representation.keep_raw = model.representation == "combined"
-        if not isinstance(head, Estimator):
-            raise LacunaError(f"{type(head).__name__} is not a scikit-learn estimator")
-        if isinstance(model, ImputingHead):
-            representation.leave_gaps, head = True, clone(model).set_params(imputer=imputer)
-            check_parameters(head)
-        if isinstance(head, GivesOddsRatios) and (features.severity or features.mark_gaps):
-            raise MismatchError(
-                "features.severity and features.mark_gaps repeat other terms, which would spoil "
-                "the odds ratios, so both must be false",
-                "features",
-            )
-        pipeline = cls(task, representation, head)
+        """Put the parts in their order, or refuse parts that do not fit together."""
+        if not isinstance(task, Task):
+            raise LacunaError(f"a task must be a subclass of lacuna.Task, not {task!r}")
+        steps: list[Step] = [clone(scaling)]
+        asks_the_imputer = isinstance(model, ImputingHead)
+        if is_embedded := isinstance(model, EmbeddedModel):
+            steps.append(Encoding(model.embedding, model.representation == "combined"))
+            model = model.head
+        _check_parts(features, imputer, model)
+        if features.mark_gaps:
+            steps.append(GapMarks())
+        if imputer is not None:
+            steps.append(Imputation(imputer, leave_gaps=asks_the_imputer))
+        steps += [TfIdf(), Topics() if asks_the_imputer else UnitLength()]
+        if is_embedded:
+            steps.append(ZeroGaps())
+        if asks_the_imputer:
+            check_parameters(model := clone(model).set_params(imputer=imputer))
+        pipeline = cls(task, Preprocessing(features, steps), model)
         if task.outcome is not None:
             pipeline.aim_at(task.outcome)
-        gaps_remain = imputer is None and representation.embedding is None
-        if gaps_remain and not get_tags(head).input_tags.allow_nan:
-            raise MismatchError(f"{type(head).__name__} cannot take gaps", "imputer")
+        if imputer is None and not (is_embedded or takes_gaps(model)):
+            raise MismatchError(f"{type(model).__name__} cannot take gaps", "imputer")
         return pipeline
 
     def aim_at(self, outcome: Outcome) -> None:
-        """Set the head to this kind of outcome, or refuse one that cannot predict it."""
-        if isinstance(self.head, Head):
-            self.head = clone(self.head).set_params(outcome=outcome)
-            check_parameters(self.head)
-        head, classifies = self.head, outcome == "classes"
-        # Not a protocol, which from Python 3.12 would see a method that `available_if` hides.
-        if classifies != is_classifier(head) or classifies != hasattr(head, "predict_proba"):
-            needed = "a classifier with predict_proba" if classifies else "a regressor"
-            raise LacunaError(f"this task needs {needed}, which {type(head).__name__} is not")
+        """Set the model to this kind of outcome, or refuse one that cannot predict it."""
+        if isinstance(self.model, Head):
+            self.model = clone(self.model).set_params(outcome=outcome)
+            check_parameters(self.model)
+        target_of(outcome).check_model(self.model)
 
-    def represent(
-        self, train: Cohort, held_out: Cohort | None, cache: Cache, clock: Stopwatch
-    ) -> Blocks:
-        new = None if held_out is None else self.task.observed(held_out)
-        return self.representation.fit_transform(self.task.observed(train), new, cache, clock)
-
-    def fit_head(self, blocks: Blocks, labels: pd.Series, patients: pd.Series) -> Predictions:
-        """Fit on the labelled rows, and return their cross-validated predictions."""
-        X = self.representation.with_scores(self.matrix(blocks.take(labels.index)))
-        y = labels.to_numpy()
-        groups = patients.loc[labels.index].to_numpy()
-        if isinstance(self.head, Head):
-            self.head_ = clone(self.head)
-            if self.representation.leave_gaps:
-                imputer = self.representation.imputer_
-                self.head_.set_params(imputer=None if imputer is None else Fitted(imputer))
-            if isinstance(self.head_, TakesRoles):
-                self.head_.set_params(roles=self.representation.roles(blocks))
-            self.head_.fit(X, y, groups)
-            out_of_fold = self.head_.out_of_fold_
+    def fit_model(self, blocks: Blocks, labels: pd.Series, patients: pd.Series) -> Predictions:
+        """Fit the model on the labelled rows, and return their cross-validated predictions."""
+        target, y = self.task.target(labels), labels.to_numpy()
+        self.aim_at(self.task.outcome or target.name)
+        X = self.preprocessing.with_scores(self.matrix(blocks.take(labels.index)))
+        self.model_ = clone(self.model)
+        if isinstance(self.model_, Head):
+            if isinstance(self.model_, ImputingHead) and self.model_.imputer is not None:
+                fitted = self.preprocessing.imputer_
+                self.model_.set_params(imputer=None if fitted is None else FrozenEstimator(fitted))
+            if isinstance(self.model_, TakesRoles):
+                self.model_.set_params(roles=self.preprocessing.describe(blocks)["role"].tolist())
+            out_of_fold = self.model_.fit(X, y, patients.loc[labels.index].to_numpy()).out_of_fold_
         else:
             splits = self.tuning_splits(labels, patients)
-            out_of_fold = cross_val_predict(self.head, X, y, cv=splits, method=self._method())
-            self.head_ = clone(self.head).fit(X, y)
-        self.errors_ = None
-        if not is_classifier(self.head):
-            self.errors_ = Errors.of(y, out_of_fold, self.task.outcome == "duration")
-        return self._predictions(out_of_fold, labels.index)
+            with _refusing_for(self.model):
+                method = target.output_method
+                out_of_fold = cross_val_predict(self.model, X, y, cv=splits, method=method)
+                self.model_.fit(X, y)
+        self.target_: Target = target.calibrated(y, out_of_fold)
+        return self.target_.predictions(out_of_fold, labels.index)
 
     def tuning_splits(self, labels: pd.Series, patients: pd.Series) -> list[Split]:
-        """The folds from which `fit_head` returns its predictions."""
+        """The folds from which `fit_model` returns its predictions."""
         y, groups = labels.to_numpy(), patients.loc[labels.index].to_numpy()
-        if isinstance(self.head, Head):
-            return self.head.tuning_splits(y, groups)
-        return folds_by_patient(groups, 5, 0, y if is_classifier(self.head) else None)
-
-    @property
-    def classes(self) -> list[str]:
-        """Where there are more than two."""
-        return [name for name in getattr(self.head_, "classes_", []) if isinstance(name, str)]
+        if isinstance(self.model, Head):
+            return self.model.tuning_splits(y, groups)
+        return folds_by_patient(groups, _TUNING_FOLDS, 0, self.task.target(labels).strata(y))
 
     def predict(self, cohort: Cohort) -> Predictions:
-        return self.predict_rows(self.representation.transform(self.task.observed(cohort)))
+        """The prediction for each of the task's samples of these episodes."""
+        standardised = self.preprocessing.standardised(self.task.observed(cohort))
+        return self.predict_rows(self.preprocessing.finished(standardised))
 
     def predict_rows(self, blocks: Blocks) -> Predictions:
-        return self._predictions(self.output(self.matrix(blocks)), blocks.ids)
+        """The predictions for rows that have been through the preprocessing."""
+        return self.target_.predictions(self.output(self.matrix(blocks)), blocks.ids)
+
+    def matrix(self, blocks: Blocks) -> Matrix:
+        """Preprocessed rows as one matrix, which is sparse only if the model can take that."""
+        # Other packages' estimators take gaps or sparse input, but seldom both at once.
+        mixes = isinstance(self.model, Head) or self.preprocessing.imputer is not None
+        return blocks.matrix(dense=not (mixes and get_tags(self.model).input_tags.sparse))
 
     def output(self, X: Matrix) -> np.ndarray:
-        """The head's probabilities or numbers, for rows of the representation's columns."""
-        return getattr(self.head_, self._method())(self.representation.with_scores(X))
+        """The model's probabilities or numbers for the rows of a `matrix`."""
+        return getattr(self.model_, self.target_.output_method)(self.preprocessing.with_scores(X))
 
     def selected(self, blocks: Blocks) -> list[str]:
-        """The columns that the head's feature selection kept, if it has one."""
-        if not getattr(self.head_, "lasso", False):
+        """The names of the columns that the model's feature selection kept, if it has one."""
+        if not (isinstance(self.model_, ImputingHead) and self.model_.lasso):
             return []
-        return list(
-            dict.fromkeys(compress(self.representation.names(blocks), self.head_.selected_))
-        )
+        return self.preprocessing.describe(blocks)["name"][self.model_.selected_].unique().tolist()
 
     def curves(self) -> dict[str, list[float]]:
         """The loss curves of the stages that have one."""
-        imputer, embedding = self.representation.imputer_, self.representation.fitted_embedding
-        stages = {"imputer_loss": imputer, "embedding_loss": embedding, "head_cv_loss": self.head_}
+        encoding = self.preprocessing.step(Encoding)
+        stages = {
+            "imputer_loss": self.preprocessing.imputer_,
+            "embedding_loss": encoding and encoding.encoder_,
+            "head_cv_loss": self.model_,
+        }
         return {name: own.curve_ for name, own in stages.items() if isinstance(own, HasLossCurve)}
 
     def chosen(self) -> dict[str, Any]:
-        """The settings that the head picked by cross-validation, and the embedding's device."""
-        device = getattr(self.representation.fitted_embedding, "device_", None)
-        return getattr(self.head_, "chosen_", {}) | ({"device": device} if device else {})
+        """The settings that the model picked in tuning, and the device that trained the encoder."""
+        chosen = dict(self.model_.chosen_) if isinstance(self.model_, Head) else {}
+        if (encoding := self.preprocessing.step(Encoding)) and encoding.encoder_.device_:
+            chosen["device"] = encoding.encoder_.device_
+        return chosen
+
+    def unlinked(self) -> dict[str, float]:
+        """The shares of the training and held-out rows that a graph left without a neighbour."""
+        return encoding.unlinked_ if (encoding := self.preprocessing.step(Encoding)) else {}
 
     def notices(self) -> list[str]:
-        count = self.representation.featuriser_.variables_left_out_
-        unused = f"{count:,} rarer variables are past features.max_variables, and unused."
-        return [unused] * bool(count) + getattr(self.task, "notices", [])
-
-    def _method(self) -> str:
-        return "predict_proba" if is_classifier(self.head) else "predict"
-
-    def matrix(self, blocks: Blocks) -> Matrix:
-        # Other packages' estimators take gaps or sparse input, but seldom both at once.
-        mixes = isinstance(self.head, Head) or self.representation.imputer is not None
-        return blocks.matrix(dense=not (mixes and get_tags(self.head).input_tags.sparse))
-
-    def _predictions(self, output: np.ndarray, ids: pd.Index) -> Predictions:
-        if classes := self.classes:
-            return pd.DataFrame(output, ids, classes)
-        return pd.Series(output[:, 1] if output.ndim == 2 else output, ids, name="prediction")
+        """What a reader must know about how the pipeline was fitted."""
+        if count := self.preprocessing.featuriser_.variables_left_out_:
+            unused = f"{count:,} rarer variables are past features.max_variables, and unused."
+            return [unused, *self.task.notices]
+        return self.task.notices
 
 
-def prediction_table(predicted: Predictions) -> pd.DataFrame:
-    """`prediction`; among several classes that is the likeliest, before each one's probability."""
-    if isinstance(predicted, pd.Series):
-        return predicted.to_frame("prediction")
-    table = predicted.add_prefix(PROBABILITY)
-    table.insert(0, "prediction", predicted.idxmax(axis="columns"))
-    return table
+def takes_gaps(model: Any) -> bool:
+    """Whether a model can be given gaps. A pipeline can if any of its steps might fill them."""
+    if not isinstance(model, SklearnPipeline):
+        return get_tags(model).input_tags.allow_nan
+    homes = [type(step).__module__ for _, step in model.steps[:-1] if step != "passthrough"]
+    fillers = ("sklearn.impute", "sklearn.compose", "sklearn.pipeline")
+    may_fill = any(home.startswith(fillers) or not home.startswith("sklearn.") for home in homes)
+    return may_fill or takes_gaps(model[-1])
+
+
+def _check_parts(features: Featuriser, imputer: Any, model: Any) -> None:
+    if not isinstance(features, Featuriser):
+        raise LacunaError(
+            f"features must be the name of a choice or a Featuriser, not {features!r}"
+        )
+    for part in filter(lambda part: part is not None, (model, imputer)):
+        if isinstance(part, type):
+            raise LacunaError(f"{part.__name__} is a class; give an instance, {part.__name__}()")
+        if not isinstance(part, Estimator):
+            raise LacunaError(f"{type(part).__name__} is not a scikit-learn estimator")
+    if imputer is not None and not hasattr(imputer, "transform"):
+        raise LacunaError(f"{type(imputer).__name__} is no imputer, since it has no transform")
+    if isinstance(model, GivesOddsRatios) and (features.severity or features.mark_gaps):
+        raise MismatchError(
+            "features.severity and features.mark_gaps repeat other terms, which would spoil "
+            "the odds ratios, so both must be false",
+            "features",
+        )
+
+
+@contextmanager
+def _refusing_for(model: Any) -> Iterator[None]:
+    """Another package's complaint about its input, with what the user must know to mend it."""
+    try:
+        yield
+    except ValueError as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise LacunaError(
+            f"{type(model).__name__} could not be fitted: {cause.rstrip('.')}. It is given an "
+            "array of standardised numbers and one-hot categories, without column names"
+        ) from error

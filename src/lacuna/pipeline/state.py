@@ -3,7 +3,7 @@
 import hashlib
 import importlib
 import json
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, is_dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 
 
@@ -22,35 +23,62 @@ class UnstorableError(LacunaError):
     """A value, such as another package's estimator, that has no form as arrays and JSON."""
 
 
-# How another package's object becomes bytes, and comes back.
-Dump = Callable[[Any], bytes]
-Load = Callable[[bytes], Any]
+def attributes_of(value: Any) -> dict[str, Any]:
+    """An object's attributes, apart from those that it computes when they are first needed."""
+    return {
+        key: item
+        for key, item in sorted(vars(value).items())
+        if not isinstance(getattr(type(value), key, None), cached_property)
+    }
+
+
+class Codec:
+    """How objects are named in stored state. This one goes by the names in Lacuna's source.
+
+    That suits the cache and fingerprints, but a saved model must outlive those names.
+
+    Attributes:
+        shares_arrays: Whether an array that is held in two places is stored once. A fingerprint
+            must not depend on what is shared.
+    """
+
+    shares_arrays = False
+
+    def take_apart(self, value: Any) -> tuple[str, Any]:
+        """A name for an object, and the content from which `build` can make it again."""
+        name = f"{type(value).__module__}:{type(value).__qualname__}"
+        _lacuna_class(name)
+        return name, attributes_of(value)
+
+    def build(self, name: str, content: Any) -> Any:
+        """The object that `take_apart` described."""
+        instance: Any = object.__new__(_lacuna_class(name))
+        vars(instance).update(content)
+        return instance
 
 
 @dataclass
 class _Arrays:
-    """With `dump`, an array that is held in two places is kept once. A fingerprint has no `dump`,
-    as it must not depend on what is shared."""
-
-    dump: Dump | None
+    codec: Codec
     kept: list[np.ndarray] = field(default_factory=list)
     positions: dict[int, int] = field(default_factory=dict)
 
     def position(self, array: np.ndarray) -> int:
-        if self.dump is None or id(array) not in self.positions:
+        if not self.codec.shares_arrays or id(array) not in self.positions:
             self.positions[id(array)] = len(self.kept)
             self.kept.append(array)
         return self.positions[id(array)]
 
 
-def to_state(value: Any, dump: Dump | None = None) -> tuple[str, list[np.ndarray]]:
+def to_state(value: Any, codec: Codec | None = None) -> tuple[str, list[np.ndarray]]:
     """A JSON document, and the arrays that it refers to by position."""
-    arrays = _Arrays(dump)
+    arrays = _Arrays(codec or Codec())
     return json.dumps(_encode(value, arrays)), arrays.kept
 
 
-def from_state(document: str, arrays: list[np.ndarray], load: Load | None = None) -> Any:
-    return _decode(json.loads(document), arrays, load)
+def from_state(document: str, arrays: list[np.ndarray], codec: Codec | None = None) -> Any:
+    """The value that `to_state` described."""
+    return _decode(json.loads(document), arrays, codec or Codec())
 
 
 def fingerprint(value: Any) -> str:
@@ -63,15 +91,24 @@ def fingerprint(value: Any) -> str:
     return digest.hexdigest()
 
 
-def write_state(value: Any, file: IO[bytes], dump: Dump | None = None) -> None:
-    document, arrays = to_state(value, dump)
+def data_fingerprint(cohorts: Iterable[Cohort]) -> str:
+    """A hash of the cohorts' tables. What a reader said of them, such as a notice, is no part."""
+    return fingerprint(
+        [[c.episodes, c.descriptors, c.outcomes, c.groups, c.events, c.notes] for c in cohorts]
+    )
+
+
+def write_state(value: Any, file: IO[bytes], codec: Codec | None = None) -> None:
+    """Write a value as one NumPy archive."""
+    document, arrays = to_state(value, codec)
     np.savez(file, np.frombuffer(document.encode(), np.uint8), *arrays, allow_pickle=False)
 
 
-def read_state(path: Path, load: Load | None = None) -> Any:
+def read_state(path: Path, codec: Codec | None = None) -> Any:
+    """Read what `write_state` wrote."""
     with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         document, *arrays = (stored[f"arr_{position}"] for position in range(len(stored)))
-    return from_state(document.tobytes().decode(), arrays, load)
+    return from_state(document.tobytes().decode(), arrays, codec)
 
 
 def _encode(value: Any, arrays: _Arrays) -> Any:
@@ -109,16 +146,7 @@ def _encode(value: Any, arrays: _Arrays) -> Any:
         case pd.DataFrame():
             columns = [[name, _values(column), str(column.dtype)] for name, column in value.items()]
             return {"frame": each(columns, value.index)}
-    name = f"{type(value).__module__}:{type(value).__qualname__}"
-    if arrays.dump and not name.startswith("lacuna."):
-        return {"other": each(np.frombuffer(arrays.dump(value), np.uint8))}
-    owner = _lacuna_class(name)
-    attributes = {
-        key: item
-        for key, item in sorted(vars(value).items())
-        if not isinstance(getattr(owner, key, None), cached_property)
-    }
-    return {"object": each(name, attributes)}
+    return {"object": each(*arrays.codec.take_apart(value))}
 
 
 def _values(column: pd.Series | pd.Index) -> Any:
@@ -138,13 +166,13 @@ def _text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return gaps, starts - starts[0], np.frombuffer(content, np.uint8)[starts[0] : starts[-1]]
 
 
-def _decode(node: Any, arrays: list[np.ndarray], load: Load | None) -> Any:
+def _decode(node: Any, arrays: list[np.ndarray], codec: Codec) -> Any:
     if isinstance(node, list):
-        return [_decode(item, arrays, load) for item in node]
+        return [_decode(item, arrays, codec) for item in node]
     if not isinstance(node, dict):
         return node
     [(kind, content)] = node.items()
-    match kind, _decode(content, arrays, load):
+    match kind, _decode(content, arrays, codec):
         case "tuple", items:
             return tuple(items)
         case "dict", pairs:
@@ -168,12 +196,10 @@ def _decode(node: Any, arrays: list[np.ndarray], load: Load | None) -> Any:
         case "frame", [columns, index]:
             series = {name: pd.Series(values, index, dtype) for name, values, dtype in columns}
             return pd.DataFrame(series, index)
-        case "other", [content] if load:
-            return load(content.tobytes())
-        case "object", [name, attributes]:
-            instance: Any = object.__new__(_lacuna_class(name))
-            vars(instance).update(attributes)
-            return instance
+        case "object", [name, content]:
+            return codec.build(name, content)
+        case "other", [content]:  # as format 1 held another package's object
+            return codec.build("other", content)
     raise LacunaError(f"stored state holds an unknown kind of value, {kind!r}")
 
 

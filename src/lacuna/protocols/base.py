@@ -12,31 +12,32 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.limits import Repeats
 from lacuna.core.parameters import Name, Seed
 from lacuna.core.progress import Stopwatch, track
-from lacuna.core.splits import Outcome
 from lacuna.evaluation.breakdown import subgroups
-from lacuna.evaluation.description import KNOWN_OUTCOME
-from lacuna.evaluation.giveaways import by_public_name, find_giveaways, refuse_giveaways
 from lacuna.evaluation.intervals import Bootstrap
+from lacuna.inspection.description import KNOWN_OUTCOME
+from lacuna.inspection.giveaways import by_public_name, find_giveaways, refuse_giveaways
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.contributions import contributions
 from lacuna.pipeline.odds import odds_ratios
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.protocols.external import joined
-from lacuna.protocols.fold import Division, Fold, fit_fold, validation_scores
+from lacuna.protocols.fold import Division, Fold, tuning_scores
 from lacuna.protocols.pooling import Design, pool
 from lacuna.protocols.result import Result
 from lacuna.protocols.sides import TIME, with_split_key
 from lacuna.scoring.model import Model
 from lacuna.sources.base import Source
-from lacuna.tasks.base import Task, outcome_of
+from lacuna.targets import Target
+from lacuna.tasks.base import Task
 
 _ROWS_TO_EXPLAIN = 400
 
 
 @dataclass(kw_only=True)
 class SplitProtocol(ABC):
-    """`seed` decides the split and the bootstrap, and nothing about the model.
+    """A way to split the patients, fit on one side and score the other.
 
+    `seed` decides the split and the bootstrap, and nothing about the model.
     Splits never look at a label's value, so no held-out label can move a prediction.
 
     Args:
@@ -51,7 +52,7 @@ class SplitProtocol(ABC):
 
     @abstractmethod
     def held_out(
-        self, cohort: Cohort, key: pd.Series, labelled: np.ndarray, outcome: Outcome
+        self, cohort: Cohort, key: pd.Series, labelled: np.ndarray, target: Target
     ) -> list[np.ndarray]:
         """For each split, which episodes are on its held-out side. `key` is what to split by."""
 
@@ -65,8 +66,9 @@ class SplitProtocol(ABC):
         keep_model: bool = False,
         source: Source | None = None,
     ) -> Result:
-        """With `keep_model`, the result has the fitted model; after folds, one of all episodes.
+        """Fit and score the pipeline on each of the protocol's splits.
 
+        With `keep_model`, the result has the fitted model; after folds, one of all episodes.
         The cohort's `source` says which of the predictors that give the label away may be used.
         """
         design = self._design(pipeline, cohort, external, source)
@@ -77,7 +79,7 @@ class SplitProtocol(ABC):
         groups = subgroups(design.cohort.descriptors.assign(**sides).loc[ids], names)
         folds = []
         for each in track(divisions, "Folds") if len(divisions) > 1 else divisions:
-            blocks = _represent(pipeline, design, each, cache, clock)
+            blocks = _preprocess(pipeline, design, each, cache, clock)
             folds.append(self._fit(pipeline, design, each, blocks, clock))
         with clock.stage("evaluation"):
             patients = design.cohort.patients.loc[ids].to_numpy()
@@ -99,18 +101,16 @@ class SplitProtocol(ABC):
         external: Cohort | None = None,
         source: Source | None = None,
     ) -> dict[str, float]:
-        """The head's cross-validation within the training rows. Nothing held out is scored."""
+        """The scores from tuning within the training rows. Nothing held out is scored."""
         design = self._design(pipeline, cohort, external, source)
         [division] = design.divisions
         blocks, known = (
-            _represent(pipeline, design, division, cache, clock),
+            _preprocess(pipeline, design, division, cache, clock),
             design.labels.loc[division.labelled],
         )
         with clock.stage("head"):
-            out_of_fold = pipeline.fit_head(blocks, known, design.cohort.patients)
-        scores = validation_scores(
-            pipeline, known, out_of_fold, design.cohort.patients, design.outcome
-        )
+            out_of_fold = pipeline.fit_model(blocks, known, design.cohort.patients)
+        scores = tuning_scores(pipeline, known, out_of_fold, design.cohort.patients)
         if not scores:
             raise LacunaError("no tuning fold has two outcomes to rank; give the model fewer folds")
         return scores
@@ -119,7 +119,7 @@ class SplitProtocol(ABC):
         self, pipeline: Pipeline, cohort: Cohort, external: Cohort | None, source: Source | None
     ) -> Design:
         task = pipeline.task
-        if edges := pipeline.representation.given_edges:
+        if edges := pipeline.preprocessing.given_edges:
             edges.check_ids(cohort.ids)
         cohort = task.eligible(cohort)
         key, external_attrition = cohort.patients, {}
@@ -131,18 +131,22 @@ class SplitProtocol(ABC):
         if external is not None:
             external = task.eligible(external)
             external_attrition, cohort = _attrition(task, external), joined(cohort, external)
-        labels = task.labels(cohort)
-        outcome = outcome_of(task, labels)
-        divisions = self._divisions(cohort, key, labels, outcome)
-        by = None if self.by is None else key
-        found = find_giveaways(task.observed(cohort), labels.loc[divisions[0].labelled])
+        samples, observed, labels = task.samples(cohort), task.observed(cohort), task.labels(cohort)
+        target = task.target(labels)
+        pipeline.aim_at(task.outcome or target.name)
+        cohort = samples.as_cohort(cohort)
+        key = cohort.patients if self.by is None else samples.spread(key)
+        divisions = self._divisions(cohort, key, labels, target)
+        found = find_giveaways(observed, labels.loc[divisions[0].labelled])
         if source is not None and source.how_to_drop:
             refuse_giveaways(found, getattr(source, "keep", []), source.how_to_drop)
         return Design(
+            samples,
             cohort,
+            observed,
             labels,
-            outcome,
-            by,
+            target,
+            None if self.by is None else key,
             divisions,
             attrition,
             external_attrition,
@@ -150,7 +154,7 @@ class SplitProtocol(ABC):
         )
 
     def _check(self, design: Design) -> None:
-        if design.outcome == "classes" and design.held_out.nunique() < 2:
+        if not design.target.can_score(design.held_out.to_numpy(), None):
             raise LacunaError(
                 f"the {len(design.held_out)} held-out episodes all have one outcome, so AUROC is "
                 "undefined; protocol=cv scores every episode"
@@ -170,7 +174,7 @@ class SplitProtocol(ABC):
     ) -> Fold:
         test = blocks.take(division.test)
         with clock.stage("head"):
-            fold = fit_fold(pipeline, design.cohort, blocks, design.labels, division.labelled, test)
+            fold = design.fit(pipeline, blocks, division.labelled, test)
         with clock.stage("contributions"):
             order = np.random.default_rng(self.seed).permutation(len(test))
             some = test.take(test.ids[order[: 1 + _ROWS_TO_EXPLAIN // len(design.divisions)]])
@@ -178,10 +182,10 @@ class SplitProtocol(ABC):
         return fold
 
     def _divisions(
-        self, cohort: Cohort, key: pd.Series, labels: pd.Series, outcome: Outcome
+        self, cohort: Cohort, key: pd.Series, labels: pd.Series, target: Target
     ) -> list[Division]:
         labelled, patients, divisions = cohort.ids.isin(labels.index), cohort.patients, []
-        for held_out in self.held_out(cohort, key, labelled, outcome):
+        for held_out in self.held_out(cohort, key, labelled, target):
             train, test = ~held_out, held_out & labelled
             both = (patients.isin(patients[train]) & patients.isin(patients[test])).to_numpy()
             if self.by is None and both.any():
@@ -202,25 +206,28 @@ class SplitProtocol(ABC):
 
 
 def _attrition(task: Task, cohort: Cohort) -> dict[str, int]:
-    return cohort.attrition | {KNOWN_OUTCOME: len(task.labels(cohort))}
+    episode_ids, labelled = task.samples(cohort).table["episode_id"], task.labels(cohort).index
+    if not labelled.isin(episode_ids.index).all():
+        raise LacunaError("the task's labels must be indexed by the ids of its samples")
+    return cohort.attrition | {KNOWN_OUTCOME: episode_ids.loc[labelled].nunique()}
 
 
 def _model(
     pipeline: Pipeline, design: Design, blocks: Blocks, cache: Cache, clock: Stopwatch
 ) -> tuple[Model, Blocks]:
     """`blocks` are those of the last division, to which the pipeline is fitted."""
-    [last, *others], cohort = design.divisions[::-1], design.cohort
+    [last, *others], cohort, observed = design.divisions[::-1], design.cohort, design.observed
     if not others:
-        return Model.of(pipeline, cohort.take(last.train), blocks.take(last.labelled)), blocks
-    blocks = pipeline.represent(cohort, None, cache, clock)
+        training = observed.take(last.train), blocks.take(last.labelled)
+        return Model.of(pipeline, cohort, *training), blocks
+    blocks = pipeline.preprocessing.fit_transform(observed, None, cache, clock)
     with clock.stage("head"):
-        pipeline.fit_head(blocks, design.labels, cohort.patients)
-    return Model.of(pipeline, cohort, blocks.take(design.labels.index)), blocks
+        pipeline.fit_model(blocks, design.labels, cohort.patients)
+    return Model.of(pipeline, cohort, observed, blocks.take(design.labels.index)), blocks
 
 
-def _represent(
+def _preprocess(
     pipeline: Pipeline, design: Design, division: Division, cache: Cache, clock: Stopwatch
 ) -> Blocks:
-    pipeline.aim_at(design.outcome)
-    train, test = map(design.cohort.take, (division.train, division.held_out))
-    return pipeline.represent(train, test, cache, clock)
+    train, test = map(design.observed.take, (division.train, division.held_out))
+    return pipeline.preprocessing.fit_transform(train, test, cache, clock)

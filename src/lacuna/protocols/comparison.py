@@ -19,9 +19,10 @@ _COLUMNS = ["first", "second", "labels", "difference", "low", "high", "p"]
 
 @dataclass(eq=False)
 class Comparison:
-    """`tests` has a row for each pair of runs and number of `labels`.
+    """Runs that scored the same episodes, and the tests of their differences.
 
-    Its `difference` is the `first` run's `metric` less the `second`'s, with 95% limits `low` and
+    `tests` has a row for each pair of runs and number of `labels`.
+    Its `difference` is the `first` run's `metric` minus the `second`'s, with 95% limits `low` and
     `high`. `adjusted_p` is `p` after Benjamini and Hochberg's correction over all the rows, and
     `better` names the run that wins at 0.05, if one does.
     """
@@ -32,11 +33,11 @@ class Comparison:
 
 
 def compare(runs: dict[str, Result]) -> Comparison:
-    """With all labels, by a bootstrap of patients; on learning curves, by a t-test over draws."""
+    """Test each pair: by a bootstrap of patients, and on learning curves by a paired t-test."""
     _check(runs)
     sample = next(iter(runs.values()))
     metric, bootstrap = sample.main_metric, sample.bootstrap(_DRAWS)
-    scores = {n: bootstrap.main_metric(run.outcome, *run.arrays()) for n, run in runs.items()}
+    scores = {n: run.target.resampled(*run.arrays(), bootstrap) for n, run in runs.items()}
     rows = []
     for first, second in combinations(runs, 2):
         gain = scores[first] - scores[second]
@@ -73,7 +74,16 @@ def _check(runs: dict[str, Result]) -> None:
         )
     (name, first), *others = runs.items()
     for other, run in others:
-        if run.data_fingerprint != first.data_fingerprint:
+        if run.format_version != first.format_version:  # so their fingerprints differ in kind
+            if not _scored_alike(first, run):
+                raise LacunaError(f"'{name}' and '{other}' have different labels or splits")
+        elif run.data_fingerprint != first.data_fingerprint:
             raise LacunaError(f"'{name}' and '{other}' ran on different data")
-        if run.split_fingerprint != first.split_fingerprint:
+        elif run.split_fingerprint != first.split_fingerprint:
             raise LacunaError(f"'{name}' and '{other}' have different labels or splits")
+
+
+def _scored_alike(first: Result, second: Result) -> bool:
+    """Whether two runs had as many training labels, and the same held-out episodes and labels."""
+    rows = [run.predictions[["episode_id", "label"]] for run in (first, second)]
+    return first.n == second.n and rows[0].equals(rows[1])

@@ -7,20 +7,18 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.blocks import Blocks
-from lacuna.core.cohort import Cohort
-from lacuna.core.splits import Outcome, fold_numbers
-from lacuna.evaluation.metrics import main_metric, score
-from lacuna.evaluation.roc import thresholds
-from lacuna.pipeline.pipeline import Pipeline, Predictions
-from lacuna.tasks.base import outcome_of
+from lacuna.core.splits import fold_numbers
+from lacuna.pipeline.pipeline import Pipeline
+from lacuna.targets import Predictions, Target
 
 
 @dataclass
 class Division:
-    """All of `train` serves the label-free stages, and its `labelled` part the head too.
+    """The ids on each side of one split.
 
-    Likewise all of `held_out` is represented, so that tasks can share that work, and its labelled
-    part, `test`, is scored.
+    All of `train` serves the preprocessing, and its `labelled` part the model too. Likewise all of
+    `held_out` is preprocessed, so that tasks can share that work, and its labelled part, `test`,
+    is scored.
     """
 
     train: pd.Index
@@ -32,9 +30,11 @@ class Division:
 
 @dataclass
 class Fold:
+    """What fitting on one division gave; `Result` describes the fields of the same names."""
+
     predictions: Predictions
     validation: dict[str, float]
-    constants: Predictions
+    baseline: Predictions
     held_out: dict[str, float]
     thresholds: dict[str, float]  # for a yes-or-no outcome, from the training rows
     unlinked: dict[str, float]
@@ -47,53 +47,34 @@ class Fold:
 
 def fit_fold(
     pipeline: Pipeline,
-    cohort: Cohort,
+    target: Target,
     blocks: Blocks,
     labels: pd.Series,
+    patients: pd.Series,
     known: pd.Index,
     test: Blocks,
 ) -> Fold:
-    """Fit the head on the `known` rows of `blocks`, and predict `test`."""
-    outcome, given = outcome_of(pipeline.task, labels), labels.loc[known]
-    out_of_fold = pipeline.fit_head(blocks, given, cohort.patients)
-    predicted = pipeline.predict_rows(test)
-    if isinstance(predicted, pd.DataFrame):
-        # A class that training never saw has no chance.
-        predicted = predicted.reindex(columns=sorted(labels.unique()), fill_value=0.0)
-        constant = (
-            (predicted * 0).add(given.value_counts(normalize=True)).fillna(0)[predicted.columns]
-        )
-    else:
-        constant = predicted * 0 + (given.mean() if outcome == "classes" else given.median())
-    is_binary = outcome == "classes" and predicted.ndim == 1
+    """Fit the model on the `known` rows of `blocks`, and predict `test`."""
+    given = labels.loc[known]
+    out_of_fold = pipeline.fit_model(blocks, given, patients)
+    predicted = target.aligned(pipeline.predict_rows(test))
     return Fold(
         predictions=predicted,
-        validation=validation_scores(pipeline, given, out_of_fold, cohort.patients, outcome),
-        constants=constant,
-        held_out=score(outcome, *as_arrays(labels.loc[test.ids], predicted)),
-        thresholds=thresholds(*as_arrays(given, out_of_fold)) if is_binary else {},
-        unlinked=pipeline.representation.unlinked_,
+        validation=tuning_scores(pipeline, given, out_of_fold, patients),
+        baseline=target.baseline(given, test.ids),
+        held_out=target.evaluate(*target.arrays(labels.loc[test.ids], predicted)),
+        thresholds=target.thresholds(*target.arrays(given, out_of_fold)),
+        unlinked=pipeline.unlinked(),
         chosen=pipeline.chosen(),
         curves=pipeline.curves(),
         selected=pipeline.selected(blocks),
     )
 
 
-def validation_scores(
-    pipeline: Pipeline,
-    labels: pd.Series,
-    out_of_fold: Predictions,
-    patients: pd.Series,
-    outcome: Outcome,
+def tuning_scores(
+    pipeline: Pipeline, labels: pd.Series, out_of_fold: Predictions, patients: pd.Series
 ) -> dict[str, float]:
-    """The scores of what `fit_head` returned, or none if no tuning fold has two classes to rank."""
-    folds = fold_numbers(pipeline.tuning_splits(labels, patients))
-    scores = score(outcome, *as_arrays(labels, out_of_fold), folds)
-    return {} if np.isnan(scores[main_metric(scores)]) else scores
-
-
-def as_arrays(labels: pd.Series, predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:
-    """As the metrics take them: among several classes, a label is its column's position."""
-    if isinstance(predictions, pd.DataFrame):
-        return predictions.columns.get_indexer(pd.Index(labels)), predictions.to_numpy(float)
-    return labels.to_numpy(float), predictions.to_numpy(float)
+    """The scores of what `fit_model` returned, or none if the main one is undefined."""
+    target, folds = pipeline.target_, fold_numbers(pipeline.tuning_splits(labels, patients))
+    scores = target.evaluate(*target.arrays(labels, out_of_fold), folds)
+    return {} if np.isnan(scores[target.main_metric]) else scores

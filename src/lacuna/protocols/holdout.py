@@ -8,9 +8,10 @@ import pandas as pd
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Cell, Fraction
-from lacuna.core.splits import Outcome, holdout_by_patient
+from lacuna.core.splits import holdout_by_patient
 from lacuna.protocols.base import SplitProtocol
 from lacuna.protocols.sides import TIME, as_level, latest
+from lacuna.targets import Target
 
 _FEW_LEVELS = 5  # a column with fewer may well say train and test, so chance must not choose
 
@@ -31,7 +32,7 @@ class Holdout(SplitProtocol):
             raise LacunaError("test lists values of a column; name that with protocol.by=COLUMN")
 
     def held_out(
-        self, cohort: Cohort, key: pd.Series, labelled: np.ndarray, outcome: Outcome
+        self, cohort: Cohort, key: pd.Series, labelled: np.ndarray, target: Target
     ) -> list[np.ndarray]:
         if self.by is None and "held_out" in cohort.episodes:
             return [cohort.episodes["held_out"].to_numpy(bool)]

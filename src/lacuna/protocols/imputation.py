@@ -26,7 +26,7 @@ _EXAMPLE_GAPS, _EXAMPLE_DRAWS = 6, 4000
 
 @dataclass(kw_only=True)
 class ImputationStudy:
-    """Uses the source's own split, or else folds by patient. It sees no label.
+    """Tests an imputer on the source's own split, or else on folds by patient. It sees no label.
 
     Numeric columns with more than two values are hidden and scored; the others only inform.
 
@@ -53,18 +53,18 @@ class ImputationStudy:
         keep_model: bool = False,
         source: Source | None = None,
     ) -> ImputationResult:
-        """It predicts no outcome, so there is no model to keep and no label to give away."""
+        """Hide cells and score their fills. No outcome is predicted, so no model is kept."""
         cohort = pipeline.task.eligible(cohort)
         with clock.stage("features"):
             observed = pipeline.task.observed(cohort)
             common = ~observed.events["variable"].isin(observed.rare_variables())
             observed = replace(observed, events=observed.events[common])
-            table = self._chosen(feature_table(pipeline.representation.featuriser, observed))
+            table = self._chosen(feature_table(pipeline.preprocessing.featuriser, observed))
         splits, rng = self._splits(cohort), np.random.default_rng(self.seed)
         trials, sums, cells = self._trials(), [], []
         for train, test in track(splits, "Folds"):
             with clock.stage("imputer"):
-                imputer = TableImputer(pipeline.representation.imputer).fit(table.iloc[train])
+                imputer = TableImputer(pipeline.preprocessing.imputer).fit(table.iloc[train])
             with clock.stage("evaluation"):
                 fold = _Fold(imputer, table.iloc[train], table.iloc[test])
                 for share, repeat in track(trials, "Hiding cells"):

@@ -13,7 +13,7 @@ from lacuna.core.progress import Stopwatch, track
 from lacuna.core.splits import stratified_sample
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.pipeline.state import fingerprint
-from lacuna.protocols.fold import Division, Fold, fit_fold
+from lacuna.protocols.fold import Division, Fold
 from lacuna.protocols.holdout import Holdout
 from lacuna.protocols.pooling import Design
 
@@ -22,10 +22,10 @@ _FIRST_SIZE, _LEAST_SIZE = 50, 10
 
 @dataclass(kw_only=True)
 class LearningCurve(Holdout):
-    """A holdout run, and before it a fit of the head on each subsample of the training labels.
+    """A holdout run, and before it a fit of the model on each subsample of the training labels.
 
     A subsample depends on the seed, its size and its number alone, so all models get the same.
-    The label-free stages run once, on all the training episodes.
+    The preprocessing runs once, on all the training episodes.
 
     Args:
         sizes: None doubles from 50 up to half of the training labels.
@@ -64,7 +64,7 @@ class LearningCurve(Holdout):
             blocks.take(division.test),
             [],
         )
-        strata = labels if design.outcome == "classes" else pd.qcut(labels, 10, duplicates="drop")
+        strata = design.target.sampling_strata(labels)
         draws = [
             (size, repeat) for size in self._sizes(len(labels)) for repeat in range(self.repeats)
         ]
@@ -75,7 +75,7 @@ class LearningCurve(Holdout):
                     stratified_sample(pd.factorize(strata, sort=True)[0], size, rng)
                 ]
                 try:
-                    fold = fit_fold(pipeline, design.cohort, blocks, design.labels, known, test)
+                    fold = design.fit(pipeline, blocks, known, test)
                 except LacunaError as error:
                     raise LacunaError(f"with {size} labels, {error}") from None
                 subsamples.append(

@@ -1,38 +1,51 @@
 """From each fold's predictions to one result."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lacuna.core.blocks import Blocks
 from lacuna.core.cohort import SCORE, Cohort
-from lacuna.core.splits import Outcome
+from lacuna.core.samples import Samples
 from lacuna.evaluation.breakdown import gaps, when_observed_and_missing
-from lacuna.evaluation.comparators import beside_scores
 from lacuna.evaluation.intervals import Bootstrap
-from lacuna.evaluation.metrics import score
 from lacuna.evaluation.ranking import Folds
-from lacuna.evaluation.roc import operating_point, roc_curve
-from lacuna.pipeline.pipeline import Pipeline, Predictions, prediction_table
+from lacuna.evaluation.roc import operating_point
+from lacuna.pipeline.pipeline import Pipeline
 from lacuna.pipeline.state import fingerprint
-from lacuna.protocols.fold import Division, Fold, as_arrays
+from lacuna.protocols.fold import Division, Fold, fit_fold
 from lacuna.protocols.result import FOLD, GAP, SUBGROUP, Result, beginning
+from lacuna.targets import Predictions, Target
 
 
 @dataclass
 class Design:
-    """Who is studied, and how they are divided. `key` is what a protocol's `by` names."""
+    """Who is studied, and how they are divided.
 
+    Attributes:
+        cohort: The eligible episodes, with a row for each of the `samples`.
+        observed: What a model may see of them.
+        key: Each one's value of what the protocol's `by` names.
+    """
+
+    samples: Samples
     cohort: Cohort
+    observed: Cohort
     labels: pd.Series
-    outcome: Outcome
+    target: Target
     key: pd.Series | None
     divisions: list[Division]
     attrition: dict[str, int]
     external_attrition: dict[str, int]
     giveaways: dict[str, float]
+
+    def fit(self, pipeline: Pipeline, blocks: Blocks, known: pd.Index, test: Blocks) -> Fold:
+        """Fit the model on the `known` rows of `blocks`, and predict `test`."""
+        patients = self.cohort.patients
+        return fit_fold(pipeline, self.target, blocks, self.labels, patients, known, test)
 
     @property
     def held_out(self) -> pd.Series:
@@ -55,13 +68,13 @@ def pool(
     subgroups: pd.DataFrame,
     bootstrap: Bootstrap,
 ) -> Result:
-    cohort, divisions, outcome = design.cohort, design.divisions, design.outcome
-    truth, observed = design.held_out, pipeline.task.observed(cohort)
+    """The result of a run, from the held-out predictions of all of its folds."""
+    cohort, divisions, target = design.cohort, design.divisions, design.target
+    truth = design.held_out
     predicted = pd.concat(fold.predictions for fold in folds).sort_index()
-    constants = pd.concat(fold.constants for fold in folds).sort_index()
-    arrays, missing = as_arrays(truth, predicted), gaps(observed).loc[truth.index]
-    metrics = score(outcome, *arrays, design.folds)
-    points = _operating_points(folds, truth, bootstrap)
+    baseline = pd.concat(fold.baseline for fold in folds).sort_index()
+    arrays, missing = target.arrays(truth, predicted), gaps(design.observed).loc[truth.index]
+    metrics = target.evaluate(*arrays, design.folds)
     scores = beginning(cohort.outcomes, SCORE).loc[truth.index]
     changes = pd.concat(fold.contributions for fold in folds)
     moves = when_observed_and_missing(changes, missing, cohort.patients)
@@ -72,19 +85,17 @@ def pool(
     ]
     return Result(
         predictions=_prediction_table(design, predicted),
-        episodes=pd.concat(parts, axis="columns").rename_axis("episode_id").reset_index(),
-        outcome=outcome,
-        predicts=pipeline.task.column,
+        episodes=design.samples.identified(pd.concat(parts, axis="columns")).reset_index(),
+        outcome=target.name,
+        predicts=pipeline.task.column or type(pipeline.task).__name__,
         n={"train": _mean_size([d.labelled for d in divisions]), "test": len(truth)},
         unlabelled=_mean_size([d.train.difference(d.labelled) for d in divisions]),
         straddling=round(np.mean([division.straddling for division in divisions])),
         metrics=metrics,
-        intervals=bootstrap.intervals(outcome, *arrays),
+        intervals=target.intervals(*arrays, bootstrap),
         validation=_mean([fold.validation for fold in folds]),
-        constant_baseline=score(outcome, *as_arrays(truth, constants), design.folds),
-        roc=roc_curve(*arrays, bootstrap) if points else {},
-        operating_points=points,
-        comparators=beside_scores(scores, *arrays, bootstrap) if points else {},
+        constant_baseline=target.evaluate(*target.arrays(truth, baseline), design.folds),
+        operating_points=_operating_points(folds, truth, bootstrap),
         within_folds=metrics if len(folds) > 1 else {},
         subsamples=folds[0].subsamples,
         contributions={str(name): row.dropna().to_dict() for name, row in moves.iterrows()},
@@ -98,8 +109,9 @@ def pool(
         giveaways=design.giveaways,
         notices=[*cohort.notices, *pipeline.notices()],
         simulated=cohort.simulated,
-        transductive=pipeline.representation.transductive,
-        split_fingerprint=fingerprint([design.labels.to_frame("label"), divisions]),
+        transductive=pipeline.preprocessing.transductive,
+        split_fingerprint=fingerprint([design.labels.to_frame("label"), *map(astuple, divisions)]),
+        **target.further_results(*arrays, scores, bootstrap),
     )
 
 
@@ -116,13 +128,13 @@ def _operating_points(
 
 
 def _prediction_table(design: Design, predicted: Predictions) -> pd.DataFrame:
-    table = prediction_table(predicted)
+    table = design.target.table(predicted)
     table.insert(0, "label", design.held_out)
     if design.key is not None:
         table["split_by"] = design.key
     if design.folds is not None:
         table[FOLD] = design.folds
-    return table.rename_axis("episode_id").reset_index()
+    return design.samples.identified(table).reset_index()
 
 
 def _mean_size(parts: list[pd.Index]) -> int:

@@ -1,7 +1,9 @@
 """What a run found."""
 
+import html
 import json
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,15 +12,14 @@ import pandas as pd
 
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import atomic_write, write_json
-from lacuna.core.splits import Outcome
 from lacuna.core.spreadsheet import write_csv
-from lacuna.evaluation.description import attrition_table
 from lacuna.evaluation.intervals import Bootstrap
-from lacuna.evaluation.metrics import main_metric
+from lacuna.evaluation.metrics import main_metric, metric_name
 from lacuna.evaluation.ranking import Folds
-from lacuna.pipeline.pipeline import PROBABILITY
-from lacuna.protocols.fold import as_arrays
+from lacuna.inspection.description import SIMULATED, attrition_table
+from lacuna.inspection.giveaways import about_giveaways
 from lacuna.scoring.model import Model
+from lacuna.targets import Target, target_of
 
 FORMAT_VERSION = 2
 RESULT_FILE, REPORT_FILE, FIGURES = "result.json", "report.html", "figures"
@@ -34,18 +35,28 @@ FOLD = "fold"  # the predictions' column
 WITHIN_FOLDS, POOLED = "within folds", "pooled"
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True, repr=False)
 class Result:
-    """All but the `large` fields goes to `result.json`; docs/runs.md describes each field."""
+    """What a run found. In a notebook, it shows its held-out figures and its cautions.
+
+    All but the `large` fields goes to `result.json`; docs/reference/results.md describes each one.
+
+    Attributes:
+        metrics, intervals: Each held-out metric, and its 95% interval.
+        predictions: A row for each held-out prediction, with its label.
+        model: The trained model, which scores new patients.
+    """
 
     large: ClassVar[tuple[str, ...]] = ("predictions", "episodes", "model", "odds_ratios")
 
+    format_version: int = FORMAT_VERSION
     predictions: pd.DataFrame
     episodes: pd.DataFrame = field(default_factory=pd.DataFrame)
     model: Model | None = None
     odds_ratios: pd.DataFrame | None = None
-    outcome: Outcome = "number"
+    outcome: str = "number"
     source: str = ""
+    episode_noun: str = "episodes"
     predicts: str = ""
     n: dict[str, int]
     unlabelled: int = 0
@@ -78,13 +89,56 @@ class Result:
     seconds: dict[str, float] = field(default_factory=dict)
     cached: list[str] = field(default_factory=list)
 
+    def __repr__(self) -> str:
+        return "\n".join([self._headline(), *self.cautions(), self.summary().round(3).to_string()])
+
+    def _repr_html_(self) -> str:
+        lines = [f"<p>{html.escape(line)}</p>" for line in (self._headline(), *self.cautions())]
+        return "".join(lines) + self.summary().to_html(float_format="{:.3f}".format, na_rep="")
+
+    def _headline(self) -> str:
+        sizes = f"{self.n['train']:,} training and {self.n['test']:,} held-out {self.episode_noun}"
+        return f"Run {self.run_id}, on {sizes}."
+
+    def summary(self) -> pd.DataFrame:
+        """Each metric's held-out value and 95% limits, beside tuning's and the baseline's."""
+        limits = pd.DataFrame(self.intervals, ["95% low", "95% high"]).T
+        others = {"tuning": self.validation, "no-skill baseline": self.constant_baseline}
+        table = pd.DataFrame({"held out": self.metrics}).join([limits, pd.DataFrame(others)])
+        return table.rename(index=metric_name)
+
+    def cautions(self) -> list[str]:
+        """What a reader must know before trusting the figures, as sentences."""
+        found = [SIMULATED] if self.simulated else []
+        found += [*about_giveaways(self.giveaways), *self.notices]
+        if self.transductive:
+            found.append("Transductive: the embedding saw held-out episodes, without their labels.")
+        if any(self.unlinked.values()):
+            train, test = self.unlinked["train"], self.unlinked["test"]
+            found.append(
+                f"Episodes with no neighbour: {train:.1%} in training, {test:.1%} held out."
+            )
+        if self.has_pooled_metrics:
+            found.append(
+                "An earlier Lacuna pooled the folds' predictions for this result, so an AUROC may "
+                "be too low and its intervals too narrow. Run it again for figures within folds."
+            )
+        labels = self.predictions["label"].to_numpy()
+        return [*found, *self.target.cautions(labels, self.folds, self.episode_noun)]
+
+    @cached_property
+    def target(self) -> Target:
+        """The kind of outcome that was predicted."""
+        return target_of(self.outcome).suited_to_table(self.predictions)
+
     @property
     def marks(self) -> dict[str, bool]:
-        """They go wherever the figures do."""
+        """Whether the data are simulated and the embedding transductive, for every page and log."""
         return {"simulated": self.simulated, "transductive": self.transductive}
 
     @property
     def is_cross_validated(self) -> bool:
+        """Whether the predictions come from several folds, each with its own model."""
         # Format 1 has no `within_folds` for several classes in folds of one patient.
         return bool(self.within_folds) or any(name.startswith("fold1/") for name in self.curves)
 
@@ -104,6 +158,7 @@ class Result:
 
     @property
     def main_metric(self) -> str:
+        """The name of the metric by which runs are compared."""
         return main_metric(self.metrics)
 
     @property
@@ -115,34 +170,33 @@ class Result:
         ]
 
     def by_subsample(self) -> pd.Series:
+        """The main metric of each of a learning curve's subsamples."""
         keys = pd.DataFrame(self.subsamples, columns=["size", "repeat", "fingerprint"])
         scores = [subsample["metrics"][self.main_metric] for subsample in self.subsamples]
         return pd.Series(scores, pd.MultiIndex.from_frame(keys), float)
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """The labels and predictions, as the metrics take them."""
-        chances = beginning(self.predictions, PROBABILITY)
-        predicted = self.predictions["prediction"] if chances.empty else chances
-        return as_arrays(self.predictions["label"], predicted)
-
-    @property
-    def classes(self) -> list[str]:
-        """Where there are more than two."""
-        return list(beginning(self.predictions, PROBABILITY))
+        predicted = self.target.from_table(self.predictions)
+        return self.target.arrays(self.predictions["label"], predicted)
 
     @property
     def patients(self) -> pd.Series:
+        """The patient of each prediction."""
         return self.episodes["patient_id"]
 
     @property
     def subgroups(self) -> pd.DataFrame:
+        """Each prediction's level of each descriptor that the report breaks results down by."""
         return beginning(self.episodes, SUBGROUP)
 
     @property
     def gaps(self) -> pd.DataFrame:
+        """For each prediction and predictor, whether that was missing."""
         return beginning(self.episodes, GAP)
 
     def write(self, folder: Path) -> None:
+        """Write the tables into a run's folder, and then `result.json`."""
         for name, table in zip(ROW_FILES, (self.predictions, self.episodes), strict=True):
             if not table.empty:
                 with atomic_write(folder / name) as partial:
@@ -155,15 +209,16 @@ class Result:
         self.write_summary(folder)  # last, so that it exists only with the files above
 
     def write_summary(self, folder: Path) -> None:
+        """Write `result.json`."""
         summary = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in self.large}
         curve = {"curve": self.curve} if self.subsamples else {}
-        write_json(folder / RESULT_FILE, {"format_version": FORMAT_VERSION, **summary, **curve})
+        write_json(folder / RESULT_FILE, summary | curve)
 
     @staticmethod
     def read(folder: Path) -> "Result":
         """The result of a run that predicted an outcome."""
         stored = json.loads((folder / RESULT_FILE).read_text())
-        if stored.pop("format_version") > FORMAT_VERSION:
+        if stored["format_version"] > FORMAT_VERSION:
             raise LacunaError(f"run {stored['run_id']} was written by a newer Lacuna")
         if not stored.get("split_fingerprint"):
             raise LacunaError(f"run {stored['run_id']} has no predictions of an outcome to compare")
@@ -179,5 +234,6 @@ def figure_files(folder: Path) -> list[Path]:
 
 
 def beginning(table: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    """The columns whose names begin with `prefix`, without it."""
     own = table[[name for name in table if name.startswith(prefix)]]
     return own.rename(columns=lambda name: name.removeprefix(prefix))

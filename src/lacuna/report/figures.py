@@ -1,6 +1,6 @@
 """The figures of one run, or of several on the same episodes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from lacuna.core.privacy import LEAST_PATIENTS
-from lacuna.evaluation.curves import calibration, net_benefit, precision_recall
+from lacuna.evaluation.curves import net_benefit, precision_recall
+from lacuna.evaluation.metrics import metric_name
 from lacuna.evaluation.roc import RATES, sensitivities
 from lacuna.protocols.result import Result
 from lacuna.report import tables
-from lacuna.report.cautions import metric_name
 from lacuna.report.style import legend, new_figure
 from lacuna.report.tables import Runs
 
@@ -34,42 +34,47 @@ class Series:
 def draw(runs: Runs) -> Iterator[tuple[str, Figure]]:
     """Each figure that these runs have the data for, under its file's name."""
     sample, series = next(iter(runs.values())), _series(runs)
-    drawers: dict[str, Callable[[Axes, list[Series]], None]] = {"calibration": _calibration}
-    if sample.outcome == "classes":
-        drawers = {"roc": _roc, "precision_recall": _precision_recall} | drawers
-    if sample.roc:
-        drawers["decision"] = _decision
-    for name, drawer in drawers.items() if series else ():
+    drawers = {
+        "roc": _roc,
+        "precision_recall": _precision_recall,
+        "calibration": _calibration,
+        "decision": _decision,
+    }
+    for name in sample.target.figures if series else ():
         figure, axes = new_figure()
-        drawer(axes, series)
+        drawers[name](axes, series)
         yield name, figure
     if curves := {name: run for name, run in runs.items() if run.subsamples}:
         yield "learning_curve", _learning_curve(curves)
     if len(next(iter((by_count := tables.by_number_of_gaps(runs)).values()))) > 1:
-        yield "error_by_gaps", _error_by_gaps(by_count, tables.error_name(sample))
+        yield "error_by_gaps", _error_by_gaps(by_count, sample.target.error_name)
     if len(next(iter((by_variable := tables.by_missing_variable(runs)).values()))):
-        yield "error_by_variable", _observed_and_missing(by_variable, tables.error_name(sample))
+        yield "error_by_variable", _observed_and_missing(by_variable, sample.target.error_name)
     moves = {name: _contributions(run) for name, run in runs.items()}
     order = pd.concat(moves.values()).max(axis="columns").groupby(level=0).mean().dropna()
     if len(order := order.sort_values(ascending=False).index):
-        unit = {"classes": ", percentage points", "duration": ", days"}.get(sample.outcome, "")
         moves = {name: table.reindex(order) for name, table in moves.items()}
-        yield "contributions", _observed_and_missing(moves, f"Mean change{unit}")
+        yield (
+            "contributions",
+            _observed_and_missing(moves, f"Mean change{sample.target.change_unit}"),
+        )
 
 
 def _series(runs: Runs) -> list[Series]:
-    sample = next(iter(runs.values()))
-    if not sample.classes:
-        return [Series(name, *run.arrays(), run) for name, run in runs.items()]
-    labels, chances = sample.arrays()
-    sizes = sample.patients.groupby(labels).nunique()
-    present = sizes.index[sizes >= LEAST_PATIENTS] if len(runs) == 1 else ()
-    return [Series(sample.classes[k], (labels == k) * 1.0, chances[:, k], sample) for k in present]
+    """A line for each run. Where a run has several lines, they are drawn only if it is alone."""
+    found = []
+    for name, run in runs.items():
+        for line, (labels, predicted) in run.target.curves(*run.arrays()).items():
+            if not line or (
+                len(runs) == 1 and run.patients[labels > 0].nunique() >= LEAST_PATIENTS
+            ):
+                found.append(Series(line or name, labels, predicted, run))
+    return found
 
 
 def _contributions(run: Result) -> pd.DataFrame:
     table = pd.DataFrame(run.contributions, ["observed", "missing"], dtype=float).T
-    return table * (100 if run.outcome == "classes" else 1)
+    return table * run.target.change_factor
 
 
 def _roc(axes: Axes, series: list[Series]) -> None:
@@ -100,17 +105,14 @@ def _precision_recall(axes: Axes, series: list[Series]) -> None:
 
 
 def _calibration(axes: Axes, series: list[Series]) -> None:
-    outcome = series[0].run.outcome
+    target = series[0].run.target
     for each in series:
-        bins = calibration(
-            each.labels, each.predicted, each.run.patients.to_numpy(), outcome == "classes"
-        )
+        bins = target.calibration(each.labels, each.predicted, each.run.patients.to_numpy())
         [line] = axes.plot(bins["predicted"], bins["observed"], marker="o", markersize=3)
         axes.vlines(bins["predicted"], bins["low"], bins["high"], line.get_color(), alpha=0.4)
     legend(axes, axes.lines, [each.name for each in series])
     axes.axline((each.predicted.mean(),) * 2, slope=1, color="grey", linestyle=":")
-    unit = {"classes": " risk", "duration": " days"}.get(outcome, "")
-    axes.set(xlabel=f"Predicted{unit}", ylabel=f"Observed{unit}, mean")
+    axes.set(xlabel=f"Predicted{target.unit}", ylabel=f"Observed{target.unit}, mean")
 
 
 def _decision(axes: Axes, series: list[Series]) -> None:

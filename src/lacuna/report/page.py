@@ -9,13 +9,13 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lacuna.core.files import write_json, write_text
-from lacuna.evaluation.description import attrition_table
+from lacuna.evaluation.metrics import metric_name
 from lacuna.evaluation.roc import at_fixed_rates
+from lacuna.inspection.description import attrition_table
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ERRORS_FIGURE, ImputationResult
 from lacuna.protocols.result import FIGURES, REPORT_FILE, Result, figure_files
 from lacuna.report import figures, imputation, tables
-from lacuna.report.cautions import cautions, metric_name
 from lacuna.report.style import save, style
 from lacuna.report.tables import Runs
 
@@ -39,7 +39,7 @@ def report_run(result: Result, name: str, folder: Path) -> None:
     with style():
         imputation.draw_figures(result, folder)
     content = {"sample": result, "figure": _inline(folder / ERRORS_FIGURE)}
-    return write_page("imputation", folder / REPORT_FILE, name, list(cautions(result)), **content)
+    return write_page("imputation", folder / REPORT_FILE, name, result.cautions(), **content)
 
 
 def report_comparison(comparison: Comparison, title: str, page: Path, folder: Path) -> None:
@@ -65,7 +65,7 @@ def _report(
         files = {name: save(figure, folder / name, results) for name, figure in figures.draw(runs)}
     owners: dict[str, list[str]] = {}
     for name, run in runs.items():
-        for caution in cautions(run):
+        for caution in run.cautions():
             owners.setdefault(caution, []).append(name)
     notes = [c if len(own) == len(runs) else f"{'; '.join(own)}: {c}" for c, own in owners.items()]
     write_page(

@@ -6,47 +6,35 @@ import pandas as pd
 from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.evaluation.breakdown import when_observed_and_missing
 from lacuna.evaluation.intervals import standard_error
-from lacuna.evaluation.ranking import can_be_ranked
 from lacuna.protocols.result import Result
 
 Runs = dict[str, Result]
 _SUBGROUP_DRAWS, _GAP_BINS, _LEAST_EVENTS = 200, 6, 5
 
 
-def error_name(result: Result) -> str:
-    if result.outcome == "classes":
-        return "Brier score"
-    return "Mean absolute error" + ", days" * (result.outcome == "duration")
-
-
 def errors(result: Result) -> pd.Series:
-    """Each episode's squared error in probability, or its absolute error."""
-    labels, predicted = result.arrays()
-    if predicted.ndim == 2:
-        return pd.Series(np.square(predicted - np.eye(predicted.shape[1])[labels]).sum(axis=1))
-    return pd.Series(np.abs(predicted - labels) ** (2 if result.outcome == "classes" else 1))
+    """How far each held-out prediction was off."""
+    return pd.Series(result.target.row_errors(*result.arrays()))
 
 
 def by_subgroup(runs: Runs) -> list[dict]:
     """Each level's episodes and mean outcome, and each run's main metric and mean prediction."""
     sample, rows = next(iter(runs.values())), []
     patients, arrays = sample.patients.to_numpy(), [r.arrays() for r in runs.values()]
-    labels, is_single = arrays[0][0], arrays[0][1].ndim == 1
+    labels, has_mean = arrays[0][0], bool(sample.target.mean_format)
     everyone = sample.bootstrap(_SUBGROUP_DRAWS)
     for name, levels in sample.subgroups.items():
         for level, own in levels.groupby(levels, observed=True).indices.items():
             if len(set(patients[own])) < LEAST_PATIENTS:
                 continue
             bootstrap, scores = everyone.take(own), []
-            ranked = pd.Series(labels[own][can_be_ranked(labels[own], bootstrap.folds)])
-            others = ranked.value_counts().iloc[1:].sum()  # than those of the commonest class
             for _, predicted in arrays:
-                score = {"predicted": predicted[own].mean() if is_single else None, "value": None}
-                if others >= _LEAST_EVENTS or sample.outcome != "classes":
-                    found = bootstrap.main_metric(sample.outcome, labels[own], predicted[own])
+                score = {"predicted": predicted[own].mean() if has_mean else None, "value": None}
+                if sample.target.can_score(labels[own], bootstrap.folds, _LEAST_EVENTS):
+                    found = sample.target.resampled(labels[own], predicted[own], bootstrap)
                     score |= {"value": found.value, "limits": found.limits}
                 scores.append(score)
-            observed = labels[own].mean() if is_single else None
+            observed = labels[own].mean() if has_mean else None
             rows.append(
                 {"name": name, "level": level, "n": len(own), "observed": observed, "runs": scores}
             )

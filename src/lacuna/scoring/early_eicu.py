@@ -8,9 +8,7 @@ import pandas as pd
 from lacuna.core.errors import LacunaError
 from lacuna.sources.descriptors import EICU_NAMES
 
-_EICU = "lacuna.sources.icu.eicu.Eicu"
-# What a model's settings for reading meant before they had these keys.
-EARLY_READING = {"item_map_version": 1}
+_EICU = "Eicu"
 
 
 def under_early_names(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit, logit, ndtri
+from scipy.special import ndtri
 
 from lacuna.core.blocks import Blocks
 from lacuna.core.schema import CATEGORIES
@@ -16,57 +16,60 @@ from lacuna.pipeline.pipeline import Pipeline
 # Of 199 draws, another falls below the 10th, or above the 190th, with a chance of exactly 5%.
 _DRAWS, _RANK = 199, 10
 _DRAWS_TO_RANK = 600
-_SURE = 1e-12
 _CELLS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
 class Ranges:
-    """`narrowing` has, for each missing predictor, what measuring it should take off the width."""
+    """Each prediction's limits, and how far measuring each missing predictor should narrow them."""
 
     low: np.ndarray
     high: np.ndarray
     narrowing: pd.DataFrame
 
 
-class Gaps:
-    """Numbers are drawn together from the imputer's posterior. A category, which the imputer does
+class GapDraws:
+    """Draws values for some samples' gaps, to see how far each prediction could move.
+
+    Numbers are drawn together from the imputer's posterior. A category, which the imputer does
     not model, is drawn by its shares in training.
 
     Args:
-        blocks: Standardised, as `Representation.standardised` gives them.
+        blocks: Standardised, as `Preprocessing.standardised` gives them.
     """
 
     def __init__(self, pipeline: Pipeline, blocks: Blocks) -> None:
-        self._pipeline, self._blocks, stage = pipeline, blocks, pipeline.representation
+        self._pipeline, self._blocks, stage = pipeline, blocks, pipeline.preprocessing
         self._numbers = blocks.numbers()
         self._missing = getattr(stage.imputer_, "gaps", np.isnan)(self._numbers)
         numeric = Blocks(blocks.ids, blocks.of_kind("numeric"))
-        self._owners = _positions(stage.variables(numeric))
+        self._owners = _positions(numeric.variables)
         categorical = Blocks(blocks.ids, blocks.of_kind("categorical"))
-        self._fields = _positions(stage.variables(categorical))
+        self._fields = _positions(categorical.variables)
         self._unknown = {
             field: blocks.by_name[CATEGORIES].values[:, columns].sum(axis=1) == 0
             for field, columns in self._fields.items()
         }
 
     def ranges(self, predictions: np.ndarray, outputs: np.ndarray, ranked: bool) -> Ranges:
-        """`predictions` are each row's number, and `outputs` their columns in the head's output."""
+        """The 90% range of each prediction, whose column in the model's output is in `outputs`."""
         low, high = predictions.copy(), predictions.copy()
         names = [*self._owners, *self._fields]
         explained = np.full((len(low), len(names) * ranked), np.nan)
         count = _DRAWS_TO_RANK if ranked else _DRAWS
         levels = self._levels(count)
-        imputer: Any = self._pipeline.representation.imputer_
+        imputer: Any = self._pipeline.preprocessing.imputer_
         for rows in self._gappy_rows(count):
             numbers = imputer.posterior(self._numbers[rows]).sample(count)
             drawn = self._outputs(rows, numbers, levels)[:, range(len(rows)), outputs[rows]]
             ordered = np.sort(drawn[:_DRAWS], axis=0)
             limits = ordered[[_RANK - 1, -_RANK]]
-            if self._pipeline.representation.shows_gaps:
-                # Such a head learns that the sick get more tests, which shifts every draw. A gap
+            if any(step.shows_gaps for step in self._pipeline.preprocessing.steps):
+                # Such a model learns that the sick get more tests, which shifts every draw. A gap
                 # that stays a gap brings no shift, so the range must hold without it too.
-                centred = self._moved(limits, ordered[_DRAWS // 2], predictions[rows])
+                centred = self._pipeline.target_.shifted(
+                    limits, ordered[_DRAWS // 2], predictions[rows]
+                )
                 limits = np.vstack([limits, centred])
             low[rows] = np.minimum(low[rows], limits.min(axis=0))
             high[rows] = np.maximum(high[rows], limits.max(axis=0))
@@ -75,23 +78,14 @@ class Gaps:
         narrowing = (high - low)[:, None] * (1 - np.sqrt(1 - explained))
         return Ranges(low, high, pd.DataFrame(narrowing, self._blocks.ids, names * ranked))
 
-    def _moved(self, values: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        """As far as it is from `start` to `end`, on the scale on which the head adds effects."""
-        if self._pipeline.errors_ is None:
-            odds = [logit(each.clip(_SURE, 1 - _SURE)) for each in (values, start, end)]
-            return expit(odds[0] - odds[1] + odds[2])
-        if getattr(self._pipeline.head, "outcome", None) == "duration":
-            return ((1 + values) * (1 + end) / (1 + start) - 1).clip(0)
-        return values - start + end
-
     def _gappy_rows(self, count: int) -> Iterator[np.ndarray]:
         rows = np.flatnonzero(np.any([self._missing.any(axis=1), *self._unknown.values()], axis=0))
-        size = max(1, _CELLS_AT_ONCE // (count * self._pipeline.representation.width_))
+        size = max(1, _CELLS_AT_ONCE // (count * self._pipeline.preprocessing.width_))
         return (rows[start : start + size] for start in range(0, len(rows), size))
 
     def _levels(self, count: int) -> dict[str, np.ndarray]:
         """For each category, the column that each draw gives a row without one."""
-        shares, found = self._pipeline.representation.level_shares_, {}
+        shares, found = self._pipeline.preprocessing.level_shares_, {}
         for seed, (field, columns) in enumerate(self._fields.items()):
             if self._unknown[field].any():
                 chances = shares[columns] / shares[columns].sum()
@@ -113,7 +107,7 @@ class Gaps:
             )
             blocks = blocks.with_values({CATEGORIES: known + drawn})
         pipeline = self._pipeline
-        output = pipeline.output(pipeline.matrix(pipeline.representation.columns(blocks)))
+        output = pipeline.output(pipeline.matrix(pipeline.preprocessing.finished(blocks)))
         return output.reshape(count, len(rows), -1)
 
     def _explained(

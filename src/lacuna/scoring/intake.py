@@ -11,9 +11,10 @@ import pandas as pd
 from lacuna.core.cohort import DROPPED, Cohort
 from lacuna.core.conventions import ColumnKind, Conventions
 from lacuna.core.errors import LacunaError
+from lacuna.core.samples import Samples
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.pipeline.typical import Typical
-from lacuna.scoring.early_eicu import EARLY_READING, under_early_names
+from lacuna.scoring.early_eicu import under_early_names
 from lacuna.scoring.findings import IMPLAUSIBLE_SHARE, Findings, row_warnings
 from lacuna.sources.base import Source, given_paths
 from lacuna.sources.descriptors import in_known_levels, is_icu_database
@@ -43,8 +44,9 @@ class Intake:
     readers: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, pipeline: Pipeline, training: Cohort) -> Self:
-        features, read = pipeline.representation.featuriser_, training.conventions
+    def of(cls, pipeline: Pipeline, training: Cohort, observed: Cohort) -> Self:
+        """What to keep of the `training` cohort, of which the pipeline saw `observed`."""
+        features, read = pipeline.preprocessing.featuriser_, training.conventions
         numbers, categories = features.descriptors_.numbers, features.descriptors_.categories
         plain: dict[str, ColumnKind] = dict.fromkeys(numbers, "numbers")
         plain |= dict.fromkeys(categories, "categories")
@@ -60,7 +62,7 @@ class Intake:
             descriptors={name: read.descriptors.get(name, kind) for name, kind in plain.items()},
             variables=variables,
         )
-        observed, window = pipeline.task.observed(training), pipeline.task.window
+        window = pipeline.task.window
         typical = Typical.of(observed, list(plain), features.variables_)
         early = _last_hours(observed.events).quantile(0.01) / 2 if window.side == "first" else 0
         recordable = [name for name in training.variables if name in read.ranges]
@@ -72,6 +74,7 @@ class Intake:
         )
 
     def learn_from(self, source: Source) -> None:
+        """Keep the source's settings for reading, to read new files of its kind alike."""
         settings = {name: getattr(source, name) for name in source.reading}
         for name, value in settings.items():
             if name.endswith("_path") and value is not None:
@@ -80,13 +83,15 @@ class Intake:
 
     def batches(
         self, pipeline: Pipeline, episodes: Episodes, size: int
-    ) -> Iterator[tuple[Cohort, pd.Series, Findings]]:
-        """What is known of each episode at the prediction time, its warning, and the findings."""
+    ) -> Iterator[tuple[Samples, Cohort, pd.Series, Findings]]:
+        """For each batch: its samples, what is known of them, their warnings, and the findings."""
         for cohort in self._cohorts(pipeline, episodes):
-            if pipeline.representation.given_edges and not cohort.named_patients:
+            if pipeline.preprocessing.given_edges and not cohort.named_patients:
                 raise LacunaError("the model links episodes by their ids, so these need ids")
             for number, batch in enumerate(cohort.batches(size)):
-                yield self._observed(pipeline, replace(batch, implausible={}) if number else batch)
+                batch = replace(batch, implausible={}) if number else batch
+                samples, observed = pipeline.task.samples(batch), pipeline.task.observed(batch)
+                yield samples, *self._checked(pipeline, samples.as_cohort(batch), observed)
 
     def _cohorts(self, pipeline: Pipeline, episodes: Episodes) -> Iterator[Cohort]:
         if isinstance(episodes, Cohort):
@@ -105,14 +110,15 @@ class Intake:
         """The run's way of reading, wherever the user has chosen no other."""
         if not (settings := self.readers.get(reader_name(source))):
             return source
-        settings = EARLY_READING | settings
         own = [n for n in source.reading if n in settings and n not in source.given]
         return replace(source, **{name: settings[name] for name in own})
 
-    def _observed(self, pipeline: Pipeline, cohort: Cohort) -> tuple[Cohort, pd.Series, Findings]:
+    def _checked(
+        self, pipeline: Pipeline, cohort: Cohort, observed: Cohort
+    ) -> tuple[Cohort, pd.Series, Findings]:
         known, window = self.conventions, pipeline.task.window
-        observed = in_terms_of(pipeline.task.observed(cohort), self.recordable)
-        observed = pipeline.representation.featuriser_.in_use(observed)
+        observed = in_terms_of(observed, self.recordable)
+        observed = pipeline.preprocessing.featuriser_.in_use(observed)
         given = observed.descriptors
         if is_icu_database(cohort):
             given = under_early_names(given, known.descriptors, self.readers)
@@ -194,8 +200,8 @@ class Intake:
 
 
 def record_columns(pipeline: Pipeline) -> list[str]:
-    """Those that a data frame of new episodes needs."""
-    features = pipeline.representation.featuriser_
+    """The columns of events and notes that a data frame of new episodes needs."""
+    features = pipeline.preprocessing.featuriser_
     return ["events"] * bool(features.variables_) + ["notes"] * bool(features.note_types_)
 
 
@@ -227,4 +233,5 @@ def _last_hours(events: pd.DataFrame) -> pd.Series:
 
 
 def reader_name(source: Source) -> str:
-    return f"{type(source).__module__}.{type(source).__qualname__}"
+    """The name under which a saved model keeps a source's settings: that of its class."""
+    return type(source).__name__

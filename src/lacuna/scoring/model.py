@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from operator import add
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,24 +15,25 @@ from lacuna.core.cohort import Cohort, refuse_repeats
 from lacuna.core.progress import activity
 from lacuna.pipeline.contributions import column_means, effects
 from lacuna.pipeline.parts import GivesPosterior
-from lacuna.pipeline.pipeline import PROBABILITY, Pipeline, prediction_table
-from lacuna.scoring.gaps import Gaps
+from lacuna.pipeline.pipeline import Pipeline
+from lacuna.scoring.gaps import GapDraws
 from lacuna.scoring.intake import Episodes, Intake, record_columns
 from lacuna.scoring.scores import Scores, in_words
 from lacuna.sources.frames import to_frame
 
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 20_000_000, (100, 4000)
-_OUTCOME_LIMITS = ["outcome_low", "outcome_high"]
 NO_RANGES = "For low and high, a model needs imputer=gplvm and a numeric predictor."
 _thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
 @dataclass(eq=False, repr=False)
 class Model:
-    """An episode's scores never depend on the others that are scored with it.
+    """A trained model that scores new patients. `load_model` and `Result.model` give one.
+
+    An episode's scores never depend on the others that are scored with it.
 
     Attributes:
-        means: Of the head's columns in training.
+        means: The mean of each of the model's columns in training.
         cautions: What holds for all of its predictions.
     """
 
@@ -42,26 +43,28 @@ class Model:
     cautions: list[str] = field(default_factory=list)
     run_id: str = ""
 
+    def __repr__(self) -> str:
+        model = type(self.pipeline.model).__name__
+        return f"<lacuna.Model: {model} for {self.pipeline.task!r}, from run {self.run_id}>"
+
     @classmethod
-    def of(cls, pipeline: Pipeline, training: Cohort, blocks: Blocks) -> Self:
-        """`blocks` are the rows that the pipeline's head has just learned from."""
+    def of(cls, pipeline: Pipeline, source: Cohort, observed: Cohort, blocks: Blocks) -> Self:
+        """The model of a pipeline that has just learned from `observed`, a part of `source`.
+
+        `blocks` are the preprocessed rows whose labels it was given.
+        """
         cautions = {
-            "The model learned from simulated data.": training.simulated,
+            "The model learned from simulated data.": source.simulated,
             "The model was trained transductively, and embeds new episodes in another way, which "
-            "its held-out figures do not measure.": pipeline.representation.transductive,
+            "its held-out figures do not measure.": pipeline.preprocessing.transductive,
         }
-        own = [*filter(cautions.get, cautions), *getattr(pipeline.task, "notices", [])]
-        return cls(pipeline, Intake.of(pipeline, training), column_means(blocks), own)
+        own = [*filter(cautions.get, cautions), *pipeline.task.notices]
+        return cls(pipeline, Intake.of(pipeline, source, observed), column_means(blocks), own)
 
     @property
     def has_ranges(self) -> bool:
-        return isinstance(self.pipeline.representation.imputer_, GivesPosterior)
-
-    @property
-    def further_columns(self) -> list[str]:
-        """Those of its table that come after `high`."""
-        limits = _OUTCOME_LIMITS * (self.pipeline.errors_ is not None)
-        return [*limits, *(PROBABILITY + name for name in self.pipeline.classes)]
+        """Whether it can say how far a prediction's gaps could move it."""
+        return isinstance(self.pipeline.preprocessing.imputer_, GivesPosterior)
 
     def predict(
         self, episodes: Episodes, explain: bool = False, ranges: bool = True
@@ -73,24 +76,24 @@ class Model:
         return scores.table
 
     def score(self, episodes: Episodes, explain: bool = False, ranges: bool = True) -> Scores:
-        """`episodes` is a source such as `Table(path=...)`, a `Cohort`, or a data frame.
+        """The predictions, with their notices and, if explained, each variable's effect.
 
+        `episodes` is a source such as `Table(path=...)`, a `Cohort`, or a data frame.
         Without `ranges`, which take most of the time, `low`, `high` and `measure_next` are empty.
         """
-        size = np.clip(_CELLS_AT_ONCE // self.pipeline.representation.width_, *_ROWS_AT_ONCE)
+        size = np.clip(_CELLS_AT_ONCE // self.pipeline.preprocessing.width_, *_ROWS_AT_ONCE)
         findings, parts = [], []
         # Idle BLAS threads would spin against torch's, and take longer than one patient does.
         with activity("Scoring"), _thread_pools().limit(limits=1, user_api="blas"):
-            for observed, own_warnings, found in self.intake.batches(
+            for samples, observed, own_warnings, found in self.intake.batches(
                 self.pipeline, episodes, int(size)
             ):
                 findings.append(found)
                 table, *others = self._scores(observed, explain, ranges and self.has_ranges)
-                parts.append([table.assign(warning=own_warnings.array), *others])
-        table, *others = (
-            pd.concat(each).rename_axis("episode_id") for each in zip(*parts, strict=True)
-        )
-        refuse_repeats(table.index)
+                tables = [table.assign(warning=own_warnings.array), *others]
+                parts.append([table[[]], *map(samples.identified, tables)])
+        scored, table, *others = map(pd.concat, zip(*parts, strict=True))
+        refuse_repeats(scored.index)
         notices = [*self.cautions, *reduce(add, findings).notices()]
         if explain and not self.has_ranges:
             notices.append(f"measure_next is empty. {NO_RANGES}")
@@ -100,25 +103,22 @@ class Model:
         """These episodes in the form that the served model takes."""
         used = record_columns(self.pipeline)
         batches = self.intake.batches(self.pipeline, episodes, _ROWS_AT_ONCE[1])
-        return pd.concat([to_frame(observed, used) for observed, *_ in batches], ignore_index=True)
+        return pd.concat(
+            [to_frame(observed, used) for _, observed, *_ in batches], ignore_index=True
+        )
 
     def _scores(self, observed: Cohort, explain: bool, ranged: bool) -> list[pd.DataFrame]:
         pipeline, rows = self.pipeline, np.arange(len(observed))
-        standardised = pipeline.representation.standardised(observed)
-        blocks = pipeline.representation.columns(standardised)
-        predicted = pipeline.predict_rows(blocks)
-        # The range and the effects are of the event, of the number, or of the likeliest class.
-        values = predicted.to_numpy().reshape(len(rows), -1)
-        outputs = values.argmax(axis=1) if predicted.ndim == 2 else np.full(len(rows), -1)
-        added: dict[str, Any] = {"low": np.nan, "high": np.nan}
+        standardised = pipeline.preprocessing.standardised(observed)
+        blocks = pipeline.preprocessing.finished(standardised)
+        target, predicted = pipeline.target_, pipeline.predict_rows(blocks)
+        values, outputs = target.explained_output(predicted)
+        table = target.table(predicted)[["prediction"]].assign(low=np.nan, high=np.nan)
         narrowing = pd.DataFrame(index=observed.ids)
         if ranged:
-            ranges = Gaps(pipeline, standardised).ranges(values[rows, outputs], outputs, explain)
-            added, narrowing = {"low": ranges.low, "high": ranges.high}, ranges.narrowing
-        if pipeline.errors_ is not None:
-            added |= zip(_OUTCOME_LIMITS, pipeline.errors_.interval(values[:, 0]), strict=True)
-        own = prediction_table(predicted)
-        table = pd.DataFrame({"prediction": own.pop("prediction"), **added, **own})
+            ranges = GapDraws(pipeline, standardised).ranges(values, outputs, explain)
+            table, narrowing = table.assign(low=ranges.low, high=ranges.high), ranges.narrowing
+        table = table.assign(**target.further_columns(predicted))
         if not explain:
             return [table]
         names, changes = effects(pipeline, self.means, blocks)

@@ -2,34 +2,82 @@
 
 import json
 from collections.abc import Collection
-from functools import partial
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import file_digest, write_json
-from lacuna.pipeline.state import UnstorableError, read_state, write_state
+from lacuna.models.head import Head
+from lacuna.pipeline.state import Codec, UnstorableError, attributes_of, read_state, write_state
 from lacuna.pipeline.version import code_version
+from lacuna.scoring import saved_form
 from lacuna.scoring.model import Model
+from lacuna.scoring.saved_form import Stored
+from lacuna.scoring.upgrades import UPGRADES
 
-FORMAT_VERSION = 2  # format 1 had no codes for a gap by column, and reads as it is
+FORMAT_VERSION = 2
 MODEL_FOLDER, MANIFEST, STATE = "model", "lacuna.json", "pipeline.npz"
-_TRUSTED_PACKAGES = ("sklearn", "lightgbm", "lacuna.imputers", "lacuna.models")
+_OTHER = "other"  # the tag of another package's object, which skops stores
+_TRUSTED_PACKAGES = (
+    "sklearn", "lightgbm", "lacuna.core", "lacuna.imputers", "lacuna.models", "lacuna.targets",
+)  # fmt: skip
 _TRUSTED_TYPES = ("numpy.dtype", "collections.OrderedDict", "collections.defaultdict")
 
 
+@dataclass
+class SavedCodec(Codec):
+    """Names Lacuna's objects by their tags, and hands other packages' objects to skops."""
+
+    shares_arrays = True
+
+    version: int = FORMAT_VERSION
+    trusted: Collection[str] = ()
+
+    def take_apart(self, value: Any) -> tuple[str, Any]:
+        return saved_form.stored_form(value) or (_OTHER, np.frombuffer(_dump_other(value), "u1"))
+
+    def build(self, name: str, content: Any) -> Any:
+        if name != _OTHER:
+            return Stored(name, content)
+        other = _load_other(content.tobytes(), self.trusted)
+        for part in saved_form.objects_in(other, set()):
+            if isinstance(part, Head) or type(part).__module__.startswith("lacuna."):
+                object.__setattr__(part, "__dict__", self._upgraded_attributes(part))
+        return other
+
+    def _upgraded_attributes(self, part: Any) -> dict[str, Any]:
+        """skops goes by the names in the source, so it makes neither an upgrade nor a check."""
+        if (tag := saved_form.tag_of(type(part))) is None:  # a user's subclass of `Head`
+            upgraded = self._upgraded(Stored(_OTHER, dict(vars(part))))
+            return saved_form.transformed(upgraded.fields, saved_form.restore)
+        name = saved_form.forms()[tag].format_1 if self.version == 1 else None
+        return vars(self.restored(Stored(name or tag, attributes_of(part))))
+
+    def restored(self, tree: Any) -> Any:
+        """The objects that a tree of stored ones stands for, after the upgrades that it needs."""
+        return saved_form.transformed(self._upgraded(tree), saved_form.restore)
+
+    def _upgraded(self, tree: Any) -> Any:
+        for version in range(self.version, FORMAT_VERSION):
+            tree = saved_form.transformed(tree, UPGRADES[version])
+        return tree
+
+
 def save_model(model: Model, folder: Path) -> None:
-    """Into a new folder. The manifest comes last, so a folder with one is whole."""
+    """Write a model into a new folder. The manifest comes last, so a folder with one is whole."""
     folder.mkdir(parents=True)
     with (folder / STATE).open("wb") as file:
-        write_state(model, file, _dump_other)
+        write_state(model, file, SavedCodec())
     manifest = {"format_version": FORMAT_VERSION, "sha256": file_digest(folder / STATE)}
     write_json(folder / MANIFEST, manifest | {"run_id": model.run_id, "code": code_version()})
 
 
 def model_folder(path: Path) -> Path:
-    """That of a model, or of the run that wrote one."""
+    """The folder of the model at `path`, which may also be the folder of its run."""
     for folder in (path, path / MODEL_FOLDER):
         if (folder / MANIFEST).is_file():
             return folder
@@ -37,7 +85,7 @@ def model_folder(path: Path) -> Path:
 
 
 def load_model(path: Path, trusted: Collection[str] = ()) -> Model:
-    """`trusted` names the types from other packages that the model may hold."""
+    """Read a saved model of any format. `trusted` names further types that it may hold."""
     folder = model_folder(path)
     try:
         manifest = json.loads((folder / MANIFEST).read_text())
@@ -48,7 +96,8 @@ def load_model(path: Path, trusted: Collection[str] = ()) -> Model:
             )
         if file_digest(folder / STATE) != manifest["sha256"]:
             raise ValueError(f"{STATE} does not match its checksum")
-        model = read_state(folder / STATE, partial(_load_other, trusted=trusted))
+        codec = SavedCodec(found, trusted)
+        model = codec.restored(read_state(folder / STATE, codec))
         if not isinstance(model, Model):
             raise TypeError(f"{STATE} holds no model")
     except Exception as error:

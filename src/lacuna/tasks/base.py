@@ -1,44 +1,86 @@
 """What a task must offer, and the shape that most tasks share."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Positive
-from lacuna.core.splits import Outcome
+from lacuna.core.samples import Samples
 from lacuna.core.window import Window
+from lacuna.targets import Outcome, Target, target_of
 
 
-class Task(Protocol):
+class Task(ABC):
+    """The question that a study asks: who is eligible, when to predict, and what the label is.
+
+    A task of your own needs only `labels`. It then predicts at hour 48, for those still there.
+
+    >>> from lacuna import Simulated
+    >>> class LongStay(Task):
+    ...     def labels(self, cohort):
+    ...         return (cohort.outcomes["days_to_discharge"].dropna() > 7).astype(int)
+    >>> task = LongStay()
+    >>> task.target(task.labels(Simulated(episodes=20).load())).main_metric
+    'auroc'
+    """
+
     @property
     def outcome(self) -> Outcome | None:
-        """None where only the labels can tell."""
+        """The kind of outcome, as a `Target` or its name; None where only the labels can tell."""
+        return None
 
     @property
-    def column(self) -> str:
-        """The column of `Cohort.outcomes` that it predicts."""
+    def column(self) -> str | None:
+        """The column of `Cohort.outcomes` that the source must have, if there is just one."""
+        return None
 
     @property
-    def window(self) -> Window: ...
+    def window(self) -> Window:
+        """The part of each stay that the task looks at. A source need keep no other records."""
+        return Window()
+
+    @property
+    def states_hour(self) -> bool:
+        """Whether the prediction time is the user's choice, which some sources insist on."""
+        return type(self).window is not Task.window or type(self).samples is not Task.samples
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader must know about any result of this task."""
+        return []
 
     def eligible(self, cohort: Cohort) -> Cohort:
         """The episodes that a study of this task includes. Never applied to new patients."""
+        return reaching(cohort, self.window)
 
+    def samples(self, cohort: Cohort) -> Samples:
+        """The predictions to make for these episodes. It must not look at their outcomes."""
+        return Samples.one_each(cohort, self.window.hours)
+
+    @abstractmethod
     def labels(self, cohort: Cohort) -> pd.Series:
-        """Of the episodes that have one: integers 0 and 1, text for more classes, or floats."""
+        """The label of each sample that has one: 0 or 1, text for more classes, or a float."""
 
     def observed(self, cohort: Cohort) -> Cohort:
-        """What is known of each episode when its prediction is made."""
+        """What is known of each sample when its prediction is made."""
+        return self.samples(cohort).observed(cohort)
 
+    def target(self, labels: pd.Series) -> Target:
+        """The kind of outcome that these labels are."""
+        return target_of(self.outcome, labels)
 
-def outcome_of(task: Task, labels: pd.Series) -> Outcome:
-    return task.outcome or ("number" if labels.dtype.kind == "f" else "classes")
+    def labels_for_imputation(self, cohort: Cohort) -> pd.Series | None:
+        """The labels that may inform the filling of gaps, if the cohort has any."""
+        is_known = self.column in cohort.outcomes and cohort.outcomes[self.column].notna().any()
+        return self.labels(cohort) if is_known else None
 
 
 def known_outcomes(cohort: Cohort, column: str) -> pd.Series:
+    """The outcome of each episode for which it is known."""
     if column not in cohort.outcomes or cohort.outcomes[column].isna().all():
         hint = "; use task=label" if "label" in cohort.outcomes else ""
         raise LacunaError(f"this data set has no {column} outcome{hint}")
@@ -57,11 +99,10 @@ def reaching(cohort: Cohort, window: Window, place: str = "in the ICU") -> Cohor
 
 
 @dataclass
-class AtFixedHour:
+class AtFixedHour(Task):
     """Predicts an outcome, `hour` hours after ICU admission, for those who are still there."""
 
     column: ClassVar[str]
-    outcome: ClassVar[Outcome]
     label_type: ClassVar[type]
 
     hour: Positive = 48
@@ -70,11 +111,5 @@ class AtFixedHour:
     def window(self) -> Window:
         return Window(self.hour)
 
-    def eligible(self, cohort: Cohort) -> Cohort:
-        return reaching(cohort, self.window)
-
     def labels(self, cohort: Cohort) -> pd.Series:
         return known_outcomes(cohort, self.column).astype(self.label_type)
-
-    def observed(self, cohort: Cohort) -> Cohort:
-        return cohort.window(0, self.hour)

@@ -11,9 +11,10 @@ from lacuna.core.conventions import NO, YES
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import CLASSES
 from lacuna.core.parameters import Cell, NotNegative
-from lacuna.core.splits import Outcome
+from lacuna.core.samples import Samples
 from lacuna.core.window import Window
-from lacuna.tasks.base import reaching
+from lacuna.targets import Outcome
+from lacuna.tasks.base import Task, reaching
 
 _FEW_CODES = 10  # whole numbers with no more values than this are classes
 _STRAY_SHARE = 0.02
@@ -28,7 +29,7 @@ _NON_EVENTS = {
 
 
 @dataclass
-class Label:
+class Label(Task):
     """Predicts the column that the source calls its label.
 
     Args:
@@ -56,6 +57,13 @@ class Label:
     def window(self) -> Window:
         return Window() if self.hour is None else Window(self.hour)
 
+    @property
+    def states_hour(self) -> bool:
+        return self.hour is not None
+
+    def samples(self, cohort: Cohort) -> Samples:
+        return Samples.one_each(cohort, self.window.hours, start=-math.inf)
+
     def eligible(self, cohort: Cohort) -> Cohort:
         return reaching(cohort, self.window, "still there")
 
@@ -78,8 +86,15 @@ class Label:
             return labels
         return self._classes(labels.map(_name).astype("str"), automatic)
 
-    def observed(self, cohort: Cohort) -> Cohort:
-        return cohort.window(-math.inf, self.window.hours)
+    def labels_for_imputation(self, cohort: Cohort) -> pd.Series | None:
+        """Labels that no run could predict can still inform the fills, just as they are given."""
+        try:
+            return super().labels_for_imputation(cohort)
+        except LacunaError:
+            if self.positive is not None or self.kind not in ("auto", "classes"):
+                raise  # the user's own setting does not fit the label, and must not be ignored
+            given = cohort.outcomes["label"]
+            return given if self.kind == "auto" else given.astype("str")
 
     def _classes(self, labels: pd.Series, automatic: bool) -> pd.Series:
         plain, shown = labels.str.lower(), ", ".join(sorted(labels.unique())[:10])

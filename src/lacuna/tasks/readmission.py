@@ -1,19 +1,18 @@
 """Readmission, after Hu and Du (2020)."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.parameters import Positive
-from lacuna.core.splits import Outcome
+from lacuna.core.samples import Samples
 from lacuna.core.window import Window
-from lacuna.tasks.base import known_outcomes, reaching
+from lacuna.tasks.base import Task, known_outcomes, reaching
 
 
 @dataclass
-class Readmission:
+class Readmission(Task):
     """Predicts a return, at the end of the stay, from its last `hours` and its length.
 
     Args:
@@ -21,7 +20,7 @@ class Readmission:
         discharge_location: Add this predictor of Hu and Du, which is known only later.
     """
 
-    outcome: ClassVar[Outcome] = "classes"
+    outcome = "classes"
 
     hours: Positive = 48
     count_deaths: bool = False
@@ -33,7 +32,7 @@ class Readmission:
             "task.discharge_location is on: in an ICU database, that is known only at hospital "
             "discharge, after the prediction time, and can give the label away."
         )
-        return [later] * self.discharge_location
+        return [later] if self.discharge_location else []
 
     @property
     def column(self) -> str:
@@ -52,13 +51,22 @@ class Readmission:
     def labels(self, cohort: Cohort) -> pd.Series:
         return known_outcomes(cohort, self.column).astype(int)
 
+    def samples(self, cohort: Cohort) -> Samples:
+        if (hours := _hours_in_icu(cohort)) is None:
+            return Samples.one_each(cohort, 0)  # a table of what was known at discharge
+        start, end = self.window.bounds(hours)
+        return Samples.one_each(cohort, end, start)
+
     def observed(self, cohort: Cohort) -> Cohort:
-        # A request to a saved model gives both of the added predictors as descriptors.
-        given = cohort.descriptors
-        if (hours := cohort.episodes.get("observed_hours", given.get("hours_in_icu"))) is None:
-            return cohort.window(0, 0)  # a table of what was known at discharge
-        known = cohort.window(*self.window.bounds(hours))
+        known = super().observed(cohort)
+        if (hours := _hours_in_icu(cohort)) is None:
+            return known
         added = {"hours_in_icu": hours}
         if self.discharge_location and "discharge_destination" in cohort.outcomes:
             added["discharge_location"] = cohort.outcomes["discharge_destination"]
         return replace(known, descriptors=known.descriptors.assign(**added))
+
+
+def _hours_in_icu(cohort: Cohort) -> pd.Series | None:
+    """A request to a saved model gives the length of the stay as a descriptor."""
+    return cohort.episodes.get("observed_hours", cohort.descriptors.get("hours_in_icu"))

@@ -40,7 +40,7 @@ def describe_to_mlflow(model: Model, folder: Path) -> None:
 
 
 def _signature(model: Model) -> ModelSignature:
-    known, stage = model.intake.conventions, model.pipeline.representation
+    known, stage = model.intake.conventions, model.pipeline.preprocessing
     inputs = [ColSpec(AnyType(), ID, required=False)]
     inputs += [
         ColSpec("double" if kind in NUMERIC else AnyType(), name)
@@ -50,12 +50,13 @@ def _signature(model: Model) -> ModelSignature:
     inputs += [ColSpec(Array(AnyType()), name) for name in record_columns(model.pipeline)]
     if stage.needs_admission_text:
         inputs.append(ColSpec("string", TEXT))
-    classes = model.pipeline.classes
+    target, means = model.pipeline.target_, model.means[None]
+    typical = target.predictions(model.pipeline.output(means), pd.RangeIndex(1))
     outputs = [
         ColSpec(AnyType(), ID),
-        ColSpec("string" if classes else "double", "prediction"),
+        ColSpec(target.prediction_type, "prediction"),
         *(ColSpec("double", name, required=model.has_ranges) for name in ("low", "high")),
-        *(ColSpec("double", name) for name in model.further_columns),
+        *(ColSpec("double", name) for name in target.further_columns(typical)),
         *(ColSpec("string", name, required=False) for name in ("moved_by", "measure_next")),
         ColSpec("string", "warning"),
         ColSpec("string", "notices"),

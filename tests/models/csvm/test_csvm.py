@@ -18,8 +18,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.imputers.mean import MeanImputer
 from lacuna.models.csvm import SVM, ConstrainedSVC
 from lacuna.models.naive_bayes import NaiveBayes, UncertainNaiveBayes
-from lacuna.pipeline.state import from_state, to_state
-from tests.helpers import SMALL_GPLVM, evaluate
+from tests.helpers import SMALL_GPLVM, evaluate, stored_again
 
 X, Y = make_classification(
     1200, 8, n_informative=3, n_redundant=0, weights=[0.8], shuffle=False, random_state=1
@@ -226,5 +225,5 @@ def test_a_runs_stored_state_predicts_the_same(cohort, overrides):
     pipeline, result = evaluate(cohort, *overrides, *SMALL_GPLVM, "imputer.correct=false")
     assert result.predictions.iloc[:, -1].nunique() > 20
     held_out = cohort.take(result.predictions["episode_id"].pipe(cohort.ids.intersection))
-    restored = from_state(*to_state(pipeline))
+    restored = stored_again(pipeline)
     np.testing.assert_allclose(restored.predict(held_out), pipeline.predict(held_out))

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,14 +14,26 @@ from lacuna.core.blocks import Blocks
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import MATRIX, Repeats, Size, refuse_extremes, refuse_unscaled
 from lacuna.core.parameters import Count, Positive, Seed, check_parameters
-from lacuna.core.schema import Schema, as_blocks
+from lacuna.core.schema import CATEGORIES, NUMBERS, Schema, as_blocks
+from lacuna.models.embedded import Encoder
 from lacuna.models.epmd.attributes import Attribute
-from lacuna.models.epmd.graphs import Graph, NearestNeighbours
+from lacuna.models.epmd.graphs import GivenEdges, Graph, NearestNeighbours
 from lacuna.models.epmd.links import Links
+from lacuna.models.epmd.text_graph import AdmissionText
+
+_JOINT = {NUMBERS: "all numeric descriptors, embedded", CATEGORIES: "all categories, embedded"}
+
+
+@runtime_checkable
+class CanLeaveUnlinked(Protocol):
+    """A graph in which an episode may have no neighbour."""
+
+    def unlinked_share(self, blocks: Blocks) -> float:
+        """The share of these episodes that have none."""
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class EPMD(TransformerMixin, BaseEstimator):
+class EPMD(Encoder):
     """Embeds each attribute of an episode, gaps and all, without labels.
 
     Takes `Blocks` (an attribute a block), a data frame or an array; numbers should be
@@ -29,7 +41,7 @@ class EPMD(TransformerMixin, BaseEstimator):
 
     The lookup tables have rows for training nodes only. A new episode is linked to the frozen
     graph and takes the mean of its neighbours' rows. `fit_transform` treats each training episode
-    the same way, without its own row, so a head learns from what it will later be given. Use it
+    the same way, without its own row, so a model learns from what it will later be given. Use it
     for the training rows: `transform` would find each of them among its own neighbours.
 
     Args:
@@ -42,6 +54,11 @@ class EPMD(TransformerMixin, BaseEstimator):
 
     Attributes:
         curve_: The loss at each step.
+
+    >>> X = np.array([[0.5, np.nan], [-1.0, 0.3], [np.nan, -0.3], [0.5, 1.0]])
+    >>> embedding = EPMD(dim=4, steps=2).fit_transform(X)
+    >>> embedding.shape  # 4 columns for the numbers, and 4 for each row's identity
+    (4, 8)
     """
 
     graph: Graph | None = None
@@ -99,6 +116,21 @@ class EPMD(TransformerMixin, BaseEstimator):
                 part[:, position] = block.masked().values @ self.weights_[position]
         return part.reshape(len(blocks), -1)
 
+    def attribute_names(self) -> list[str]:
+        names = [_JOINT.get(name, name) for name in self.layout_]
+        return [*names, "place in the graph"] if self.identity else names
+
+    def unlinked_share(self, X: Blocks) -> float | None:
+        return self.graph_.unlinked_share(X) if isinstance(self.graph_, CanLeaveUnlinked) else None
+
+    @property
+    def given_edges(self) -> GivenEdges | None:
+        return self.graph if isinstance(self.graph, GivenEdges) else None
+
+    @property
+    def needs_admission_text(self) -> bool:
+        return isinstance(self.graph, AdmissionText)
+
     def _blocks(self, X: Any) -> Blocks:
         return as_blocks(X, self.schema_).conform(self.layout_)
 
@@ -122,9 +154,9 @@ class EPMD(TransformerMixin, BaseEstimator):
             seed=self.random_state,
             batch_size=self.batch_size,
         )
-        self.device_ = device_for(self.accelerator)
+        self.device_ = device = device_for(self.accelerator)
         batches = math.ceil(module.n_nodes / (self.batch_size or module.n_nodes))
-        losses = train(module, self.steps * batches, self.device_, "Training EP-md")
+        losses = train(module, self.steps * batches, device, "Training EP-md")
         self.curve_ = np.reshape(losses, (self.steps, batches)).mean(axis=1).tolist()
         self.weights_, self.tables_ = module.arrays()
 

@@ -7,8 +7,10 @@ import pandas as pd
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.limits import CELLS
-from lacuna.evaluation.giveaways import giveaways
+from lacuna.inspection.giveaways import about_giveaways, giveaways
+from lacuna.targets import target_of
 
+SIMULATED = "Simulated data: these figures are no evidence for a method."
 KNOWN_OUTCOME = "with a known outcome"
 _LEVELS_SHOWN = 6
 
@@ -32,14 +34,20 @@ class Description:
     notices: list[str]
     simulated: bool
 
+    def cautions(self) -> list[str]:
+        """What a reader must know about the data, as sentences."""
+        marks = [SIMULATED] if self.simulated else []
+        return [*marks, *about_giveaways(self.giveaways), *self.notices]
+
 
 def attrition_table(attrition: dict[str, int]) -> pd.DataFrame:
+    """How many episodes each rule `removed`, and how many it `left`."""
     left = pd.Series(attrition, dtype=int).rename_axis("rule")
     return pd.DataFrame({"removed": -left.diff().fillna(0).astype(int), "left": left})
 
 
 def describe(cohort: Cohort, observed: Cohort, labels: pd.Series | None) -> Description:
-    """`observed` is what the task may see of the eligible `cohort`."""
+    """Describe the eligible `cohort`, of which `observed` is what a model may see."""
     CELLS.check(
         len(cohort) * len(observed.variables),
         f"{len(cohort):,} episodes with {len(observed.variables):,} variables",
@@ -80,7 +88,9 @@ def describe(cohort: Cohort, observed: Cohort, labels: pd.Series | None) -> Desc
     recorded = means[ticks].notna().astype(float).add_suffix(", recorded")
     averages = means.drop(columns=ticks).add_suffix(", mean")
     predictors = pd.concat([observed.descriptors, averages, recorded], axis="columns")
-    groups = {"all": cohort.ids} | ({} if labels is None else _by_outcome(labels))
+    groups = {"all": cohort.ids} | (
+        {} if labels is None else target_of(None, labels).groups(labels)
+    )
     attrition = cohort.attrition | ({} if labels is None else {KNOWN_OUTCOME: len(labels)})
     return Description(
         attrition_table(attrition),
@@ -90,18 +100,6 @@ def describe(cohort: Cohort, observed: Cohort, labels: pd.Series | None) -> Desc
         cohort.notices,
         cohort.simulated,
     )
-
-
-def _by_outcome(labels: pd.Series) -> dict[str, pd.Index]:
-    if labels.dtype.kind == "f":
-        median = labels.median()
-        low = labels <= median
-        return {
-            f"label <= {median:g}": labels.index[low],
-            f"label > {median:g}": labels.index[~low],
-        }
-    prefix = "label " * (labels.dtype.kind == "i" or "all" in labels.array)
-    return {f"{prefix}{name}": ids for name, ids in labels.groupby(labels).groups.items()}
 
 
 def _summary(cohort: Cohort, predictors: pd.DataFrame, ids: pd.Index) -> dict[str, str]:

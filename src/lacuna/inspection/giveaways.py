@@ -12,6 +12,7 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.features.notes import bag, count_words
+from lacuna.targets import target_of
 
 THRESHOLD = 0.9  # of the AUROC or, for a numeric label, the rank correlation
 _STANDARD_ERRORS = 3.5  # below this, a small cohort reaches the threshold by chance
@@ -36,6 +37,7 @@ def giveaways(observed: Cohort, labels: pd.Series) -> dict[str, float]:
 
 
 def by_public_name(found: list[Giveaway]) -> dict[str, float]:
+    """The strength of each giveaway, under a name that a result may show."""
     strengths: dict[str, float] = {}
     for giveaway in found:
         strengths.setdefault(giveaway.public_name, giveaway.strength)
@@ -43,6 +45,7 @@ def by_public_name(found: list[Giveaway]) -> dict[str, float]:
 
 
 def about_giveaways(strengths: dict[str, float]) -> list[str]:
+    """A sentence for the user about each giveaway."""
     return [
         f"{name} alone all but gives the label away ({strength:.2f} of 1). "
         "That is sound only if it is known at the prediction time."
@@ -72,14 +75,10 @@ def _quoted(name: str) -> str:
 
 
 def find_giveaways(observed: Cohort, labels: pd.Series) -> list[Giveaway]:
-    """Strongest first."""
+    """The predictors that each all but give the label away, the strongest first."""
     if len(labels) > _MAX_ROWS:
         labels = labels.sample(_MAX_ROWS, random_state=0)
-    if numeric := labels.dtype.kind == "f":
-        targets = [rankdata(labels)]
-    else:
-        classes = sorted(labels.unique())
-        targets = [(labels == name).to_numpy(float) for name in classes[len(classes) == 2 :]]
+    targets = target_of(None, labels).contrasts(labels)
     patients = observed.patients.loc[labels.index]
     folds = pd.factorize(patients)[0] % _FOLDS
 
@@ -87,7 +86,7 @@ def find_giveaways(observed: Cohort, labels: pd.Series) -> list[Giveaway]:
         return [
             (name, column, round(strength, 3))
             for name, column in columns
-            if (strength := _strength(column.reindex(labels.index), targets, folds, numeric))
+            if (strength := _strength(column.reindex(labels.index), targets, folds))
         ]
 
     found = [Giveaway(name, name, x) for name, _, x in strong(observed.descriptors.items())]
@@ -124,7 +123,7 @@ def _codes(observed: Cohort, ids: pd.Index) -> list[Column]:
     ]
 
 
-def _strength(column: pd.Series, targets: list, folds: np.ndarray, numeric: bool) -> float:
+def _strength(column: pd.Series, targets: list, folds: np.ndarray) -> float:
     """By the column's order, or by its levels, of which a gap is one."""
     strengths, levels, gaps = [], column, column.isna().to_numpy()
     if pd.api.types.is_numeric_dtype(column):
@@ -132,7 +131,7 @@ def _strength(column: pd.Series, targets: list, folds: np.ndarray, numeric: bool
         if present.mean() >= 0.5:
             ranks = rankdata(column[present])
             for target in targets:
-                strengths += [_score(r, target[present], numeric) for r in (ranks, -ranks)]
+                strengths += [_score(r, target[present]) for r in (ranks, -ranks)]
         if column.nunique() > _BINS:
             levels = column.rank(pct=True) * _BINS // 1
     codes = pd.factorize(levels, use_na_sentinel=False)[0]
@@ -140,8 +139,8 @@ def _strength(column: pd.Series, targets: list, folds: np.ndarray, numeric: bool
     commonest = np.argsort(-np.bincount(exact), kind="stable")[:_BINS]
     by_level = [exact != commonest[0], *(exact == level for level in commonest)]
     for target in targets:
-        strengths.append(_score(rankdata(_level_means(codes, target, folds)), target, numeric))
-        if not numeric:
+        strengths.append(_score(rankdata(_level_means(codes, target, folds)), target))
+        if target.dtype == bool:
             rarer = int(target.mean() <= 0.5)
             strengths += [_certainty(side, target, n) for side in (gaps, ~gaps) for n in (0, 1)]
             # A level that rules the rarer outcome out may be sound, as a sex is for some cancers.
@@ -169,14 +168,14 @@ def _level_means(codes: np.ndarray, target: np.ndarray, folds: np.ndarray) -> np
     return ((sums + target.mean()) / (counts + 1))[codes, folds]
 
 
-def _score(ranks: np.ndarray, target: np.ndarray, numeric: bool) -> float:
+def _score(ranks: np.ndarray, target: np.ndarray) -> float:
     if not (ranks.std() and target.std()):
         return 0.0
     correlation = np.corrcoef(ranks, target)[0, 1]
     if correlation * np.sqrt(len(ranks) - 1) < _STANDARD_ERRORS:
         return 0.0
     strength, count = correlation, len(ranks)
-    if not numeric:
+    if target.dtype == bool:
         strength = 0.5 + (ranks[target == 1].mean() - ranks[target == 0].mean()) / len(ranks)
         count = min(target.sum(), len(ranks) - target.sum())
     error = np.sqrt(abs(strength * (1 - strength)) / count)
