@@ -16,7 +16,6 @@ from lacuna.cli.overrides import describe, impute
 from lacuna.cli.predict import predict
 from lacuna.config.mistakes import suggestion
 from lacuna.core.errors import LacunaError
-from lacuna.core.garbage import spare_the_imports
 
 
 def ui(arguments: list[str]) -> None:
@@ -44,7 +43,6 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
 
 
 def main() -> None:
-    spare_the_imports()
     # A scheduler's stop and a closed terminal unwind like Ctrl-C, so the run ends as KILLED.
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:

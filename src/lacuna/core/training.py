@@ -1,6 +1,6 @@
 """Runs a Lightning module quietly, for a fixed number of steps."""
 
-import gc
+import copy
 import logging
 import signal
 import warnings
@@ -17,11 +17,10 @@ from lightning_fabric.plugins.environments import LightningEnvironment
 from lacuna.core.errors import LacunaError
 from lacuna.core.progress import Advance, activity
 
-_VALUES_BEFORE_COLLECTING = 20_000_000
-_trained_values: list[int] = []  # in each module since the last collection
-
 
 class _Recorder(pl.Callback):
+    """Keeps each step's loss and advances the progress bar."""
+
     def __init__(self, advance: Advance) -> None:
         self.advance = advance
         self.losses: list[torch.Tensor] = []
@@ -32,7 +31,11 @@ class _Recorder(pl.Callback):
 
 
 def device_for(accelerator: str) -> str:
-    """Either "cuda" or "cpu". Lightning's own "auto" may pick Apple's GPU, which is untested."""
+    """Return the device to train on, "cuda" or "cpu", for the setting `accelerator`.
+
+    "auto" takes a CUDA GPU if one works. Lightning's own "auto" may pick Apple's GPU, which is
+    untested.
+    """
     if accelerator == "cpu":
         return "cpu"
     if not torch.cuda.is_available():
@@ -67,8 +70,13 @@ def _warn_once(message: str) -> None:
 
 
 def train(module: pl.LightningModule, steps: int, device: str, description: str) -> list[float]:
-    """Train in place and return each step's loss. The module ends on the CPU."""
-    _free_earlier_modules(module)
+    """Train the module's parameters and buffers in place, and return each step's loss.
+
+    The module ends on the CPU. Other attributes that a training step assigns are not kept.
+
+    Args:
+        description: The text beside the progress bar.
+    """
     with (
         activity(description, steps) as advance,
         _quiet(),
@@ -76,7 +84,7 @@ def train(module: pl.LightningModule, steps: int, device: str, description: str)
         TemporaryDirectory() as empty,
     ):
         recorder = _Recorder(advance)
-        pl.Trainer(
+        trainer = pl.Trainer(
             accelerator=device,
             devices=1,
             max_epochs=1,
@@ -84,19 +92,17 @@ def train(module: pl.LightningModule, steps: int, device: str, description: str)
             default_root_dir=empty,  # under Slurm, it would resume any checkpoint found there
             callbacks=[recorder],
             plugins=[LightningEnvironment()],  # one process, also inside a Slurm job
-        ).fit(module, train_dataloaders=range(steps))
+        )
+        # A trainer's reference cycles keep it, and all that it holds, until garbage is collected.
+        # So it gets a shallow copy, which shares the module's tensors and is emptied afterwards.
+        borrowed = copy.copy(module)
+        trainer.fit(borrowed, train_dataloaders=range(steps))
+        vars(borrowed).clear()
+        trainer.optimizers = []
     losses = torch.stack(recorder.losses)
     if not losses.isfinite().all():
         raise LacunaError("the loss is not finite; scale the input or lower the learning rate")
     return losses.tolist()
-
-
-def _free_earlier_modules(module: pl.LightningModule) -> None:
-    """Lightning's cycles hold them until a full collection, which is too slow to make each time."""
-    if sum(_trained_values) > _VALUES_BEFORE_COLLECTING:
-        gc.collect()
-        _trained_values.clear()
-    _trained_values.append(sum(each.numel() for each in (*module.parameters(), *module.buffers())))
 
 
 @contextmanager
