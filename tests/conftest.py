@@ -5,10 +5,9 @@ from unittest import mock
 
 import pytest
 
-from lacuna.core.garbage import spare_the_imports
+import lacuna.cli  # noqa: F401  (it makes the slow imports quicker)
 from lacuna.sources.simulated import Simulated
 
-spare_the_imports()
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # several more processes, none needed
 os.environ.pop("MLFLOW_TRACKING_URI", None)

@@ -13,7 +13,6 @@ from omegaconf import DictConfig
 
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json, write_text
-from lacuna.core.garbage import spare_the_imports
 
 
 @dataclass
@@ -54,7 +53,6 @@ class SweepJob:
     launcher_process: int = field(default_factory=os.getpid)
 
     def __call__(self, config: DictConfig) -> None:
-        spare_the_imports()  # a worker is a process of its own
         job = HydraConfig.get()
         folder = Path(job.runtime.output_dir)
         try:

@@ -138,8 +138,7 @@ def test_a_gpu_gives_the_cpus_gradients():
         np.testing.assert_allclose(found.grad.cpu(), expected.grad, atol=1e-5)
 
 
-def test_trained_modules_do_not_pile_up(monkeypatch):
-    monkeypatch.setattr("lacuna.core.training._VALUES_BEFORE_COLLECTING", 100)
+def test_trained_modules_do_not_pile_up():
     modules = weakref.WeakSet()
     gc.disable()
     try:
