@@ -1,6 +1,7 @@
-"""Runs the command in processes that start at once, and that can meet a fault at a given write."""
+"""Processes that start at once: the command, which can meet a fault at a write, and a server."""
 
 import io
+import logging
 import multiprocessing
 import os
 import resource
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from sqlalchemy import Engine, event
 
 from lacuna.cli.main import main
+from tests.helpers import free_port
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
@@ -22,6 +24,7 @@ _FORKS.set_forkserver_preload(
         "lacuna.models.linear",
         "lacuna.report.page",
         "lacuna.tracking.flavor",
+        "mlflow.server.handlers",
         "mlflow.store.tracking.sqlalchemy_store",
     ]
 )
@@ -95,3 +98,39 @@ def _command(arguments, surroundings, fault, at, outbox):
         except Exception:
             status, _ = 1, traceback.print_exc()
     outbox.send(Ending(status, errors.getvalue(), tuple(writes)))
+
+
+class Server:
+    """MLflow's server on loopback, with its data in `folder`. It can stop and start again."""
+
+    def __init__(self, folder):
+        self.folder, self.port = folder, free_port()
+        self.address = f"http://127.0.0.1:{self.port}"
+
+    def start(self):
+        listening = _FORKS.Event()
+        self.process = _FORKS.Process(target=_serve, args=(self.folder, self.port, listening))
+        self.process.start()
+        assert listening.wait(90)
+
+    def stop(self):
+        self.process.kill()
+        self.process.join()
+
+
+def _serve(folder, port, listening):
+    """Serve the application that `mlflow server` does, without its seconds of imports."""
+    from mlflow.server import app, constants
+    from werkzeug.serving import make_server
+
+    os.chdir(folder)
+    os.environ |= {
+        constants.BACKEND_STORE_URI_ENV_VAR: f"sqlite:///{folder}/mlflow.db",
+        constants.ARTIFACT_ROOT_ENV_VAR: "mlflow-artifacts:/",
+        constants.ARTIFACTS_DESTINATION_ENV_VAR: str(folder),
+        constants.SERVE_ARTIFACTS_ENV_VAR: "true",
+    }
+    logging.disable()
+    server = make_server("127.0.0.1", port, app)
+    listening.set()
+    server.serve_forever()

@@ -1,5 +1,6 @@
 """Kills and full disks in the middle of a write, and jobs that share a store."""
 
+import contextlib
 import json
 import random
 import shutil
@@ -21,12 +22,17 @@ from lacuna.protocols.result import ROW_FILES, Result
 from lacuna.tracking.lifecycle import open_store
 from tests.children import Child
 from tests.helpers import write_table
+from tests.tracking.conftest import QUICK_RUN
 
 QUICK = ["report=false", "protocol.bootstrap_draws=5"]
 CURVE = [*QUICK, "model=linear", "protocol=learning_curve", "protocol.sizes=[40]"]
 RUN = [*CURVE, "protocol.repeats=2", "model.C=1", "hydra.run.dir=out"]
 SEARCH = [*QUICK, "search=linear", "search.trials=2", "save_model=false", "hydra.run.dir=search"]
 ARTIFACTS = {"config.yaml", "result.json", "attrition.csv", "model", *ROW_FILES}
+
+
+def exhaustive(*cases):
+    return [pytest.param(*case, marks=pytest.mark.exhaustive) for case in cases]
 
 
 def succeed(arguments):
@@ -69,19 +75,24 @@ def moment(writes, where):
 
 @pytest.fixture(scope="module")
 def rehearsal(tmp_path_factory, empty_database):
-    """A folder after one run; the writes of a second run in it, and of a search; their results."""
+    """A folder after one run; the writes of a second run in it; and that run's result."""
     before, after = (tmp_path_factory.mktemp(name) for name in ("before", "after"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(after)
+    with contextlib.chdir(after):
         Path("mlruns").mkdir()
         shutil.copy(empty_database, "mlruns")
         table = write_table()
-        succeed([*table, *RUN, "cache_dir=null"])
+        api.run(api.configure([*table, *RUN[:-1], "cache_dir=null"]), "out")
         shutil.copytree(after, before, dirs_exist_ok=True)
-        writes = {"run": succeed([*table, *RUN])}
-        shutil.rmtree(".lacuna_cache")
-        writes["search"] = succeed([*table, *SEARCH])
-        return before, table, writes, Result.read(Path("out")), scores_of_trials()
+        return before, table, succeed([*table, *RUN]), Result.read(Path("out"))
+
+
+@pytest.fixture(scope="module")
+def whole_search(rehearsal, tmp_path_factory):
+    """The writes of a search that meets no fault, and its trials' scores."""
+    before, table, *_ = rehearsal
+    with contextlib.chdir(tmp_path_factory.mktemp("search")):
+        shutil.copytree(before, ".", dirs_exist_ok=True)
+        return succeed([*table, *SEARCH]), scores_of_trials()
 
 
 def scores_of_trials():
@@ -92,20 +103,22 @@ def scores_of_trials():
 @pytest.mark.parametrize(
     ("fault", "where"),
     [
-        *(("kill", seed) for seed in range(4)),
-        ("kill", "previous_results/"),
-        ("kill", "/cohort-"),
-        ("kill", "MLmodel"),
         ("kill", "INSERT INTO metrics"),
-        *(("full disk", seed) for seed in (10, 11)),
         ("full disk", "INSERT INTO latest_metrics"),
+        *exhaustive(
+            *(("kill", seed) for seed in range(4)),
+            ("kill", "previous_results/"),
+            ("kill", "/cohort-"),
+            ("kill", "MLmodel"),
+            *(("full disk", seed) for seed in (10, 11)),
+        ),
     ],
 )
 def test_a_fault_in_a_run_loses_no_result_and_leaves_no_half_file(rehearsal, fault, where):
-    before, table, writes, expected, _ = rehearsal
+    before, table, writes, expected = rehearsal
     shutil.copytree(before, ".", dirs_exist_ok=True)
     first = Result.read(Path("out")).run_id
-    strike([*table, *RUN], fault, moment(writes["run"], where))
+    strike([*table, *RUN], fault, moment(writes, where))
 
     whole = [Result.read(file.parent) for file in Path("out").glob("**/result.json")
              if PARTIAL not in str(file)]  # fmt: skip
@@ -134,13 +147,17 @@ def test_a_fault_in_a_run_loses_no_result_and_leaves_no_half_file(rehearsal, fau
 
 @pytest.mark.parametrize(
     ("fault", "where"),
-    [("kill", 0), ("kill", 1), ("kill", "UPDATE trials"), ("full disk", "UPDATE trials"),
-     ("full disk", "1.json")],
-)  # fmt: skip
-def test_a_search_resumes_after_a_fault_as_if_there_was_none(rehearsal, fault, where):
-    before, table, writes, _, expected = rehearsal
+    [
+        ("kill", "UPDATE trials"),
+        *exhaustive(
+            ("kill", 0), ("kill", 1), ("full disk", "UPDATE trials"), ("full disk", "1.json")
+        ),
+    ],
+)
+def test_a_search_resumes_after_a_fault_as_if_there_was_none(rehearsal, whole_search, fault, where):
+    (before, table, *_), (writes, expected) = rehearsal, whole_search
     shutil.copytree(before, ".", dirs_exist_ok=True)
-    strike([*table, *SEARCH], fault, moment(writes["search"], where))
+    strike([*table, *SEARCH], fault, moment(writes, where))
     succeed([*table, *SEARCH])
     assert scores_of_trials() == expected
     ended_runs()
@@ -154,25 +171,21 @@ def test_a_trial_that_cannot_write_down_its_score_is_not_used_up(monkeypatch):
     assert [score for _, score in scores_of_trials()] == [None]
 
 
-def test_a_kill_while_the_store_is_made_leaves_it_usable():
-    arguments = [*write_table(), *RUN]
-    strike(arguments, "kill", "_alembic_tmp_")
-    succeed(arguments)
-
-
-def test_eight_jobs_share_a_new_store_and_a_new_cache():
-    table = write_table()
-    jobs = [["-m", *table, *QUICK, "model=linear", f"model.C={C}"] for C in range(1, 9)]
+@pytest.mark.parametrize("count", [2, *exhaustive([8])])
+def test_jobs_share_a_new_cache_and_a_new_store_whose_making_was_once_killed(count):
+    table, penalties = write_table(), [str(C) for C in range(1, count + 1)]
+    strike([*table, *RUN], "kill", "_alembic_tmp_")
+    jobs = [["-m", *table, *QUICK, "model=linear", f"model.C={C}"] for C in penalties]
     endings = [child.wait() for child in list(map(Child, jobs))]
-    assert [(ending.status, ending.errors) for ending in endings] == [(0, "")] * 8
+    assert [(ending.status, ending.errors) for ending in endings] == [(0, "")] * count
     _, runs = ended_runs()
-    assert [run.info.status for run in runs] == ["FINISHED"] * 16
-    assert {run.data.params.get("model.C") for run in runs} == {None, *map(str, range(1, 9))}
+    assert [run.info.status for run in runs] == ["FINISHED"] * 2 * count
+    assert {run.data.params.get("model.C") for run in runs} == {None, *penalties}
 
 
 @pytest.mark.usefixtures("quick_store")
 def test_a_failed_run_keeps_the_folders_earlier_result_aside(monkeypatch):
-    experiment = api.configure([*write_table(), *QUICK, "model=linear"])
+    experiment = api.configure([*write_table(), *QUICK_RUN])
     first = api.run(experiment, "out")
     monkeypatch.setattr(Linear, "fit", lambda *_: 1 / 0)
     for _ in range(2):
@@ -192,7 +205,7 @@ def test_no_room_for_the_model_does_not_lose_the_scores(monkeypatch):
 
     monkeypatch.setattr("lacuna.scoring.storage.write_state", half_written)
     with pytest.raises(LacunaError, match=r"No space left.*safe in out"):
-        api.run(api.configure([*write_table(), *QUICK, "model=linear"]), "out")
+        api.run(api.configure([*write_table(), *QUICK_RUN]), "out")
     assert Result.read(Path("out")).metrics["auroc"] > 0.6
     assert not Path("out/model").exists()
 
@@ -200,7 +213,7 @@ def test_no_room_for_the_model_does_not_lose_the_scores(monkeypatch):
 def run_with_a_full_store(monkeypatch):
     monkeypatch.setattr("mlflow.MlflowClient.log_artifacts", Mock(side_effect=OSError("No space")))
     with pytest.raises(LacunaError, match="safe in out"):
-        api.run(api.configure([*write_table(), *QUICK, "model=linear"]), "out")
+        api.run(api.configure([*write_table(), *QUICK_RUN]), "out")
 
 
 @pytest.mark.usefixtures("quick_store")
@@ -225,7 +238,7 @@ def test_an_unlogged_result_is_found_where_a_later_run_put_it_aside(monkeypatch)
 @pytest.mark.usefixtures("quick_store")
 def test_a_result_that_the_store_never_takes_ends_as_failed_and_stays_on_disk(monkeypatch):
     run_with_a_full_store(monkeypatch)
-    monkeypatch.setattr("lacuna.tracking.lifecycle._PATIENCE", 0)
+    monkeypatch.setattr("lacuna.tracking.lifecycle._WEEK", 0)
     assert [run.info.status for run in ended_runs()[1]] == ["FAILED"]
     assert Result.read(Path("out")).metrics["auroc"] > 0.6
 

@@ -1,10 +1,8 @@
 """Runs whose process is gone, a server that stops, and what a server is sent."""
 
 import os
-import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -16,16 +14,18 @@ from mlflow.exceptions import MlflowException
 
 from lacuna import api
 from lacuna.cli.experiment import run_experiments
+from lacuna.cli.log import log
 from lacuna.core.errors import LacunaError
 from lacuna.models.linear import Linear
 from lacuna.protocols.result import Result
-from lacuna.tracking import lifecycle
-from lacuna.tracking.lifecycle import ALIVE_TAG, open_store, tracked_run
-from lacuna.tracking.runs import HOST_TAG, PROCESS_TAG, now, owner
+from lacuna.tracking.lifecycle import open_store, tracked_run
+from lacuna.tracking.runs import HOST_TAG, PARENT_TAG, PROCESS_TAG, TAKEN_AT_TAG, now, owner_tags
 from lacuna.tracking.store import Store
-from tests.helpers import free_port, serving, wait_until, write_table
+from lacuna.tracking.ui import ui_command
+from tests.helpers import free_port, wait_until, write_table
+from tests.tracking.conftest import QUICK_RUN
 
-HOUR = 3_600_000
+DAY = 24 * 3_600_000
 STUDY = """
 {title: A study, tasks: [label], other_tasks: [], shared: [], departures: [], adapt: {}, claims: [],
  parts: {refused: {jobs: {linear: [model=linear, protocol.by=ward]}}}}
@@ -44,18 +44,18 @@ def begin(name, tags):
 
 @pytest.mark.usefixtures("quick_store")
 def test_only_runs_whose_process_is_gone_are_ended(monkeypatch):
-    living = owner() | {PROCESS_TAG: str(os.getppid())}
-    elsewhere, silent = living | {HOST_TAG: "another's"}, {ALIVE_TAG: str(now() - HOUR)}
-    begin("dead", owner() | {PROCESS_TAG: str(2**22 + 1), "output_dir": "."})
+    living = owner_tags() | {PROCESS_TAG: str(os.getppid())}
+    elsewhere = living | {HOST_TAG: "another's"}
+    begin("dead", owner_tags() | {PROCESS_TAG: str(2**22 + 1), "output_dir": "."})
     unreaped = subprocess.Popen([sys.executable, "-c", ""])
     wait_until(lambda: psutil.Process(unreaped.pid).status() == psutil.STATUS_ZOMBIE, 20)
-    begin("not waited for", owner() | {PROCESS_TAG: str(unreaped.pid)})
-    begin("its number reused", living | {ALIVE_TAG: "0"})
-    begin("silent elsewhere", elsewhere | silent)
-    begin("left by this process", owner())
+    begin("not waited for", owner_tags() | {PROCESS_TAG: str(unreaped.pid)})
+    begin("its number reused", living | {TAKEN_AT_TAG: "0"})
+    begin("old elsewhere", elsewhere | {TAKEN_AT_TAG: str(now() - 8 * DAY)})
+    begin("left by this process", owner_tags())
     Path("result.json").write_text("not Lacuna's")
     begin("living", living)
-    begin("living elsewhere", elsewhere)
+    begin("living elsewhere", elsewhere | {TAKEN_AT_TAG: str(now() - 6 * DAY)})
     begin("another program's", {})
     store = Store()
     for search in ("search_runs", "search_experiments"):  # so that all but one are on later pages
@@ -68,7 +68,7 @@ def test_only_runs_whose_process_is_gone_are_ended(monkeypatch):
         "dead",
         "not waited for",
         "its number reused",
-        "silent elsewhere",
+        "old elsewhere",
         "left by this process",
     }
     assert found == {name: "KILLED" if name in killed else "RUNNING" for name in found}
@@ -76,11 +76,25 @@ def test_only_runs_whose_process_is_gone_are_ended(monkeypatch):
 
 
 @pytest.mark.usefixtures("quick_store")
-def test_a_long_run_says_that_it_is_alive(monkeypatch):
-    monkeypatch.setattr(lifecycle, "_HEARTBEAT", 0.05)
-    with tracked_run("long", "x", "run") as run:
-        begun = now()
-        wait_until(lambda: int(run.store.find(run.id).data.tags[ALIVE_TAG]) > begun, 20)
+def test_another_hosts_job_is_ended_once_its_sweep_is_over():
+    elsewhere = owner_tags() | {HOST_TAG: "a node"}
+    with tracked_run("sweep", "x", "sweep") as sweep:
+        begin("job", elsewhere | {PARENT_TAG: sweep.id})
+        assert statuses()["job"] == "RUNNING"
+    sweep.store.client.set_terminated(sweep.id, "KILLED")  # its jobs may go on without it
+    assert statuses()["job"] == "RUNNING"
+    sweep.store.client.set_terminated(sweep.id, "FAILED")
+    assert statuses()["job"] == "KILLED"
+
+
+@pytest.mark.usefixtures("quick_store")
+def test_the_uis_address_opens_the_runs_of_the_latest_experiment():
+    port = free_port()
+    assert ui_command(port)[1] == f"http://127.0.0.1:{port}/"
+    for name in ("earlier", "latest"):
+        begin(name, {})
+    page = f"experiments/{Store().experiment_id('latest')}/runs?workflowType=machine_learning"
+    assert ui_command(port)[1] == f"http://127.0.0.1:{port}/#/{page}"
 
 
 @pytest.mark.usefixtures("quick_store")
@@ -88,7 +102,7 @@ def test_a_run_that_may_not_be_ended_does_not_block_the_store(monkeypatch):
     def forbidden(*_):
         raise MlflowException("Permission denied")
 
-    begin("a colleague's", owner())
+    begin("a colleague's", owner_tags())
     monkeypatch.setattr("mlflow.MlflowClient.set_terminated", forbidden)
     assert statuses() == {"a colleague's": "RUNNING"}
 
@@ -103,38 +117,10 @@ def test_names_and_keys_fit_mlflows_limits():
     assert (len(found.info.run_name), len(found.data.tags["long"])) == (250, 5000)
 
 
-class Server(ExitStack):
-    """MLflow's, on loopback. `close` stops it, and `start` brings it back at the same address."""
-
-    def __init__(self, folder):
-        super().__init__()
-        self.folder, self.database, self.port = folder, f"sqlite:///{folder}/mlflow.db", free_port()
-
-    def start(self):
-        places = [f"--backend-store-uri={self.database}", f"--artifacts-destination={self.folder}"]
-        command = [sys.executable, "-m", "mlflow", "server", "--workers=1", *places]
-        self.address = self.enter_context(serving(command, self.port))
-
-
-@pytest.fixture(scope="module")
-def running_server(tmp_path_factory, empty_database):
-    with Server(tmp_path_factory.mktemp("server")) as server:
-        shutil.copy(empty_database, server.folder)
-        server.start()
-        yield server
-
-
-@pytest.fixture
-def server(running_server, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", running_server.address)
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    return running_server
-
-
 def test_a_result_outlives_its_server_and_is_logged_once_that_is_back(server, monkeypatch):
     fit = Linear.fit
-    monkeypatch.setattr(Linear, "fit", lambda *given: (server.close(), fit(*given))[1])
-    experiment = api.configure([*write_table(), "model=linear", "report=false"])
+    monkeypatch.setattr(Linear, "fit", lambda *given: (server.stop(), fit(*given))[1])
+    experiment = api.configure([*write_table(), *QUICK_RUN])
     with pytest.raises(LacunaError, match=r"^cannot use the MLflow store: .*safe in out$"):
         api.run(experiment, "out")
     result = Result.read(Path("out"))
@@ -165,32 +151,50 @@ def write_private_events():
     stays.assign(mrn=stays["mrn"] + "b", age=stays["age"] + 0.5).to_csv("other.csv", index=False)
 
 
-def test_nothing_of_a_patient_reaches_a_server_unless_asked(server, capsys):
-    def leaks():
-        return [
-            file.name
-            for file in filter(Path.is_file, server.folder.rglob("*"))
-            if file.suffix in (".parquet", ".npz")
-            or file.name in ("one_patient.png", "latent_space.png", "odds_ratios.csv", "mine.png")
-            or any(text in file.read_bytes() for text in (b"covert", b"73517351"))
-        ]
+def leaks(server):
+    return [
+        file.name
+        for file in filter(Path.is_file, server.folder.rglob("*"))
+        if file.suffix in (".parquet", ".npz")
+        or file.name in ("one_patient.png", "latent_space.png", "odds_ratios.csv", "mine.png")
+        or any(text in file.read_bytes() for text in (b"covert", b"73517351"))
+    ]
 
-    def source(group, stays, events):
-        own = {"path": stays, "events_path": events, "label": "died", "patient": "mrn"}
-        return [f"{group}.end=none", *(f"{group}.{key}={value}" for key, value in own.items())]
 
+def source(group, stays, events):
+    own = {"path": stays, "events_path": events, "label": "died", "patient": "mrn"}
+    return [f"{group}.end=none", *(f"{group}.{key}={value}" for key, value in own.items())]
+
+
+@pytest.fixture
+def events():
     write_private_events()
-    events = ["dataset=events", *source("dataset", "stays.csv", "events.csv"), "features=summary"]
-    events += ["task.hour=48"]
-    external = ["dataset@external=events", *source("external", "other.csv", "plain.csv")]
+    own = source("dataset", "stays.csv", "events.csv")
+    return ["dataset=events", *own, "features=summary", "task.hour=48"]
+
+
+def test_nothing_of_a_patient_reaches_a_server_unless_asked(server, events):
     Path("out/figures").mkdir(parents=True)
     Path("out/figures/mine.png").touch()
+    api.run(api.configure([*events, "model=logistic", "protocol.bootstrap_draws=20"]), "out")
+    log(["out"])
+    assert list(server.folder.rglob("report.html"))
+    assert leaks(server) == []
+
+    api.run(api.configure([*events, *QUICK_RUN, "tracking.upload_rows=true"]), "asked")
+    assert {"predictions.parquet", "episodes.parquet", "pipeline.npz"} <= set(leaks(server))
+
+
+@pytest.mark.exhaustive
+def test_no_other_kind_of_run_sends_a_server_anything_of_a_patient(server, events, capsys):
+    external = ["dataset@external=events", *source("external", "other.csv", "plain.csv")]
     first = api.run(api.configure([*events, "model=logistic"]), "out")
     second = api.run(api.configure([*events, "model=linear", "report=false"]), "second")
     api.compare([first.run_id, second.run_id], "both.html")
     api.run(api.configure([*events, *external, "model=linear", "report=false"]), "external")
     study = ["protocol=imputation", "protocol.repeats=1", "protocol.folds=2", "imputer=mean"]
     api.run(api.configure([*events, *study]), "imputation")
+    log(["imputation", "external"])
     Path("conf/experiment").mkdir(parents=True)
     Path("conf/experiment/own.yaml").write_text(STUDY)
     with pytest.raises(LacunaError, match="jobs failed"):
@@ -199,8 +203,4 @@ def test_nothing_of_a_patient_reaches_a_server_unless_asked(server, capsys):
     assert {"report.html", "both.html", "study.json", "repeats.csv"} <= {
         file.name for file in server.folder.rglob("*")
     }
-    assert leaks() == []
-
-    asked = [*events, "model=linear", "report=false", "tracking.upload_rows=true"]
-    api.run(api.configure(asked), "asked")
-    assert {"predictions.parquet", "episodes.parquet", "pipeline.npz"} <= set(leaks())
+    assert leaks(server) == []

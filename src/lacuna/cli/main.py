@@ -12,6 +12,7 @@ from types import FrameType
 from lacuna.cli.cache import cache
 from lacuna.cli.compare import compare
 from lacuna.cli.experiment import refuse, run_experiments
+from lacuna.cli.log import log
 from lacuna.cli.overrides import describe, impute
 from lacuna.cli.predict import predict
 from lacuna.config.mistakes import suggestion
@@ -19,14 +20,15 @@ from lacuna.core.errors import LacunaError
 
 
 def ui(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser("lacuna ui", description="Serve MLflow's UI on loopback.")
+    """Serve MLflow's UI on loopback, and print the address that lists the runs."""
+    parser = argparse.ArgumentParser("lacuna ui", description=ui.__doc__)
     parser.add_argument("--port", type=int, default=5000)
     port = parser.parse_args(arguments).port
 
-    from lacuna.tracking.ui import LOOPBACK, ui_command
+    from lacuna.tracking.ui import ui_command
 
-    command = ui_command(port)
-    print(f"Starting MLflow's UI at http://{LOOPBACK}:{port} (Ctrl-C stops it)", flush=True)
+    command, address = ui_command(port)
+    print(f"Starting MLflow's UI at {address} (Ctrl-C stops it)", flush=True)
     if sys.platform == "win32":  # its execv splits arguments at spaces, and returns to the prompt
         sys.exit(subprocess.call(command))
     os.execv(command[0], command)
@@ -37,12 +39,14 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "compare": compare,
     "describe": describe,
     "impute": impute,
+    "log": log,
     "predict": predict,
     "ui": ui,
 }
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. A refusal exits with status 2, and an interrupt with 130."""
     # A scheduler's stop and a closed terminal unwind like Ctrl-C, so the run ends as KILLED.
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:

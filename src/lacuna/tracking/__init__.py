@@ -1,4 +1,4 @@
-"""The only code that imports MLflow."""
+"""Copies runs' folders to MLflow, and finds them there. No other package imports MLflow."""
 
 import os
 

@@ -1,10 +1,8 @@
-"""How a run begins and ends, also where its process or the store does not last."""
+"""Begins and ends MLflow runs, including those whose process died or lost its store."""
 
 import os
 import socket
 import sqlite3
-import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,30 +13,33 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from lacuna.core.errors import StoreError
-from lacuna.protocols.folder import result_folder
 from lacuna.tracking.runs import (
-    FOLDER_TAG,
     HOST_TAG,
     KIND_TAG,
     PARENT_TAG,
     PROCESS_TAG,
+    TAKEN_AT_TAG,
     Run,
     UnloggedError,
+    folder_with_result,
     now,
-    owner,
+    owner_tags,
     run_name,
 )
 from lacuna.tracking.store import Store
 
-ALIVE_TAG = "lacuna.alive_at"
-_HEARTBEAT, _SILENCE = 60, 15 * 60  # seconds; the second allows for clocks that differ
-_PATIENCE = 7 * 24 * 3600  # with a store that will not take a result
+_MINUTE, _WEEK = 60_000, 7 * 24 * 3_600_000  # in milliseconds, as MLflow's times are
 _STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error)
-_open_here: set[str] = set()
+_open_in_this_process: set[str] = set()
 
 
 @contextmanager
 def open_store() -> Iterator[Store]:
+    """Open the MLflow store and end its abandoned runs.
+
+    Raises:
+        StoreError: If MLflow or its database fails, here or inside the `with` block.
+    """
     try:
         store = Store()
         end_abandoned_runs(store)
@@ -57,13 +58,19 @@ def tracked_run(
     parent: str | None = None,
     resume: str | None = None,
 ) -> Iterator[Run]:
-    """A run that ends as FINISHED, as FAILED on an error, or as KILLED on an interrupt.
+    """Open an MLflow run that ends as FINISHED, as FAILED on an error, or KILLED on an interrupt.
 
-    If the store fails, `end_abandoned_runs` ends the run later. `resume` is a run to carry on
-    with, if the store still has it.
+    If the store itself fails, the run stays RUNNING until `end_abandoned_runs` ends it.
+
+    Args:
+        kind: The value of the run's `kind` tag, such as "run", "trial" or "sweep".
+        upload_rows: Whether files with patient data may go to a remote store.
+        parent: The id of the run to nest this one under.
+        resume: The id of a run to continue, if the experiment still has it.
     """
-    tags = owner() | {KIND_TAG: kind, ALIVE_TAG: str(now())}
-    tags |= {PARENT_TAG: parent} if parent else {}
+    tags = owner_tags() | {KIND_TAG: kind}
+    if parent:
+        tags[PARENT_TAG] = parent
     with open_store() as store:
         place, client = store.experiment_id(experiment), store.client
         if resume and (found := store.find(resume)) and found.info.experiment_id == place:
@@ -73,76 +80,66 @@ def tracked_run(
         else:
             created = client.create_run(place, tags=tags, run_name=run_name(name))
             run = Run(store, created.info, upload_rows)
+        _open_in_this_process.add(run.id)
         try:
-            with _alive(run):
-                yield run
+            yield run
+        except (*_STORE_ERRORS, UnloggedError):
+            raise
         except BaseException as error:
-            if isinstance(error, (*_STORE_ERRORS, UnloggedError)):
-                raise
             with suppress(*_STORE_ERRORS):  # the first error says more
                 client.set_terminated(
                     run.id, "FAILED" if isinstance(error, Exception) else "KILLED"
                 )
             raise
+        finally:
+            _open_in_this_process.discard(run.id)
         client.set_terminated(run.id)
 
 
 def end_abandoned_runs(store: Store) -> None:
-    """As FINISHED, once logged from its folder, if its result is whole; otherwise as KILLED."""
-    with store.alone():
-        running = store.search(f"attributes.status = 'RUNNING' and tags.`{HOST_TAG}` != ''")
-        # The newest first, so that a subsample is ended before its run can complete it.
-        for run in filter(_is_abandoned, running):
+    """End each of Lacuna's RUNNING runs that no process is working on.
+
+    A run whose folder holds its result is logged from there and FINISHED; any other is KILLED.
+    """
+    with store.lock():
+        # The newest come first, so a subsample is ended before its parent's result completes it.
+        for run in store.search(f"attributes.status = 'RUNNING' and tags.`{HOST_TAG}` != ''"):
             # It may be another user's, or the disk may still be full; the next opening tries again.
             with suppress(MlflowException, OSError):
-                store.client.set_terminated(run.info.run_id, _salvage(store, run))
+                if _is_abandoned(store, run):
+                    status = _final_status(store, run, folder_with_result(run))
+                    store.client.set_terminated(run.info.run_id, status)
 
 
-def _silence(run: entities.Run) -> float:
-    """The seconds since its last sign of life."""
-    return (now() - int(run.data.tags.get(ALIVE_TAG, run.info.start_time))) / 1000
-
-
-def _is_abandoned(run: entities.Run) -> bool:
-    if run.data.tags[HOST_TAG] != socket.gethostname():
-        return _silence(run) > _SILENCE
-    if (number := int(run.data.tags[PROCESS_TAG])) == os.getpid():
-        return run.info.run_id not in _open_here
+def _is_abandoned(store: Store, run: entities.Run) -> bool:
+    tags = run.data.tags
+    if tags[HOST_TAG] != socket.gethostname():
+        # Its process cannot be seen from here. But a sweep that was not killed outlasts its jobs.
+        parent = store.find(tags[PARENT_TAG]) if PARENT_TAG in tags else None
+        parent_is_over = parent is not None and parent.info.status in ("FINISHED", "FAILED")
+        return parent_is_over or now() - _taken_at(run) > _WEEK
+    if (number := int(tags[PROCESS_TAG])) == os.getpid():
+        return run.info.run_id not in _open_in_this_process
     try:
         process = psutil.Process(number)
-        # One that began well after that sign has only been given the same number.
-        is_another = time.time() - process.create_time() < _silence(run) - _HEARTBEAT
-        return is_another or process.status() == psutil.STATUS_ZOMBIE
+        has_reused_number = 1000 * process.create_time() > _taken_at(run) + _MINUTE
+        return has_reused_number or process.status() == psutil.STATUS_ZOMBIE
     except psutil.Error as error:
         return isinstance(error, psutil.NoSuchProcess)
 
 
-def _salvage(store: Store, run: entities.Run) -> str:
-    written_to = run.data.tags.get(FOLDER_TAG)
-    if not (written_to and (folder := result_folder(Path(written_to), run.info.run_id))):
+def _taken_at(run: entities.Run) -> int:
+    return int(run.data.tags.get(TAKEN_AT_TAG, run.info.start_time))
+
+
+def _final_status(store: Store, run: entities.Run, folder: Path | None) -> str:
+    """Log an abandoned run's result, if it has one, and return the status to end the run with."""
+    if folder is None:
         return "KILLED"
     try:
         Run(store, run.info).log_result(folder)
     except (MlflowException, OSError):
-        if _silence(run) < _PATIENCE:
+        if now() - _taken_at(run) < _WEEK:
             raise
         return "FAILED"
     return "FINISHED"
-
-
-@contextmanager
-def _alive(run: Run) -> Iterator[None]:
-    ended = threading.Event()
-
-    def beat() -> None:
-        while not ended.wait(_HEARTBEAT):
-            with suppress(*_STORE_ERRORS):  # it may be back by the end of the run
-                run.log_tags({ALIVE_TAG: now()})
-
-    threading.Thread(target=beat, daemon=True).start()
-    _open_here.add(run.id)
-    try:
-        yield
-    finally:
-        ended.set()
-        _open_here.discard(run.id)

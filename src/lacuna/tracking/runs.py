@@ -1,4 +1,4 @@
-"""What is logged to one MLflow run."""
+"""Logs settings, metrics and files to one MLflow run."""
 
 import json
 import os
@@ -12,20 +12,22 @@ from posixpath import dirname, join
 from typing import Any
 from urllib.parse import urlparse
 
+from mlflow import entities
 from mlflow.entities import Metric, Param, RunInfo, RunTag
 
 from lacuna.core.errors import StoreError
 from lacuna.core.nested import leaves
 from lacuna.evaluation.metrics import main_metric
 from lacuna.evaluation.roc import at_fixed_rates
-from lacuna.protocols.folder import PRIVATE, PUBLIC
+from lacuna.protocols.folder import PRIVATE, PUBLIC, result_folder
 from lacuna.protocols.result import POOLED, RESULT_FILE
-from lacuna.tracking.store import Store
+from lacuna.tracking.store import ORIGINAL_ID_TAG, Store
 
 PARENT_TAG, KIND_TAG, FOLDER_TAG = "mlflow.parentRunId", "kind", "output_dir"
-HOST_TAG, PROCESS_TAG = "lacuna.host", "lacuna.pid"
+# Which process works on a run, and when it began or resumed the run.
+HOST_TAG, PROCESS_TAG, TAKEN_AT_TAG = "lacuna.host", "lacuna.pid", "lacuna.alive_at"
+MARKS = ("data_fingerprint", "simulated", "transductive")  # the fields of a result that are tags
 _LONGEST_NAME = 250  # of a run or a parameter, in MLflow
-_MARKS = ("data_fingerprint", "simulated", "transductive")
 
 
 class UnloggedError(StoreError):
@@ -34,30 +36,43 @@ class UnloggedError(StoreError):
 
 @dataclass
 class Run:
+    """An MLflow run to log to.
+
+    Attributes:
+        upload_rows: Whether files with patient data may go to a remote store.
+    """
+
     store: Store
     info: RunInfo
     upload_rows: bool = False
 
     @property
     def id(self) -> str:
+        """The id that the store gave this run."""
         return self.info.run_id
 
     def log_params(self, params: Mapping[str, Any]) -> None:
+        """Log nested settings as parameters with dotted names, such as `model.dim`."""
         self.store.client.log_batch(self.id, params=_params(params))
 
     def log_tags(self, tags: Mapping[str, Any]) -> None:
+        """Log each value as text, replacing any earlier tag of its name."""
         self.store.client.log_batch(self.id, tags=[RunTag(*pair) for pair in _texts(tags).items()])
 
     def log_marks(self, parts: Iterable[Mapping[str, bool]]) -> None:
-        """What holds for any of a sweep's or a comparison's runs marks the whole."""
+        """Tag a sweep or a comparison with each mark, such as `simulated`, of any of its runs."""
         self.log_tags({name: True for marks in parts for name, holds in marks.items() if holds})
 
     def log_metrics(self, **groups: Mapping[str, float]) -> None:
-        """Each group's name goes before those of its figures, as in `val_auroc`."""
+        """Log metrics under their group's prefix: `val={"auroc": 0.8}` becomes `val_auroc`."""
         self.store.client.log_batch(self.id, _metrics(groups, now()))
 
     def log_files(self, folder: Path, names: Iterable[str], under: str = "") -> None:
-        """Those of the folder's files and folders that exist."""
+        """Copy the named files and subfolders of `folder` to the store, skipping absent ones.
+
+        Args:
+            under: The folder among the run's artifacts to put them in.
+        """
         for name in names:
             if (path := folder / name).is_dir():
                 self.store.client.log_artifacts(self.id, str(path), join(under, name))
@@ -67,10 +82,14 @@ class Run:
                 )
 
     def log_result(self, folder: Path) -> None:
-        """All that the folder holds. After a try that broke off, this adds only what is lacking."""
+        """Log the metrics, files and subsamples of the result in `folder`.
+
+        A second call adds only what is lacking. Files with patient data are logged only to a store
+        on this machine, unless `upload_rows` is set.
+        """
         result = json.loads((folder / RESULT_FILE).read_text())
         moment = self.info.start_time  # MLflow keeps one of two entries that agree in all
-        groups = {"test": _held_out(result), "val": result["validation"]}
+        groups = {"test": _held_out_metrics(result), "val": result["validation"]}
         metrics = _metrics(groups | {name: result[name] for name in ("n", "seconds")}, moment)
         metrics += [
             Metric(name, value, moment, step)
@@ -86,18 +105,19 @@ class Run:
         if result["giveaways"]:
             self.log_tags({"giveaways": ", ".join(result["giveaways"])})
         stays_here = self.store.is_local and urlparse(self.info.artifact_uri).scheme in ("", "file")
+        names = (*PUBLIC, *PRIVATE) if self.upload_rows or stays_here else PUBLIC
         try:
-            self.log_files(folder, PUBLIC + PRIVATE * (self.upload_rows or stays_here))
+            self.log_files(folder, names)
         except OSError as error:
             raise UnloggedError(f"cannot use the MLflow store: {error}") from error
         if result["subsamples"]:
-            self.log_subsamples(result["subsamples"], {name: result[name] for name in _MARKS})
+            self.log_subsamples(result["subsamples"], {name: result[name] for name in MARKS})
 
     def log_subsamples(
         self, subsamples: Sequence[dict[str, Any]], marks: Mapping[str, Any]
     ) -> None:
-        """Each as a run beneath this one."""
-        client, tags = self.store.client, _texts({**marks, **owner(), PARENT_TAG: self.id})
+        """Log each subsample of a learning curve as a child of this run, tagged with `marks`."""
+        client, tags = self.store.client, _texts({**marks, **owner_tags(), PARENT_TAG: self.id})
         begun = {run.info.run_name: run.info for run in self.store.search(beneath(self.id))}
         for each in subsamples:
             name = run_name(f"n={each['size']} #{each['repeat']} {self.info.run_name}")
@@ -110,24 +130,35 @@ class Run:
             client.set_terminated(child.run_id)
 
 
-def owner() -> dict[str, str]:
-    return {HOST_TAG: socket.gethostname(), PROCESS_TAG: str(os.getpid())}
+def owner_tags() -> dict[str, str]:
+    """Return the tags which say that this process works on a run from now on."""
+    return {HOST_TAG: socket.gethostname(), PROCESS_TAG: str(os.getpid()), TAKEN_AT_TAG: str(now())}
+
+
+def folder_with_result(run: entities.Run) -> Path | None:
+    """Return the folder on this machine that holds the run's whole result, if there is one."""
+    tags = run.data.tags
+    if FOLDER_TAG not in tags:
+        return None
+    return result_folder(Path(tags[FOLDER_TAG]), tags.get(ORIGINAL_ID_TAG, run.info.run_id))
 
 
 def beneath(run_id: str) -> str:
-    """The query for a run's children."""
+    """Return the search query that matches a run's children."""
     return f"tags.`{PARENT_TAG}` = '{run_id}'"
 
 
 def run_name(name: str) -> str:
+    """Cut a name to the length that MLflow allows."""
     return name[:_LONGEST_NAME]
 
 
 def now() -> int:
+    """Return the time as MLflow counts it, in milliseconds since 1970."""
     return int(time.time() * 1000)
 
 
-def _held_out(result: dict[str, Any]) -> dict[str, float]:
+def _held_out_metrics(result: dict[str, Any]) -> dict[str, float]:
     test = dict(result["metrics"])
     for name, (low, high) in result["intervals"].items():
         test |= {f"{name}_low": low, f"{name}_high": high}
@@ -141,7 +172,7 @@ def _held_out(result: dict[str, Any]) -> dict[str, float]:
 
 
 def _params(params: Mapping[str, Any]) -> list[Param]:
-    """MLflow takes few signs in a key; the others are written as their codes."""
+    """Flatten nested settings. A character that MLflow forbids in a key becomes its hex code."""
 
     def allowed(key: str) -> str:
         return re.sub(r"[^\w./ -]", lambda sign: f"_{ord(sign[0]):x}_", key)[:_LONGEST_NAME]
@@ -154,5 +185,5 @@ def _metrics(groups: Mapping[str, Mapping[str, float]], moment: int) -> list[Met
 
 
 def _texts(tags: Mapping[str, Any]) -> dict[str, str]:
-    """Cut to the length that every MLflow store takes."""
+    """Turn each value into text, cut to the length that every MLflow store takes."""
     return {k: str(v).lower() if isinstance(v, bool) else str(v)[:5000] for k, v in tags.items()}
