@@ -61,6 +61,7 @@ hydra:
         lacuna describe [key=value ...]  show the cohort, its attrition and its gaps
         lacuna impute ... out=FILE.csv   fill a table's gaps, with intervals
         lacuna predict run=ID dataset=... out=FILE.csv   score new patients
+        lacuna log FOLDER...             log finished runs to MLflow again
         lacuna cache [clear]             show the cache's size, or empty it
         lacuna ui [--port 5000]          browse the runs in MLflow's UI
 

@@ -159,7 +159,7 @@ def compare(runs: Sequence[str], out: Path | str) -> Comparison:
     from lacuna.report.page import report_comparison
     from lacuna.tracking.lifecycle import open_store, tracked_run
     from lacuna.tracking.runs import KIND_TAG, Run
-    from lacuna.tracking.stored import stored_results
+    from lacuna.tracking.stored import existing_run, stored_results
 
     page = page_path(out)
     figures = page.with_name(f"{page.stem}_figures")
@@ -172,7 +172,7 @@ def compare(runs: Sequence[str], out: Path | str) -> Comparison:
         names = [
             file.relative_to(page.parent).as_posix() for file in comparison_files(page, figures)
         ]
-        first = store.client.get_run(runs[0])
+        first = existing_run(store, runs[0])
         if len(runs) == 1 and first.data.tags[KIND_TAG] == "sweep":
             Run(store, first.info).log_files(page.parent, names, "comparison")
             return found
