@@ -23,7 +23,7 @@ def describe(arguments: list[str]) -> None:
     experiment = build(config)
     with progress_bars():
         description = api.describe(experiment)
-    print_description(description)
+    print_description(description, experiment.source.episode_noun)
     if unused := without_effect_on_describe(options.overrides):
         print(f"Only dataset and task shape this description, not {', '.join(unused)}.")
 

@@ -1,8 +1,9 @@
 """Progress bars on standard error, and the table of results on standard output."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 
 import pandas as pd
 from rich import box
@@ -19,12 +20,14 @@ from lacuna.protocols.claims import Verdict
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ImputationResult
 from lacuna.protocols.result import ODDS_FILE, Result
+from lacuna.report.words import aim_in_words, capitalised
 
 _WIDEST = 1000
 
 
 @contextmanager
 def progress_bars() -> Iterator[None]:
+    """Show the progress of the work done inside this context, if standard error is a terminal."""
     console = Console(stderr=True)
     bars = Progress(
         TextColumn("{task.description}", markup=False),
@@ -54,48 +57,23 @@ def progress_bars() -> Iterator[None]:
 
 
 def print_result(result: Result, name: str, folder: Path) -> None:
+    """Print what the run `name` found. docs/first-run.md explains each line."""
     console = _console()
-
-    def line(text: str, style: str = "") -> None:
-        console.print(text, style=style, soft_wrap=True)
-
-    line(name, "bold")
-    for caution in result.cautions():
-        line(caution, "yellow")
-    line(f"Episodes: {_steps(result.attrition)}")
-    if result.external_attrition:
-        line(f"External: {_steps(result.external_attrition)}")
-    parts = {
-        "train": result.n["train"],
-        "test": result.n["test"],
-        "without a label, for the label-free stages": result.unlabelled,
-        "left out, as their patients are on the other side": result.straddling,
-    }
-    line(f"Split:    {', '.join(f'{count:,} {part}' for part, count in parts.items() if count)}")
-
+    _print_lines(console, [name], "bold")
+    _print_lines(console, result.cautions(), "yellow")
+    _print_lines(console, _who_was_studied(result))
     console.print(_errors(result) if isinstance(result, ImputationResult) else _scores(result))
     if result.subsamples:
         console.print(_curve(result))
-    if result.roc:
-        rates = at_fixed_rates(result.roc)
-        found = ", ".join(f"{values[0]:.2f} at {rate}" for rate, values in rates.items())
-        line(f"Sensitivity by false-positive rate: {found}")
-    for aim, point in result.operating_points.items():
-        found = ", ".join(f"{name} {point[name]:.2f}" for name in ("sensitivity", "specificity"))
-        line(f"Threshold for {aim.replace('_', ' ')} in training: held-out {found}")
-    for score, own in result.comparators.items():
-        line(
-            "{} alone, on {:,} episodes: AUROC {:.3f}; ".format(score, own["n"], own["auroc"][0])
-            + "the model gains {:+.3f} ({:+.3f} to {:+.3f})".format(*own["gain"])
-        )
+    _print_lines(console, _further_figures(result))
     if result.odds_ratios is not None:
-        line(f"Odds ratios: {folder / ODDS_FILE}")
-    line(f"Run:    {result.run_id}")
-    line(f"Folder: {folder}")
+        _print_lines(console, [f"Odds ratios: {folder / ODDS_FILE}"])
+    _print_lines(console, [f"Run:    {result.run_id}", f"Folder: {folder}"])
 
 
 def print_jobs(jobs: list[tuple[str, Outcome]]) -> None:
-    table = _table("job", "metric", "validation", "held out")
+    """Print each named job's main metric, and then the errors of the jobs that failed."""
+    table = _table("job", "metric", "tuning", "held out")
     for name, job in jobs:
         if job.error:
             table.add_row(name, "failed")
@@ -105,38 +83,69 @@ def print_jobs(jobs: list[tuple[str, Outcome]]) -> None:
             table.add_row(name, metric_name(metric), *figures)
     console = _console()
     console.print(table)
-    for name, job in jobs:
-        if job.error:
-            console.print(f"{name}: {job.error}", style="red", soft_wrap=True)
+    _print_lines(console, [f"{name}: {job.error}" for name, job in jobs if job.error], "red")
 
 
 def print_comparison(comparison: Comparison) -> None:
+    """Print each run's main metric, and a sentence for each test between two runs."""
     console, metric = _console(), comparison.metric
-    for caution in dict.fromkeys(c for run in comparison.runs.values() for c in run.cautions()):
-        console.print(caution, style="yellow", soft_wrap=True)
+    cautions = (caution for run in comparison.runs.values() for caution in run.cautions())
+    _print_lines(console, dict.fromkeys(cautions), "yellow")
     scores = _table("run", metric_name(metric), "95% interval")
     for name, run in comparison.runs.items():
         scores.add_row(
             name, f"{run.metrics[metric]:.3f}", "{:.3f} to {:.3f}".format(*run.intervals[metric])
         )
-    tests = _table("pair", "labels", "difference", "95% interval", "adjusted p", "better")
-    for test in comparison.tests.itertuples():
-        figures = (
-            f"{test.difference:+.3f}",
-            f"{test.low:+.3f} to {test.high:+.3f}",
-            f"{test.adjusted_p:.2g}",
-        )
-        tests.add_row(f"{test.first} less {test.second}", test.labels, *figures, test.better)
-    console.print(scores, tests)
+    console.print(scores)
+    _print_lines(console, map(comparison.sentence, comparison.tests.itertuples()))
 
 
 def print_study(marks: list[str], verdicts: list[Verdict], left_out: list[str]) -> None:
-    console, table = _console(), _table("claim", "here", "evidence")
-    for caution in marks + left_out:
-        console.print(caution, style="yellow", soft_wrap=True)
+    """Print a study's cautions (`marks`), what it left out, and whether each claim held."""
+    console, table = _console(), _table("claim", "verdict", "evidence")
+    _print_lines(console, marks + left_out, "yellow")
     for verdict in verdicts:
         table.add_row(verdict.says, verdict.verdict, verdict.evidence)
     console.print(table)
+
+
+def _print_lines(console: Console, lines: Iterable[str], style: str = "") -> None:
+    for line in lines:
+        console.print(line, style=style, soft_wrap=True)
+
+
+def _who_was_studied(result: Result) -> Iterator[str]:
+    yield f"{capitalised(result.episode_noun)}: {_left_after_each_rule(result.attrition)}"
+    if result.external_attrition:
+        yield f"External data: {_left_after_each_rule(result.external_attrition)}"
+    train, test = result.n["train"], result.n["test"]
+    if result.is_cross_validated:
+        yield f"Split: all {test:,} held out in turn, with about {train:,} for training each time"
+    else:
+        yield f"Split: {train:,} for training, {test:,} held out"
+    if result.unlabelled:
+        yield f"Without a label, and used only for preprocessing: {result.unlabelled:,}"
+    if result.straddling:
+        yield f"Left out, so that no patient is on both sides of the split: {result.straddling:,}"
+
+
+def _further_figures(result: Result) -> Iterator[str]:
+    if result.roc:
+        rates = at_fixed_rates(result.roc)
+        found = ", ".join(f"{values[0]:.0%} at {rate:.0%}" for rate, values in rates.items())
+        yield f"Sensitivity by false-positive rate: {found}"
+    for aim, point in result.operating_points.items():
+        yield (
+            f"Threshold for {aim_in_words(aim)} in training (risk {fmean(point['thresholds']):.1%})"
+            f": held-out sensitivity {point['sensitivity']:.0%}, "
+            f"specificity {point['specificity']:.0%}"
+        )
+    for score, own in result.comparators.items():
+        gain, low, high = own["gain"]
+        yield (
+            f"{score} alone has an AUROC of {own['auroc'][0]:.3f} on {own['n']:,} "
+            f"{result.episode_noun}; the model's differs by {gain:+.3f} ({low:+.3f} to {high:+.3f})"
+        )
 
 
 def _console() -> Console:
@@ -149,7 +158,7 @@ def _table(*headings: str) -> Table:
 
 
 def _curve(result: Result) -> Table:
-    table = _table("labels", f"mean {metric_name(result.main_metric)}", "SD")
+    table = _table("training labels", f"mean {metric_name(result.main_metric)}", "SD")
     for point in result.curve:
         sd = "" if point["sd"] is None else f"{point['sd']:.3f}"
         table.add_row(f"{point['size']:,}", f"{point['mean']:.3f}", sd)
@@ -157,16 +166,10 @@ def _curve(result: Result) -> Table:
 
 
 def _scores(result: Result) -> Table:
-    table = _table("", "held out", "95% interval", "validation", "constant")
-    for metric, value in result.metrics.items():
-        low, high = result.intervals[metric]
-        table.add_row(
-            metric_name(metric),
-            f"{value:.3f}",
-            f"{low:.3f} to {high:.3f}",
-            f"{result.validation[metric]:.3f}" if result.validation else "",
-            f"{result.constant_baseline[metric]:.3f}",
-        )
+    table = _table("", "held out", "95% interval", "tuning", "no-skill baseline")
+    for name, value, low, high, tuning, baseline in result.summary().itertuples():
+        tuned = "" if pd.isna(tuning) else f"{tuning:.3f}"
+        table.add_row(name, f"{value:.3f}", f"{low:.3f} to {high:.3f}", tuned, f"{baseline:.3f}")
     return table
 
 
@@ -183,22 +186,23 @@ def _errors(result: ImputationResult) -> Table:
     return table
 
 
-def print_description(description: Description) -> None:
+def print_description(description: Description, noun: str) -> None:
+    """Print the tables of `lacuna describe`. `noun` names the episodes, as "ICU stays" does."""
     console = _console()
-    for caution in description.cautions():
-        console.print(caution, style="yellow", soft_wrap=True)
+    _print_lines(console, description.cautions(), "yellow")
     gaps, width = description.gaps, console.width
     extremes = gaps.reindex(columns=["lowest", "highest"])
     cells = {
-        "episodes with none": gaps["missing"].map("{:.1%}".format, na_action="ignore"),
-        "values in the others (median)": gaps["values"].map("{:g}".format, na_action="ignore"),
+        "missing in": gaps["missing"].map(lambda x: f"{x:.1%} of {noun}", na_action="ignore"),
+        "values where recorded (median)": gaps["values"].map("{:g}".format, na_action="ignore"),
         "lowest": extremes["lowest"].map("{:g}".format, na_action="ignore"),
         "highest": extremes["highest"].map("{:g}".format, na_action="ignore"),
         "out of range or unreadable": gaps["dropped"].map("{:,.0f}".format, na_action="ignore"),
     }
+    by_outcome = description.by_outcome.rename(index={"episodes": noun})
     tables = {
-        "Episodes": description.attrition.map("{:,}".format),
-        "By outcome: median (quartiles) or count (share)": description.by_outcome,
+        capitalised(noun): description.attrition.map("{:,}".format),
+        "By outcome: median (quartiles) or count (share)": by_outcome,
         "Gaps at the prediction time": pd.DataFrame(cells).dropna(axis="columns", how="all"),
     }
     for title, frame in tables.items():
@@ -214,7 +218,7 @@ def print_description(description: Description) -> None:
         console.print(table)
 
 
-def _steps(attrition: dict[str, int]) -> str:
+def _left_after_each_rule(attrition: dict[str, int]) -> str:
     table = attrition_table(attrition)
     shown = table[(table["removed"] > 0) | (table.index == table.index[0])]
     return ", ".join(f"{count:,} {rule}" for rule, count in shown["left"].items())

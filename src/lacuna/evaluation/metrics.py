@@ -13,7 +13,12 @@ import numpy as np
 from lacuna.evaluation.ranking import Folds, by_threshold, each_fold, ratio
 
 LOWER_IS_BETTER = ("brier", "mae")
-_NAMES = {"brier": "Brier score", "mae": "MAE", "mc_auroc": "Multi-class AUROC"}
+_NAMES = {
+    "brier": "Brier score",
+    "mc_auroc": "Multi-class AUROC",
+    "coverage": "coverage",
+    "width": "width",
+}
 Metric = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 

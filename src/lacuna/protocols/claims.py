@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from lacuna.protocols.comparison import ALL_LABELS, ALL_SIZES, Comparison
+from lacuna.evaluation.metrics import metric_name
+from lacuna.protocols.comparison import ALL_LABELS, Comparison
 
 HELD, DID_NOT_HOLD, NOT_TESTED = "held", "did not hold", "not tested"
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """What a claim `says`, whether it held on these data, and the figures that decided it."""
+
     says: str
     verdict: str
     evidence: str
@@ -37,14 +40,15 @@ class Claim:
     untestable: str = ""
 
     def judge(self, comparison: Comparison | None, metrics: dict[str, dict[str, float]]) -> Verdict:
-        """`metrics` has the held-out figures of the jobs in the claim's part."""
+        """Decide whether the claim held, given the held-out `metrics` of its part's jobs."""
         rivals = self.beats or self.matches or []
         if self.untestable or not {self.job, *rivals} <= metrics.keys():
             return Verdict(self.says, NOT_TESTED, self.untestable or "Its runs were left out.")
         if comparison is None or not rivals:
             value = metrics[self.job][self.metric]
             holds = self.within[0] <= value <= self.within[1]
-            return Verdict(self.says, HELD if holds else DID_NOT_HOLD, f"{self.metric} {value:.3f}")
+            found = f"{self.job}'s {metric_name(self.metric)} is {value:.3f}."
+            return Verdict(self.says, HELD if holds else DID_NOT_HOLD, found)
         tests = comparison.tests
         if (labels := self._where(list(tests["labels"]))) is None:
             return Verdict(self.says, NOT_TESTED, "There is no learning curve to test.")
@@ -53,11 +57,8 @@ class Claim:
             pair = tests[["first", "second"]].isin([self.job, rival]).all(axis="columns")
             [test] = tests[pair & (tests["labels"] == labels)].itertuples()
             holds &= test.better == self.job if self.beats else test.better != rival
-            gain = test.difference if test.first == self.job else -test.difference
-            evidence.append(f"{self.job} less {rival}: {gain:+.3f} (p = {test.adjusted_p:.2g})")
-        where = "over all sizes" if labels == ALL_SIZES else f"with {labels} labels"
-        text = f"{comparison.metric} {where}, {'; '.join(evidence)}"
-        return Verdict(self.says, HELD if holds else DID_NOT_HOLD, text)
+            evidence.append(comparison.sentence(test))
+        return Verdict(self.says, HELD if holds else DID_NOT_HOLD, " ".join(evidence))
 
     def _where(self, tested: list[str]) -> str | None:
         if self.labels == ALL_LABELS or self.labels in tested:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from lacuna.core.errors import LacunaError
-from lacuna.evaluation.metrics import LOWER_IS_BETTER
+from lacuna.evaluation.metrics import LOWER_IS_BETTER, metric_name
 from lacuna.protocols.result import Result
 
 MAX_RUNS, LEVEL = 30, 0.05
@@ -30,6 +31,22 @@ class Comparison:
     runs: dict[str, Result]
     metric: str
     tests: pd.DataFrame
+
+    def sentence(self, test: Any) -> str:
+        """A row of `tests.itertuples()` in words, starting with the run that scored better."""
+        ahead, behind, limits = test.first, test.second, np.array([test.low, test.high])
+        if (test.difference < 0) != (self.metric in LOWER_IS_BETTER):
+            ahead, behind = behind, ahead
+        low, high = -limits[::-1] if test.difference < 0 else limits
+        direction = "lower" if self.metric in LOWER_IS_BETTER else "higher"
+        where = {ALL_LABELS: "", ALL_SIZES: "Over the whole learning curve, "}
+        return (
+            where.get(test.labels, f"With {test.labels} labels, ")
+            + f"{ahead}'s {metric_name(self.metric)} is {abs(test.difference):.3f} {direction} "
+            f"than {behind}'s ({low:z.3f} to {high:z.3f}): "
+            + (f"{test.better} is better" if test.better else "no clear difference")
+            + f" (adjusted p = {test.adjusted_p:.2g})."
+        )
 
 
 def compare(runs: dict[str, Result]) -> Comparison:

@@ -30,6 +30,10 @@ class ImputationResult(Result):
     example: tuple[pd.DataFrame, pd.DataFrame] | None
     latent: pd.DataFrame | None
 
+    @property
+    def is_cross_validated(self) -> bool:
+        return self.n["test"] == list(self.attrition.values())[-1]
+
     def write(self, folder: Path) -> None:
         write_csv(self.repeats, folder / REPEATS_FILE)
         super().write(folder)

@@ -39,7 +39,7 @@ WITHIN_FOLDS, POOLED = "within folds", "pooled"
 class Result:
     """What a run found. In a notebook, it shows its held-out figures and its cautions.
 
-    All but the `large` fields goes to `result.json`; docs/reference/results.md describes each one.
+    All but the `large` fields goes to `result.json`; docs/results.md describes each one.
 
     Attributes:
         metrics, intervals: Each held-out metric, and its 95% interval.
@@ -109,14 +109,16 @@ class Result:
 
     def cautions(self) -> list[str]:
         """What a reader must know before trusting the figures, as sentences."""
+        noun = self.episode_noun
         found = [SIMULATED] if self.simulated else []
         found += [*about_giveaways(self.giveaways), *self.notices]
         if self.transductive:
-            found.append("Transductive: the embedding saw held-out episodes, without their labels.")
+            found.append(f"Transductive: the embedding saw held-out {noun}, without their labels.")
         if any(self.unlinked.values()):
             train, test = self.unlinked["train"], self.unlinked["test"]
             found.append(
-                f"Episodes with no neighbour: {train:.1%} in training, {test:.1%} held out."
+                f"The graph has no neighbour for {train:.1%} of the training {noun} and "
+                f"{test:.1%} of the held-out ones."
             )
         if self.has_pooled_metrics:
             found.append(
@@ -124,7 +126,7 @@ class Result:
                 "be too low and its intervals too narrow. Run it again for figures within folds."
             )
         labels = self.predictions["label"].to_numpy()
-        return [*found, *self.target.cautions(labels, self.folds, self.episode_noun)]
+        return [*found, *self.target.cautions(labels, self.folds, noun)]
 
     @cached_property
     def target(self) -> Target:

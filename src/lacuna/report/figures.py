@@ -32,31 +32,31 @@ class Series:
 
 
 def draw(runs: Runs) -> Iterator[tuple[str, Figure]]:
-    """Each figure that these runs have the data for, under its file's name."""
-    sample, series = next(iter(runs.values())), _series(runs)
+    """Yield each figure that these runs have the data for, with the name of its file."""
+    first, series = next(iter(runs.values())), _series(runs)
     drawers = {
         "roc": _roc,
         "precision_recall": _precision_recall,
         "calibration": _calibration,
         "decision": _decision,
     }
-    for name in sample.target.figures if series else ():
+    for name in first.target.figures if series else ():
         figure, axes = new_figure()
         drawers[name](axes, series)
         yield name, figure
     if curves := {name: run for name, run in runs.items() if run.subsamples}:
         yield "learning_curve", _learning_curve(curves)
     if len(next(iter((by_count := tables.by_number_of_gaps(runs)).values()))) > 1:
-        yield "error_by_gaps", _error_by_gaps(by_count, sample.target.error_name)
+        yield "error_by_gaps", _error_by_gaps(by_count, first.target.error_name)
     if len(next(iter((by_variable := tables.by_missing_variable(runs)).values()))):
-        yield "error_by_variable", _observed_and_missing(by_variable, sample.target.error_name)
+        yield "error_by_variable", _observed_and_missing(by_variable, first.target.error_name)
     moves = {name: _contributions(run) for name, run in runs.items()}
     order = pd.concat(moves.values()).max(axis="columns").groupby(level=0).mean().dropna()
     if len(order := order.sort_values(ascending=False).index):
         moves = {name: table.reindex(order) for name, table in moves.items()}
         yield (
             "contributions",
-            _observed_and_missing(moves, f"Mean change{sample.target.change_unit}"),
+            _observed_and_missing(moves, f"Mean change{first.target.change_unit}"),
         )
 
 
@@ -137,7 +137,8 @@ def _learning_curve(runs: Runs) -> Figure:
         [line] = axes.plot(size, mean, marker="o", markersize=3)
         axes.fill_between(size, mean - sd, mean + sd, color=line.get_color(), alpha=0.12, lw=0)
     legend(axes, axes.lines, list(runs))
-    axes.set(xscale="log", xlabel="Labelled training episodes", ylabel=metric_name(run.main_metric))
+    axes.set(xscale="log", xlabel=f"Labelled training {run.episode_noun}")
+    axes.set_ylabel(metric_name(run.main_metric))
     axes.set_xticks(size, [f"{count:,.0f}" for count in size], rotation=45 * (len(size) > 7))
     axes.xaxis.set_minor_locator(NullLocator())
     return figure
@@ -153,7 +154,7 @@ def _error_by_gaps(by_count: dict[str, pd.DataFrame], label: str) -> Figure:
         )
     legend(axes, axes.lines, list(by_count))
     axes.set_xticks(range(len(table)), table.index)
-    axes.set(xlabel="Variables with nothing recorded", ylabel=label)
+    axes.set(xlabel="Number of missing variables", ylabel=label)
     return figure
 
 
@@ -169,7 +170,7 @@ def _observed_and_missing(by_run: dict[str, pd.DataFrame], label: str) -> Figure
         axes.hlines(rows, shown["observed"], shown["missing"], dots.get_color(), alpha=0.4)
         axes.scatter(shown["missing"], rows, 16, "white", edgecolors=dots.get_color(), zorder=3)
     axes.plot([], [], "ko", [], [], "wo", markeredgecolor="black", markersize=4, linestyle="")
-    legend(axes, axes.lines, [*by_run, "observed", "missing"])
+    legend(axes, axes.lines, [*by_run, "where recorded", "where missing"])
     axes.set_yticks(range(len(names)), [n if len(n) <= 28 else f"{n[:27]}…" for n in names])
     axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
     return figure

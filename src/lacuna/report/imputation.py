@@ -18,6 +18,7 @@ _GAPS_SHOWN, _POINTS_SHOWN = 6, 5000
 
 
 def draw_figures(result: ImputationResult, folder: Path) -> None:
+    """Write the figures of an imputer's test into `folder`, as PNG files."""
     figures = {ERRORS_FIGURE: _errors(result.repeats)}
     if result.example is not None:
         figures[PATIENT_FIGURE] = _one_patient(*result.example)

@@ -18,6 +18,7 @@ from lacuna.protocols.result import FIGURES, REPORT_FILE, Result, figure_files
 from lacuna.report import figures, imputation, tables
 from lacuna.report.style import save, style
 from lacuna.report.tables import Runs
+from lacuna.report.words import aim_in_words, capitalised
 
 _PAGES = Environment(
     loader=PackageLoader("lacuna.report"),
@@ -29,21 +30,25 @@ _PAGES = Environment(
 _PAGES.filters |= {
     "metric_name": metric_name,
     "attrition": attrition_table,
+    "percent": "{:.0%}".format,
+    "capitalised": capitalised,
+    "aim_in_words": aim_in_words,
     "at_fixed_rates": at_fixed_rates,
 }
 
 
 def report_run(result: Result, name: str, folder: Path) -> None:
+    """Write a run's `report.html`, with `name` as its title, and its figures into `folder`."""
     if not isinstance(result, ImputationResult):
         return _report({name: result}, name, folder / REPORT_FILE, folder / FIGURES, None)
     with style():
         imputation.draw_figures(result, folder)
-    content = {"sample": result, "figure": _inline(folder / ERRORS_FIGURE)}
+    content = {"result": result, "figure": _inline(folder / ERRORS_FIGURE)}
     return write_page("imputation", folder / REPORT_FILE, name, result.cautions(), **content)
 
 
 def report_comparison(comparison: Comparison, title: str, page: Path, folder: Path) -> None:
-    """`folder` gets the figures' files, and the tests as JSON."""
+    """Write a comparison's report to `page`, and its figures and `tests.json` into `folder`."""
     for older in figure_files(folder):
         older.unlink(missing_ok=True)
     _report(comparison.runs, title, page, folder, comparison)
@@ -52,6 +57,7 @@ def report_comparison(comparison: Comparison, title: str, page: Path, folder: Pa
 
 
 def write_page(template: str, page: Path, title: str, notes: list[str], **content: Any) -> None:
+    """Fill a template with `content`, and write it to `page`. `notes` are cautions for its top."""
     text = _PAGES.get_template(f"{template}.html").render(title=title, cautions=notes, **content)
     write_text(page, text)
 
@@ -74,7 +80,7 @@ def _report(
         title,
         notes,
         runs=runs,
-        sample=results[0],
+        first=results[0],
         comparison=comparison,
         subgroups=tables.by_subgroup(runs),
         figures={name: _inline(file) for name, file in files.items()},

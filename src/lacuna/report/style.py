@@ -32,18 +32,20 @@ _WIDTH, _SHORT_NAME = 4.4, 24
 
 @contextmanager
 def style() -> Iterator[None]:
+    """Apply Lacuna's fonts and colours to the figures that are drawn inside this context."""
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser has more fonts
         yield
 
 
 def new_figure(height: float = 3.3) -> tuple[Figure, Axes]:
+    """Return an empty figure of the report's width, and its axes. `height` is in inches."""
     figure = Figure((_WIDTH, height), layout="constrained")
     return figure, figure.subplots()
 
 
 def legend(axes: Axes, handles: Sequence[Any], names: list[str]) -> None:
-    """Below the plot, which keeps its size however many names there are."""
+    """Add a legend below the plot, and make the figure taller so that the plot keeps its size."""
     figure: Any = axes.figure
     texts, columns = [fill(name, 56) for name in names], 1 + (max(map(len, names)) <= _SHORT_NAME)
     figure.legend(list(handles), texts, loc="outside lower center", ncols=columns)
@@ -52,9 +54,16 @@ def legend(axes: Axes, handles: Sequence[Any], names: list[str]) -> None:
 
 
 def save(figure: Figure, stem: Path, results: Sequence[Result]) -> Path:
-    """As a PDF, and as the SVG file that is returned. The marks go wherever the figure does."""
-    marks = ["Simulated data"] * any(result.simulated for result in results)
-    marks += ["Transductive embedding"] * any(result.transductive for result in results)
+    """Write a figure of these results as SVG and PDF, and return the SVG file's path.
+
+    A figure may be copied out of its report, so its own title says if the data are simulated or
+    the embedding is transductive.
+    """
+    marks = []
+    if any(result.simulated for result in results):
+        marks.append("Simulated data")
+    if any(result.transductive for result in results):
+        marks.append("Transductive embedding")
     if marks:
         figure.suptitle("; ".join(marks), fontsize=8, color="dimgrey")
     write_figure(figure, svg := stem.with_suffix(".svg"))
@@ -64,5 +73,6 @@ def save(figure: Figure, stem: Path, results: Sequence[Result]) -> Path:
 
 
 def write_figure(figure: Figure, path: Path, dpi: int | None = None) -> None:
+    """Write a figure in the format of the path's suffix. The file appears only when whole."""
     with atomic_write(path) as partial:
         figure.savefig(partial, dpi=dpi)

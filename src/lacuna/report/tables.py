@@ -13,25 +13,28 @@ _SUBGROUP_DRAWS, _GAP_BINS, _LEAST_EVENTS = 200, 6, 5
 
 
 def errors(result: Result) -> pd.Series:
-    """How far each held-out prediction was off."""
+    """Return how far each held-out prediction was off, in its target's measure of error."""
     return pd.Series(result.target.row_errors(*result.arrays()))
 
 
 def by_subgroup(runs: Runs) -> list[dict]:
-    """Each level's episodes and mean outcome, and each run's main metric and mean prediction."""
-    sample, rows = next(iter(runs.values())), []
-    patients, arrays = sample.patients.to_numpy(), [r.arrays() for r in runs.values()]
-    labels, has_mean = arrays[0][0], bool(sample.target.mean_format)
-    everyone = sample.bootstrap(_SUBGROUP_DRAWS)
-    for name, levels in sample.subgroups.items():
+    """Return a row for each subgroup: its size and mean outcome, and each run's figures in it.
+
+    A run's figures are its main metric with 95% limits, and its mean prediction.
+    """
+    first, rows = next(iter(runs.values())), []
+    patients, arrays = first.patients.to_numpy(), [r.arrays() for r in runs.values()]
+    labels, has_mean = arrays[0][0], bool(first.target.mean_format)
+    everyone = first.bootstrap(_SUBGROUP_DRAWS)
+    for name, levels in first.subgroups.items():
         for level, own in levels.groupby(levels, observed=True).indices.items():
             if len(set(patients[own])) < LEAST_PATIENTS:
                 continue
             bootstrap, scores = everyone.take(own), []
             for _, predicted in arrays:
                 score = {"predicted": predicted[own].mean() if has_mean else None, "value": None}
-                if sample.target.can_score(labels[own], bootstrap.folds, _LEAST_EVENTS):
-                    found = sample.target.resampled(labels[own], predicted[own], bootstrap)
+                if first.target.can_score(labels[own], bootstrap.folds, _LEAST_EVENTS):
+                    found = first.target.resampled(labels[own], predicted[own], bootstrap)
                     score |= {"value": found.value, "limits": found.limits}
                 scores.append(score)
             observed = labels[own].mean() if has_mean else None
@@ -42,15 +45,15 @@ def by_subgroup(runs: Runs) -> list[dict]:
 
 
 def by_number_of_gaps(runs: Runs) -> dict[str, pd.DataFrame]:
-    """Each run's `mean` error and its standard error (`sem`), by the episodes' number of gaps."""
-    sample = next(iter(runs.values()))
-    counts = sample.gaps.sum(axis="columns")
+    """Return each run's `mean` error and its standard error, `sem`, by the number of gaps."""
+    first = next(iter(runs.values()))
+    counts = first.gaps.sum(axis="columns")
     cuts = np.unique(counts.quantile(np.arange(1, _GAP_BINS) / _GAP_BINS, "lower"))
     bins = np.searchsorted(cuts, counts)
-    enough = sample.patients.groupby(bins).nunique() >= LEAST_PATIENTS
+    enough = first.patients.groupby(bins).nunique() >= LEAST_PATIENTS
     ranges = counts.groupby(bins).agg(["min", "max"])[enough]
     names = [f"{low}" if low == high else f"{low} to {high}" for low, high in ranges.to_numpy()]
-    patients, members = sample.patients.to_numpy(), [bins == number for number in ranges.index]
+    patients, members = first.patients.to_numpy(), [bins == number for number in ranges.index]
 
     def summary(values: np.ndarray) -> pd.DataFrame:
         rows = [(values[own].mean(), standard_error(values[own], patients[own])) for own in members]
@@ -60,12 +63,15 @@ def by_number_of_gaps(runs: Runs) -> dict[str, pd.DataFrame]:
 
 
 def by_missing_variable(runs: Runs) -> dict[str, pd.DataFrame]:
-    """Each run's mean error where a variable is `observed` and `missing`; most missing first."""
-    sample = next(iter(runs.values()))
-    gaps = sample.gaps[sample.gaps.mean().sort_values(ascending=False, kind="stable").index]
+    """Return each run's mean error where a variable is `observed` and where it is `missing`.
+
+    The variables that are most often missing come first.
+    """
+    first = next(iter(runs.values()))
+    gaps = first.gaps[first.gaps.mean().sort_values(ascending=False, kind="stable").index]
     return {
         name: when_observed_and_missing(
-            gaps.mul(0).add(errors(run), axis="index"), gaps, sample.patients
+            gaps.mul(0).add(errors(run), axis="index"), gaps, first.patients
         ).dropna()
         for name, run in runs.items()
     }

@@ -175,7 +175,8 @@ class Classes(Target):
             )
         if (rarest := pd.Series(labels[ranked]).value_counts().min()) < _FEW_EVENTS:
             yield (
-                f"Held-out {noun} with the rarest outcome: {rarest}. The intervals are too narrow."
+                f"The rarest outcome occurs in only {rarest} of the held-out {noun}, so the "
+                "intervals are too narrow."
             )
 
     def calibration(
@@ -195,7 +196,8 @@ class TwoClasses(Classes):
     metrics_note = (
         "AUROC is the chance that a patient with the outcome is ranked above one without it; 0.5 "
         "is no better than chance. AUPRC is the average share of alarms that are true. The Brier "
-        "score is the mean squared error of the risks; lower is better."
+        "score is the mean squared error of the risks; lower is better. The no-skill baseline "
+        "gives everyone the same risk, which is the outcome's frequency in training."
     )
 
     def thresholds(self, labels: np.ndarray, out_of_fold: np.ndarray) -> dict[str, float]:
@@ -217,7 +219,8 @@ class SeveralClasses(Classes):
     figures = ("roc", "precision_recall", "calibration")
     metrics_note = (
         "The multi-class AUROC is the chance that two patients of different classes are ranked "
-        "the right way round; 0.5 is no better than chance."
+        "the right way round; 0.5 is no better than chance. The no-skill baseline gives everyone "
+        "each class's frequency in training."
     )
 
     def predictions(self, output: np.ndarray, ids: pd.Index) -> Predictions:

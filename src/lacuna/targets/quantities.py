@@ -21,6 +21,7 @@ from lacuna.evaluation.ranking import Folds
 from lacuna.targets.base import Line, Predictions, Target
 
 _TAIL = 0.05  # the share of outcomes beyond each of a prediction's limits
+_BASELINE = "The no-skill baseline predicts the training median for everyone."
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Number(Target):
     usual_penalty = 7
     highest_score = math.inf
     figures = ("calibration",)
-    metrics_note = "MAE is the mean absolute error; lower is better."
+    metrics_note = f"MAE is the mean absolute error; lower is better. {_BASELINE}"
     mean_format = "{:.2f}"
     error_name = "Mean absolute error"
 
@@ -144,7 +145,7 @@ class Duration(Number):
     """
 
     name = "duration"
-    metrics_note = "MAE is the mean absolute error, in days; lower is better."
+    metrics_note = f"MAE is the mean absolute error, in days; lower is better. {_BASELINE}"
     calibration_note = "The models aim at the median stay, which lies below the mean."
     unit, change_unit = " days", ", days"
     error_name = "Mean absolute error, days"
