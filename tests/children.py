@@ -23,6 +23,7 @@ _FORKS.set_forkserver_preload(
         "lacuna.cli.search",
         "lacuna.models.linear",
         "lacuna.report.page",
+        "lacuna.sources.tables.table",
         "lacuna.tracking.flavor",
         "mlflow.server.handlers",
         "mlflow.store.tracking.sqlalchemy_store",

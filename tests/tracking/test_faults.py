@@ -145,15 +145,12 @@ def test_a_fault_in_a_run_loses_no_result_and_leaves_no_half_file(rehearsal, fau
     assert not list(Path("out").glob("previous_results/[0-9a-f]*"))
 
 
+@pytest.mark.exhaustive  # tests/cli kills and resumes one search
 @pytest.mark.parametrize(
     ("fault", "where"),
-    [
-        ("kill", "UPDATE trials"),
-        *exhaustive(
-            ("kill", 0), ("kill", 1), ("full disk", "UPDATE trials"), ("full disk", "1.json")
-        ),
-    ],
-)
+    [("kill", 0), ("kill", 1), ("kill", "UPDATE trials"), ("full disk", "UPDATE trials"),
+     ("full disk", "1.json")],
+)  # fmt: skip
 def test_a_search_resumes_after_a_fault_as_if_there_was_none(rehearsal, whole_search, fault, where):
     (before, table, *_), (writes, expected) = rehearsal, whole_search
     shutil.copytree(before, ".", dirs_exist_ok=True)
