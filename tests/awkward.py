@@ -35,7 +35,18 @@ numbers = st.floats(-1e30, 1e30) | st.integers(-3, 3).map(float)
 TOO_LARGE = [np.inf, -np.inf, 1e31, -1e300]
 
 
+def exhaustive(*values):
+    """A case of a parametrised test that only `make test-all` runs."""
+    return pytest.param(*values, marks=pytest.mark.exhaustive)
+
+
+def quick_cases(cases, *quick):
+    """These cases of a test with one parameter, of which `make test` runs only the `quick` ones."""
+    return [case if case in quick else exhaustive(case) for case in cases]
+
+
 def examples(count):
+    """Hypothesis's settings for a repeatable test with this many random examples."""
     return settings(
         max_examples=count * int(os.environ.get("LACUNA_EXAMPLES", 1)),
         derandomize=True,
@@ -46,12 +57,14 @@ def examples(count):
 
 
 def table(kinds, rows, seed=0):
+    """An array of random numbers with one column of each of these kinds from `COLUMNS`."""
     rng = np.random.default_rng(seed)
     return np.column_stack([COLUMNS[kind](rng.normal(size=rows)) for kind in kinds])
 
 
 @contextmanager
 def refused(message):
+    """Assert that the block raises a `LacunaError` of one line that matches `message`."""
     with pytest.raises(LacunaError, match=message) as caught:
         yield
     assert "\n" not in str(caught.value)

@@ -7,6 +7,7 @@ import resource
 import sys
 import tarfile
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -246,18 +247,30 @@ CASES = {
 }
 
 
-def main(names):
+@contextmanager
+def capped():
+    """Within the block, this process may use only a little more memory and processor time."""
     process = psutil.Process()
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    for name in names:
-        caps = {
-            resource.RLIMIT_DATA: process.memory_info().data + MORE_MEMORY,
-            resource.RLIMIT_CPU: int(sum(process.cpu_times()[:2])) + MORE_SECONDS,
-        }
+    caps = {
+        resource.RLIMIT_CORE: 0,
+        resource.RLIMIT_DATA: process.memory_info().data + MORE_MEMORY,
+        resource.RLIMIT_CPU: int(sum(process.cpu_times()[:2])) + MORE_SECONDS,
+    }
+    before = {kind: resource.getrlimit(kind) for kind in caps}
+    try:
         for kind, cap in caps.items():
-            resource.setrlimit(kind, (cap, resource.getrlimit(kind)[1]))
+            resource.setrlimit(kind, (cap, before[kind][1]))
+        yield
+    finally:
+        for kind, limits in before.items():
+            resource.setrlimit(kind, limits)
+
+
+def main(names):
+    for name in names:
         try:
-            CASES[name][0]()
+            with capped():
+                CASES[name][0]()
             outcome = "accepted"
         except Exception as error:
             outcome = str(error) if isinstance(error, LacunaError) else f"raised {type(error)}"

@@ -17,16 +17,33 @@ from lacuna.core.window import Window
 from lacuna.sources.tables import numbers, sheet
 from lacuna.sources.tables.table import Table
 from tests import TESTS
-from tests.awkward import refused
+from tests.awkward import exhaustive, refused
 
 ROOT = TESTS.parent
 # Threads, a GPU and Arrow's own allocator reserve memory that would count against the cap.
 ALONE = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "", "ARROW_DEFAULT_MEMORY_POOL": "system"}
-CASES = pytest.importorskip("tests.oversized", reason="the caps need Unix").CASES
+oversized = pytest.importorskip("tests.oversized", reason="the caps need Unix")
+CASES = oversized.CASES
+# These are refused quickly, and before any thread, GPU or Arrow array takes much memory.
+QUICK = [
+    "file", "xlsx", "zip", "far table", "rows", "simulated", "classes", "features",
+    "carried forward", "description", "folds", "one-hot", "dense model", "terms", "knn", "mice",
+    "missforest", "forests", "draws", "embedding", "neighbours",
+]  # fmt: skip
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps the memory")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
-def test_an_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time():
+@on_linux
+@pytest.mark.parametrize("name", QUICK)
+def test_an_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(name):
+    attempt, message = CASES[name]
+    with oversized.capped(), refused(message):
+        attempt()
+
+
+@on_linux
+@pytest.mark.exhaustive
+def test_every_limit_holds_under_the_caps_in_a_fresh_process():
     child = subprocess.run(
         [sys.executable, ROOT / "tests" / "oversized.py"],
         env=os.environ | ALONE,
@@ -43,17 +60,17 @@ def test_an_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time():
 @pytest.mark.parametrize(
     ("overrides", "limit"),
     [
-        ("dataset.episodes", "1,000,000"),
-        ("model.dim", "1,024"),
-        ("model.steps", "1,000,000"),
+        exhaustive("dataset.episodes", "1,000,000"),
+        exhaustive("model.dim", "1,024"),
+        exhaustive("model.steps", "1,000,000"),
         ("model.graph.neighbours", "1,024"),
-        ("model/graph=admission_text model.graph.least_words", "1,000,000,000"),
-        ("imputer=gplvm imputer.inducing", "1,024"),
+        exhaustive("model/graph=admission_text model.graph.least_words", "1,000,000,000"),
+        exhaustive("imputer=gplvm imputer.inducing", "1,024"),
         ("imputer=missforest imputer.trees", "1,000,000"),
-        ("model=svm model.max_exact_rows", "20,000"),
-        ("model=svm model.rank", "20,000"),
-        ("model=lightgbm model.max_trees", "1,000,000"),
-        ("protocol.bootstrap_draws", "1,000,000"),
+        exhaustive("model=svm model.max_exact_rows", "20,000"),
+        exhaustive("model=svm model.rank", "20,000"),
+        exhaustive("model=lightgbm model.max_trees", "1,000,000"),
+        exhaustive("protocol.bootstrap_draws", "1,000,000"),
     ],
 )
 def test_a_setting_is_taken_up_to_its_limit_and_no_further(overrides, limit):

@@ -1,6 +1,7 @@
 """Users' text stays text in a spreadsheet, a page and a query."""
 
 import csv
+import shutil
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -25,7 +26,10 @@ def test_no_cell_or_header_is_a_formula(dtype):
     assert cells == ["'=x", *(f"'{text}" for text in FORMULAS), *HARMLESS, ""]
 
 
-def test_a_report_shows_markup_as_text():
+def test_a_report_shows_markup_as_text(empty_database):
+    Path("mlruns").mkdir()
+    shutil.copy(empty_database, "mlruns")
+
     class Page(HTMLParser):
         tags, text = frozenset(), ""
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from lacuna.core.cohort import Cohort
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.series import SEGMENTS, Statistic
-from tests.awkward import TOO_LARGE, examples, numbers, refused
+from tests.awkward import TOO_LARGE, examples, exhaustive, numbers, refused
 
 STATISTICS = [name for group in get_args(Statistic) for name in get_args(group) or [group]]
 hours = st.integers(-8, 192).map(lambda quarters: quarters / 4) | st.sampled_from([0.0, -1e5])
@@ -102,7 +102,7 @@ def test_each_statistic_equals_its_definition(rows):
                 assert value == right, (segment, name)
 
 
-@pytest.mark.parametrize("carry_forward", [False, True])
+@pytest.mark.parametrize("carry_forward", [False, exhaustive(True)])
 @examples(6)
 @given(rows=records)
 @awkward

@@ -45,7 +45,7 @@ def assert_equals_scipy(cohort):
 
 
 def test_the_63_features_equal_numpys_and_scipys(cohort):
-    assert_equals_scipy(cohort.take(cohort.ids[19::-1]))
+    assert_equals_scipy(cohort.take(cohort.ids[4::-1]))
 
 
 def test_awkward_series_equal_numpys_and_scipys(cohort):

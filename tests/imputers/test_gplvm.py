@@ -17,6 +17,7 @@ from lacuna.imputers.baselines import KNN, MICE, MissForest
 from lacuna.imputers.chains import Chain, Forest, Line
 from lacuna.imputers.gplvm import GPLVMImputer
 from lacuna.pipeline.state import fingerprint, write_state
+from tests.awkward import exhaustive
 
 LAB, TWIN, SCORE, COUNT, FLAG, CONSTANT, EMPTY = range(7)
 SMALL = {"dimensions": 3, "inducing": 15, "steps": 25}
@@ -54,10 +55,14 @@ def posterior(fitted):
     return fitted.posterior(NEW)
 
 
-@parametrize_with_checks(
-    [GPLVMImputer(dimensions=2, inducing=4, steps=1), KNN(), MICE(2), MissForest(2, 1)]
-)
+@parametrize_with_checks([KNN(), MICE(2)])
 def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.exhaustive
+@parametrize_with_checks([GPLVMImputer(dimensions=2, inducing=4, steps=1), MissForest(2, 1)])
+def test_scikit_learns_checks_of_the_slower_imputers(estimator, check):
     check(estimator)
 
 
@@ -70,7 +75,7 @@ def test_observed_cells_never_change(fitted, posterior):
     assert not posterior.variance[~GAPS].any()
 
 
-@pytest.mark.parametrize("imputer", [None, KNN(), MICE(), MissForest(5, 2)])
+@pytest.mark.parametrize("imputer", [None, KNN(), MICE(), exhaustive(MissForest(5, 2))])
 def test_estimates_beat_the_median_and_are_values_that_the_column_can_hold(imputer, posterior):
     found = [posterior.estimate, *posterior.interval(), *posterior.sample(2)]
     if imputer:
@@ -140,7 +145,7 @@ def test_two_fits_in_one_process_are_independent(fitted):
     assert torch.equal(torch.get_rng_state(), random_state)
 
 
-@pytest.mark.parametrize("batch_size", [1000, 150])
+@pytest.mark.parametrize("batch_size", [exhaustive(1000), 150])
 def test_a_known_latent_curve_is_recovered(batch_size):
     rng = np.random.default_rng(0)
     t = rng.uniform(-1.5, 1.5, 600)
@@ -186,6 +191,7 @@ def test_awkward_tables_get_finite_answers(X):
     assert np.isfinite(found).all()
 
 
+@pytest.mark.exhaustive
 def test_intervals_hold_in_a_wide_table_of_few_rows_that_is_filled_itself():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100, 2)) @ rng.normal(size=(2, 80)) + rng.normal(0, 0.5, (100, 80))

@@ -1,6 +1,7 @@
 """`protocol=imputation`, `lacuna impute`, and imputers in prediction runs."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from lacuna.features.carry_forward import carried_forward
 from lacuna.imputers.multiple import draw_tables
 from lacuna.pipeline.cache import Cache
 from lacuna.protocols.imputation import ImputationStudy
+from tests.awkward import exhaustive
 from tests.helpers import evaluate, predictions
 
 TABLE = ["dataset=table", "dataset.path=t.csv", "dataset.label=died", "dataset.id=id"]
@@ -70,7 +72,9 @@ def test_the_papers_mask_hides_the_third_quartile_of_fitted_values_in_some_rows(
     assert rows.sum() / everywhere.any(axis=1).sum() == pytest.approx(0.2, abs=0.05)
 
 
-def test_a_study_reports_the_errors_of_the_cells_that_it_hid(truth):
+def test_a_study_reports_the_errors_of_the_cells_that_it_hid(truth, empty_database):
+    Path("mlruns").mkdir()
+    shutil.copy(empty_database, "mlruns")
     overrides = [*TABLE, *SMALL, "protocol=imputation", "protocol.repeats=1", "protocol.folds=2"]
     result = api.run(api.configure(overrides), "out")
     cells, truth = pd.read_parquet("out/predictions.parquet"), truth.set_index("id")
@@ -88,9 +92,10 @@ def test_a_study_reports_the_errors_of_the_cells_that_it_hid(truth):
     assert figures == {"errors.png", "one_patient.png", "latent_space.png"}
 
 
+@pytest.mark.usefixtures("quick_store")
 def test_the_mean_imputer_equals_its_own_baseline_under_the_papers_mask(truth):
     overrides = ["protocol=imputation", "imputer=mean", "protocol.mask=paper", "protocol.repeats=2"]
-    result = api.run(api.configure([*TABLE, *overrides, "protocol.folds=2"]), "out")
+    result = api.run(api.configure([*TABLE, *overrides, "protocol.folds=2", "report=false"]), "out")
     assert result.metrics == {"mae": pytest.approx(result.constant_baseline["mae"])}
     assert (list(result.by_share), len(result.repeats)) == (["0.2", "0.3"], 4)
 
@@ -140,6 +145,8 @@ def test_empty_rows_scarce_columns_limits_and_large_numbers_come_back_rightly(ca
     assert "Too few values for an interval, or a sound fill: rare." in capsys.readouterr().out
 
 
+@pytest.mark.exhaustive
+@pytest.mark.usefixtures("quick_store")
 def test_a_repeat_that_hides_nothing_is_passed_over(truth):
     truth[:20].to_csv("t.csv", index=False)
     study = [*TABLE, "protocol=imputation", "imputer=mean", "protocol.columns=[urea]"]
@@ -161,7 +168,7 @@ def test_a_study_can_leave_the_categories_out():
     [
         ("seed=0", False, True, "draws use the label, as Rubin's rules need, so they must not"),
         ("use_label=true", True, True, "filled table uses the label, so it must not be used"),
-        ("use_label=false", False, False, "will be biased towards zero"),
+        exhaustive("use_label=false", False, False, "will be biased towards zero"),
     ],
 )
 def test_the_label_informs_the_draws_by_default_and_the_filled_table_on_request(
@@ -179,7 +186,7 @@ def test_the_label_informs_the_draws_by_default_and_the_filled_table_on_request(
 def test_the_command_writes_the_draws_that_were_measured(truth, capsys):
     table = pd.read_csv("t.csv")[["urea", "lactate", "died"]].dropna(how="all")
     table.to_csv("t.csv", index=False)
-    arguments = ["dataset=table", "dataset.path=t.csv", *SMALL, "draws=1", "seed=3"]
+    arguments = ["dataset=table", "dataset.path=t.csv", "imputer=mean", "draws=1", "seed=3"]
     impute([*arguments, "dataset.label=died", "out=f.csv"])
     [drawn] = draw_tables(table[["urea", "lactate"]], table["died"], 1, seed=3)
     np.testing.assert_allclose(pd.read_csv("f_1.csv")[list(drawn)], drawn)
@@ -191,9 +198,9 @@ def test_the_command_writes_the_draws_that_were_measured(truth, capsys):
     ("event", "others", "setting"),
     [
         (20, [1, 2, 3, 6, 50, 62, 63], "task.positive=20"),
-        (4, [1, 2, 3, 5, 6, 7], "task.kind=auto"),
-        (6, [*range(6), *range(7, 12)], "task.kind=classes"),
-        ("sent on", ["kept"], "task.kind=auto"),
+        exhaustive(4, [1, 2, 3, 5, 6, 7], "task.kind=auto"),
+        exhaustive(6, [*range(6), *range(7, 12)], "task.kind=classes"),
+        exhaustive("sent on", ["kept"], "task.kind=auto"),
     ],
 )
 def test_the_draws_take_an_outcomes_codes_as_classes(event, others, setting):
@@ -213,6 +220,7 @@ def test_the_draws_take_an_outcomes_codes_as_classes(event, others, setting):
     assert pooled == pytest.approx(slope(x), rel=0.1)
 
 
+@pytest.mark.exhaustive
 def test_a_rare_class_of_the_label_informs_the_filled_table():
     ward = np.r_[np.repeat(range(12), 30), np.repeat([12, 13], 20)]
     x = np.select([ward == 12, ward == 13], [5, -5]) + np.random.default_rng(0).normal(size=400)
@@ -224,11 +232,13 @@ def test_a_rare_class_of_the_label_informs_the_filled_table():
     assert fills[[12, 13]].tolist() == pytest.approx([5, -5], abs=1)
 
 
-@pytest.mark.parametrize("mark", ["x", "Y", "checked", "1"])
+@pytest.mark.parametrize("mark", ["x", *map(exhaustive, ["Y", "checked", "1"])])
 def test_a_tick_box_keeps_its_blanks(mark, capsys):
     x = np.random.default_rng(0).normal(size=60).round(2)
     table = pd.DataFrame({"x": x, "smoker": np.where(x > 0.5, mark, "")})
-    table.assign(x=table["x"].mask(table.index % 5 == 0)).to_csv("t.csv", index=False)
+    # Only ticked rows lose x, since a row with nothing in it would be skipped.
+    gaps = (x > 0.5) & (table.index % 2 == 0)
+    table.assign(x=table["x"].mask(gaps)).to_csv("t.csv", index=False)
     impute(["dataset=table", "dataset.path=t.csv", "imputer=mean", "draws=1", "out=f.csv"])
     for name in ("f.csv", "f_1.csv"):
         written = pd.read_csv(name, dtype=str, keep_default_na=False)
@@ -267,9 +277,9 @@ def test_a_source_of_series_gives_its_summary_features():
         ("out=t.csv", "is the input"),
         ("out=nowhere/f.csv", "the folder nowhere does not exist"),
         ("out=f.csv imputer=locf", "needs series, which a table lacks"),
-        ("out=f.csv imputer=none", "use imputer=gplvm or imputer=knn"),
-        ("out=f.csv dataset.label=null use_label=true", "needs a label"),
-        ("out=f.csv draws=1 task.positive=7", "task.positive must be"),
+        exhaustive("out=f.csv imputer=none", "use imputer=gplvm or imputer=knn"),
+        exhaustive("out=f.csv dataset.label=null use_label=true", "needs a label"),
+        exhaustive("out=f.csv draws=1 task.positive=7", "task.positive must be"),
     ],
 )
 def test_what_impute_cannot_do_is_refused(truth, overrides, message):
@@ -295,9 +305,10 @@ def test_a_value_is_carried_forward_and_never_back():
     assert (set(found[2, "hr"]), len(found)) == ({60}, 3)
 
 
-@pytest.mark.parametrize("imputer", ["gplvm", "knn", "locf"])
+@pytest.mark.parametrize("imputer", ["gplvm", exhaustive("knn"), exhaustive("locf")])
 def test_an_imputer_changes_a_prediction_run_and_survives_the_cache(cohort, imputer):
-    common, cache = ["model=linear", "features=summary"], Cache(Path("cache"))
+    common = ["model=linear", "model.C=1", "features=summary", "features.use=[series]"]
+    cache = Cache(Path("cache"))
     overrides = [*common, f"imputer={imputer}", *SMALL * (imputer == "gplvm")]
     first, again = (predictions(evaluate(cohort, *overrides, cache=cache)[1]) for _ in range(2))
     pd.testing.assert_series_equal(first, again)

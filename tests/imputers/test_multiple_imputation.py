@@ -10,6 +10,7 @@ from statsmodels.regression.linear_model import OLS
 from lacuna.core.errors import LacunaError
 from lacuna.imputers.label_models import ClassLabel, NumberLabel, label_model
 from lacuna.imputers.multiple import draw_tables
+from tests.awkward import exhaustive, quick_cases
 
 SHAPES = {
     "normal": lambda score: score,
@@ -37,7 +38,7 @@ def with_gaps(table, cause, rng):
     return table.assign(x=table["x"].mask(rng.random(len(table)) < chance))
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", quick_cases(SHAPES, "skewed", "words"))
 def test_draws_keep_a_linear_regressions_coefficients(shape):
     rng = np.random.default_rng(0)
     full = predictors(shape, rng, 8000)
@@ -47,7 +48,9 @@ def test_draws_keep_a_linear_regressions_coefficients(shape):
     np.testing.assert_allclose(pooled[:2], OLS(y, terms(full)).fit().params[:2], rtol=0.05)
 
 
-@pytest.mark.parametrize(("shape", "classes"), [("normal", 2), ("words", 2), ("normal", 3)])
+@pytest.mark.parametrize(
+    ("shape", "classes"), [exhaustive("normal", 2), ("words", 2), exhaustive("normal", 3)]
+)
 def test_draws_keep_log_odds_ratios_with_a_label_in_words_that_has_gaps(shape, classes):
     rng = np.random.default_rng(0)
     full = predictors(shape, rng, 20_000)

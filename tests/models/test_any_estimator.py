@@ -16,7 +16,17 @@ from lacuna.models.epmd import EPMD
 from lacuna.models.linear import Linear
 from lacuna.models.logistic import Logistic
 from lacuna.models.naive_bayes import NaiveBayes, UncertainNaiveBayes
-from tests.awkward import COLUMNS, SCALED, TOO_LARGE, examples, kinds, refused, seeds, table
+from tests.awkward import (
+    COLUMNS,
+    SCALED,
+    TOO_LARGE,
+    examples,
+    kinds,
+    quick_cases,
+    refused,
+    seeds,
+    table,
+)
 
 GPLVM = GPLVMImputer(steps=2, inducing=5, dimensions=2)
 IMPUTERS = {
@@ -58,7 +68,7 @@ def complaint_about(name, X):
     return None
 
 
-@pytest.mark.parametrize("name", IMPUTERS)
+@pytest.mark.parametrize("name", quick_cases(IMPUTERS, "mean", "knn", "gplvm"))
 @examples(4)
 @given(kinds, st.integers(1, 70), seeds)
 @example(list(COLUMNS), 60, 0)
@@ -78,7 +88,7 @@ def test_an_imputer_fills_each_gap_within_its_columns_range(name, kinds, rows, s
         assert (np.diff(posterior.interval(), axis=0) >= 0).all()
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", quick_cases(CLASSIFIERS, "linear", "lightgbm", "logistic", "csvm"))
 @examples(2)
 @given(kinds, st.integers(12, 40), st.integers(2, 3), seeds)
 @example(list(COLUMNS), 30, 2, 1)
@@ -99,7 +109,7 @@ def test_a_classifier_gives_probabilities(name, kinds, rows, classes, seed):
         np.testing.assert_allclose(chances.sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("name", REGRESSORS)
+@pytest.mark.parametrize("name", quick_cases(REGRESSORS, "linear", "lightgbm"))
 @examples(2)
 @given(kinds, st.sampled_from(list(COLUMNS)), st.sampled_from(["number", "duration"]), seeds)
 @example(list(COLUMNS), "huge", "number", 1)
@@ -126,7 +136,7 @@ def test_an_embedding_is_finite(kinds, rows, seed):
     assert np.isfinite(model.transform(np.full((2, len(kinds)), [[np.nan], [9e29]]))).all()
 
 
-@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("name", quick_cases(EVERY, "mean", "gplvm", "linear", "svm", "epmd"))
 def test_an_infinite_or_absurd_value_is_refused_in_training_and_after_it(name):
     X, y = table(["ordinary"] * 2, 12), np.arange(12) % 2
     fitted = clone(EVERY[name]).fit(X, y)

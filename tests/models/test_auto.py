@@ -16,6 +16,7 @@ from lacuna.imputers.donors import ByVariable
 from lacuna.imputers.gplvm import GPLVMImputer
 from lacuna.models.auto import Auto
 from lacuna.models.linear import Linear
+from tests.awkward import exhaustive
 from tests.helpers import SMALL_AUTO, SMALL_GPLVM, trained
 
 
@@ -91,7 +92,7 @@ def outcome(X, rng, interacting):
     return rng.random(len(X)) < expit(odds), odds
 
 
-@pytest.mark.parametrize(("interacting", "leader"), [(False, "linear"), (True, "trees")])
+@pytest.mark.parametrize(("interacting", "leader"), [(False, "linear"), exhaustive(True, "trees")])
 def test_the_member_that_suits_the_data_leads_and_the_blend_is_calibrated(interacting, leader):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(12_000, 8))
@@ -116,9 +117,15 @@ def test_the_prior_steadies_the_penalty_with_few_labels_and_yields_to_many():
     assert Linear(prior=True).fit(X, X[:, 0] > 0).chosen_["C"] > 4  # against 0.25
 
 
-@pytest.mark.parametrize("task", ["mortality", "length_of_stay", "discharge"])
-def test_it_serves_every_kind_of_outcome_and_explains_by_variable(task):
-    result = trained(lacuna.Simulated(episodes=400), *SMALL_AUTO, f"task={task}")
+@pytest.mark.parametrize(
+    ("task", "settings"),
+    [
+        ("mortality", ["features.use=[series]", "+model.head.folds=2"]),
+        *(exhaustive(task, []) for task in ("mortality", "length_of_stay", "discharge")),
+    ],
+)
+def test_it_serves_every_kind_of_outcome_and_explains_by_variable(task, settings):
+    result = trained(lacuna.Simulated(episodes=400), *SMALL_AUTO, f"task={task}", *settings)
     labels, found = result.arrays()
     if task == "length_of_stay":
         assert np.corrcoef(np.log(labels), found)[0, 1] > 0.1
@@ -132,7 +139,7 @@ def test_it_serves_every_kind_of_outcome_and_explains_by_variable(task):
 
 
 @pytest.mark.parametrize(
-    "model", [SMALL_AUTO, ["model=naive_bayes", *SMALL_GPLVM, "features=trends"]]
+    "model", [exhaustive(SMALL_AUTO), ["model=naive_bayes", *SMALL_GPLVM, "features=trends"]]
 )
 def test_a_filled_gap_still_tells_that_the_test_was_not_done(model):
     rng = np.random.default_rng(0)

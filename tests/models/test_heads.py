@@ -20,16 +20,21 @@ DAYS = np.exp(1.5 + 0.3 * X[:, 0] + np.random.default_rng(0).normal(0, 0.3, 300)
 TREES = LightGBM(leaves=[4], max_trees=30, learning_rate=0.3, folds=2)
 
 
+@parametrize_with_checks([MeanImputer(), Linear(C=1, folds=2, outcome="number")])
+def test_scikit_learns_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.exhaustive
 @parametrize_with_checks(
     [
-        MeanImputer(),
         Linear(folds=2),
         Linear(folds=2, outcome="number"),
         TREES,
         clone(TREES).set_params(outcome="number"),
     ]
 )
-def test_scikit_learns_contract(estimator, check):
+def test_scikit_learns_contract_with_tuning(estimator, check):
     check(estimator)
 
 

@@ -19,6 +19,7 @@ from lacuna.imputers.mean import MeanImputer
 from lacuna.models.csvm import SVM, ConstrainedSVC
 from lacuna.models.naive_bayes import NaiveBayes, UncertainNaiveBayes
 from lacuna.pipeline.state import from_state, to_state
+from tests.awkward import exhaustive
 from tests.helpers import SMALL_GPLVM, evaluate
 
 X, Y = make_classification(
@@ -53,14 +54,20 @@ def auroc(model, data=X):
     return roc_auc_score(Y[TEST], model.fit(data[TRAIN], Y[TRAIN]).predict_proba(data[TEST])[:, 1])
 
 
-@parametrize_with_checks(
-    [SVM(C=1, gamma=0.5, folds=3, imputer=MeanImputer()), UncertainNaiveBayes(folds=3)]
-)
+@parametrize_with_checks([UncertainNaiveBayes(folds=3)])
 def test_scikit_learns_contract(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize(("balance", "weights"), [("none", None), ("weights", "balanced")])
+@pytest.mark.exhaustive
+@parametrize_with_checks([SVM(C=1, gamma=0.5, folds=3, imputer=MeanImputer())])
+def test_scikit_learns_contract_for_the_svm(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("balance", "weights"), [exhaustive("none", None), ("weights", "balanced")]
+)
 @pytest.mark.parametrize("penalty", METHODS)
 def test_without_gaps_or_a_penalty_it_is_scikit_learns_svc(penalty, balance, weights):
     ours = ConstrainedSVC(C=5, gamma=0.1, lam=0, draws=2, penalty=penalty, balance=balance)
@@ -86,11 +93,15 @@ def test_uncertainty_keeps_a_hard_margin_from_overfitting():
     assert auroc(ConstrainedSVC(**settings), GAPPY) > auroc(SVM(**settings), GAPPY) + 0.02
 
 
-def test_descent_finds_the_columns_that_matter_and_a_narrow_enough_kernel():
+def test_descent_finds_the_columns_that_matter():
     model = SVM()
     assert auroc(model) > auroc(SVM(C=0.25, gamma=0.7 / 8, loss="squared_hinge")) + 0.005
     gamma = model.models_[0].gamma
     assert gamma[:3].mean() > 2 * gamma[3:].max()
+
+
+@pytest.mark.exhaustive
+def test_descent_finds_a_narrow_enough_kernel():
     moons, labels = make_moons(400, noise=0.15, random_state=0)
     assert SVM().fit(moons[:200], labels[:200]).score(moons[200:], labels[200:]) > 0.96
 
@@ -188,6 +199,7 @@ def test_the_calibration_serves_a_final_model_of_another_scale():
     np.testing.assert_allclose(*(m.fit(X, Y).predict_proba(X) for m in (Rescaled(), NaiveBayes())))
 
 
+@pytest.mark.exhaustive
 def test_the_lasso_takes_any_scale_a_class_of_two_and_constant_columns():
     model = NaiveBayes(lasso=True, balance="downsample")
     assert auroc(model, X * np.geomspace(0.01, 1000, 8)) == pytest.approx(auroc(model))
@@ -218,8 +230,9 @@ def test_a_wrong_setting_is_refused(model, message):
 @pytest.mark.parametrize(
     "overrides",
     [
-        ["model=csvm_paper", "model.draws=3", "model.gamma=0.02"],
-        ["model=uncertain_naive_bayes", "task=discharge"],
+        ["model=csvm", "model.draws=3", "model.gamma=0.02", "model.C=1", "model.lam=1"],
+        exhaustive(["model=csvm_paper", "model.draws=3", "model.gamma=0.02"]),
+        exhaustive(["model=uncertain_naive_bayes", "task=discharge"]),
     ],
 )
 def test_a_runs_stored_state_predicts_the_same(cohort, overrides):

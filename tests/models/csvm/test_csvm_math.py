@@ -16,6 +16,7 @@ from lacuna.models.csvm.layer import SVMLayer
 from lacuna.models.csvm.machine import Expansion, Machine
 from lacuna.models.csvm.module import ConstrainedSVM
 from lacuna.models.csvm.solver import Dual
+from tests.awkward import exhaustive
 
 RNG = np.random.default_rng(0)
 N, GAMMA = 24, np.array([0.5, 0.2, 0.9])
@@ -34,7 +35,11 @@ def rbf(first, second):
 def test_the_expected_kernel_equals_monte_carlo():
     noise = np.random.default_rng(1).normal(size=(2, 200_000, 6, 3))
     first, second = MEAN[:6] + np.sqrt(VARIANCE[:6]) * noise
-    sampled = np.exp(-((first[:, :, None] - second[:, None]) ** 2) @ GAMMA).mean(axis=0)
+    pairs = [
+        [np.exp(-np.square(x - z) @ GAMMA).mean() for z in second.swapaxes(0, 1)]
+        for x in first.swapaxes(0, 1)
+    ]
+    sampled = np.array(pairs)
     rows = Rows.of(MEAN[:6], VARIANCE[:6])
     np.testing.assert_allclose(expected_rbf(rows, rows, tensor(GAMMA)), sampled, atol=3e-3)
     assert np.abs(sampled - rbf(MEAN[:6], MEAN[:6])).max() > 0.1
@@ -186,7 +191,7 @@ def test_with_no_free_vector_the_bias_is_libsvms_and_has_a_gradient():
     )
 
 
-@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("loss", [exhaustive("hinge"), "squared_hinge"])
 @pytest.mark.parametrize("penalty", ["expected_kernel", *PENALTIES])
 def test_the_modules_gradients_in_its_settings_equal_finite_differences(penalty, loss):
     module = ConstrainedSVM(SVMLayer(N), tensor(GAMMA), 2.0, 0.5, penalty, loss)

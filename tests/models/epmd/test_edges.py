@@ -6,6 +6,7 @@ from lacuna import api
 from lacuna.core.errors import LacunaError
 from lacuna.sources.edges import read_edges
 from lacuna.tracking.store import Store
+from tests.awkward import exhaustive
 from tests.helpers import evaluate
 
 
@@ -28,12 +29,12 @@ def test_edges_as_people_save_them(text):
     ("content", "message"),
     [
         (b"1,2\n3,4\n", "expected the columns' names"),
-        (b"source,target\n1,2,5\n3,4,5\n", "column 3 has values but no name"),
+        exhaustive(b"source,target\n1,2,5\n3,4,5\n", "column 3 has values but no name"),
         (b"source,target\n1,2\n3,n/a\n", "row 3, column 'target': 'n/a' is no id"),
         (b"source,target\n1,2\n3,x\n", "the edges name 'x', which is no episode"),
-        (b"source,target\n1,2\n3\n", "row 3: there are 1 cells"),
-        (b"source,target\n", "no rows of data"),
-        (b"", "is empty"),
+        exhaustive(b"source,target\n1,2\n3\n", "row 3: there are 1 cells"),
+        exhaustive(b"source,target\n", "no rows of data"),
+        exhaustive(b"", "is empty"),
     ],
 )
 def test_edges_that_would_be_lost_are_refused(cohort, content, message):
@@ -42,8 +43,10 @@ def test_edges_that_would_be_lost_are_refused(cohort, content, message):
         evaluate(cohort, "features=summary", "model/graph=edges", "model.graph.path=edges.csv")
 
 
+@pytest.mark.usefixtures("quick_store")
 def test_a_run_records_its_edges_and_who_has_none():
     experiment = ["dataset.episodes=200", "features=summary", "model.steps=1", "task.hour=1"]
+    experiment += ["features.use=[descriptors]", "protocol.bootstrap_draws=5", "report=false"]
     tags = []
     for edge in ("1,2", "1,3"):
         Path("e.csv").write_text(f"source,target\n{edge}\n")

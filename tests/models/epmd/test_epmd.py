@@ -92,6 +92,7 @@ def test_works_in_a_scikit_learn_pipeline_whatever_the_order_of_columns():
         model.predict(reordered.drop(columns="lab"))
 
 
+@pytest.mark.exhaustive
 def test_trains_on_a_host_with_only_its_numerical_libraries():
     absent = ["hydra", "omegaconf", "mlflow", "lightgbm", "pooch", "pyarrow"]
     script = f"""

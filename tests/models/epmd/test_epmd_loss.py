@@ -142,10 +142,12 @@ def test_trained_modules_do_not_pile_up(monkeypatch):
     monkeypatch.setattr("lacuna.core.training._VALUES_BEFORE_COLLECTING", 100)
     modules = weakref.WeakSet()
     gc.disable()
+    gc.freeze()  # A full collection then skips the million objects that the imports made.
     try:
         for _ in range(4):
             modules.add(module := make_module())
             train(module, 1, "cpu", "")
         assert len(modules) == 1
     finally:
+        gc.unfreeze()
         gc.enable()

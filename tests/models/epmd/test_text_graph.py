@@ -10,6 +10,7 @@ from lacuna.core.blocks import Blocks
 from lacuna.core.errors import LacunaError
 from lacuna.core.schema import as_blocks
 from lacuna.models.epmd import EPMD, AdmissionText, GivenEdges
+from tests.awkward import exhaustive
 from tests.helpers import evaluate
 
 FastText = pytest.importorskip("gensim.models").FastText
@@ -25,7 +26,7 @@ def dense(links):
     return links @ np.eye(links.factors[-1].shape[1])
 
 
-@pytest.mark.parametrize("similarity", [0.9, 0.6])
+@pytest.mark.parametrize("similarity", [0.9, exhaustive(0.6)])
 def test_episodes_are_joined_where_their_sentence_vectors_are_similar(similarity, monkeypatch):
     trained = []
     monkeypatch.setattr(
