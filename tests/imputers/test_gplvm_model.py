@@ -6,9 +6,9 @@ import torch
 from scipy import stats
 
 from lacuna.imputers.gplvm.decoder import Decoder, Inference
-from lacuna.imputers.gplvm.gaps import Gaps
 from lacuna.imputers.gplvm.kernel import JITTER, Kernel
 from lacuna.imputers.gplvm.module import BayesianGPLVM
+from lacuna.imputers.gplvm.noise import ConditionalNoise
 
 RNG = np.random.default_rng(0)
 KERNEL = Kernel(RNG.normal(size=(4, 2)), np.array([0.8, 3.0]), 1.7)
@@ -72,7 +72,9 @@ def test_inference_equals_conditioning_the_joint_gaussian():
     noise, values = root @ root.T, RNG.normal(size=5)
     row = np.array([0.3, np.nan, -1, np.nan, 2])
     gap = np.isnan(row)
-    found = Inference(Gaps(gap[None], noise), row[None], start[None], values[None], slopes[None])
+    found = Inference(
+        ConditionalNoise(gap[None], noise), row[None], start[None], values[None], slopes[None]
+    )
 
     # (x, noise) ~ N(0, prior), and the row is offset + mixing @ (x, noise).
     prior = np.block([[np.eye(2), np.zeros((2, 5))], [np.zeros((5, 2)), noise]])
@@ -99,7 +101,7 @@ def test_rows_with_different_gaps_are_each_conditioned_on_their_own_cells():
         gain = noise[gap][:, ~gap] @ np.linalg.inv(noise[~gap][:, ~gap])
         completed[row][:, gap] = vectors[row][:, ~gap] @ gain.T
         covariances[row][np.ix_(gap, gap)] = noise[gap][:, gap] - gain @ noise[~gap][:, gap]
-    gaps = Gaps(missing, noise)
+    gaps = ConditionalNoise(missing, noise)
     np.testing.assert_allclose(gaps.complete(vectors), completed, atol=1e-9)
     np.testing.assert_allclose(gaps.covariances(), covariances, atol=1e-9)
     np.testing.assert_allclose(gaps.variances(), covariances.diagonal(0, 1, 2), atol=1e-9)

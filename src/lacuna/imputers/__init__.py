@@ -1,1 +1,1 @@
-"""Estimators that fill gaps."""
+"""Imputers: scikit-learn transformers that fill the gaps of a table, and multiple imputation."""

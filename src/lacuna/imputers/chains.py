@@ -1,4 +1,7 @@
-"""A fitted `IterativeImputer` as plain arrays, which are small, and outlast its version."""
+"""A fitted scikit-learn `IterativeImputer`, copied into plain arrays.
+
+The arrays are smaller than the original, and still load under another version of scikit-learn.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,24 +13,32 @@ _ROWS_AT_ONCE = 2000
 
 @dataclass(frozen=True)
 class Line:
+    """A fitted linear regression: `[columns]` slopes and an intercept."""
+
     slopes: np.ndarray
     intercept: float
 
     @classmethod
     def of(cls, regression: Any) -> Self:
+        """Copy the coefficients of a fitted scikit-learn linear model."""
         return cls(regression.coef_, float(regression.intercept_))
 
     def predict(self, X: np.ndarray) -> np.ndarray:
+        """Return the `[rows]` predictions for `X`, which is `[rows, columns]`."""
         return X @ self.slopes + self.intercept
 
 
 @dataclass(frozen=True)
 class Forest:
-    """All trees' nodes, depth first, so that a node's left child comes right after it.
+    """A fitted regression forest, with the nodes of all its trees in the same arrays.
+
+    The nodes are in depth-first order, so a node's left child comes right after it.
 
     Attributes:
-        columns: What each node splits on; negative for a leaf.
-        numbers: A split's threshold, or a leaf's value.
+        roots: The index of each tree's first node.
+        columns: The column that each node splits on; negative for a leaf.
+        numbers: Each node's threshold if it splits, or its prediction if it is a leaf.
+        rights: The index of each node's right child.
     """
 
     roots: np.ndarray
@@ -37,6 +48,7 @@ class Forest:
 
     @classmethod
     def of(cls, forest: Any) -> Self:
+        """Copy the trees of a fitted scikit-learn forest."""
         trees = [each.tree_ for each in forest.estimators_]
         roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
         numbers = [np.where(t.feature < 0, t.value[:, 0, 0], t.threshold) for t in trees]
@@ -49,6 +61,7 @@ class Forest:
         )
 
     def predict(self, X: np.ndarray) -> np.ndarray:
+        """Return the `[rows]` means of the trees' predictions for `X`, `[rows, columns]`."""
         X, nodes = X.astype(np.float32), np.repeat(self.roots, len(X))
         walking = np.arange(len(nodes))
         while len(walking := walking[self.columns[nodes[walking]] >= 0]):
@@ -60,17 +73,24 @@ class Forest:
 
 @dataclass(frozen=True)
 class Chain:
-    """From the `means`, each step predicts one column's gaps from some others."""
+    """The sequence of regressions by which an `IterativeImputer` fills gaps.
+
+    Attributes:
+        means: The `[columns]` values that the gaps start from.
+        steps: In order, the column to fill, the columns that predict it, and the regression.
+    """
 
     means: np.ndarray
     steps: list[tuple[int, np.ndarray, Line | Forest]]
 
     @classmethod
     def of(cls, fitted: Any, kind: type[Line | Forest]) -> Self:
+        """Copy a fitted `IterativeImputer`, whose regressions are all of this `kind`."""
         steps = [(int(at), others, kind.of(own)) for at, others, own in fitted.imputation_sequence_]
         return cls(fitted.initial_imputer_.statistics_, steps)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
+        """Return a copy of `X`, `[rows, columns]`, with its gaps filled by each step in turn."""
         missing = np.isnan(X)
         X = np.where(missing, self.means, X)
         for column, others, regression in self.steps:

@@ -1,4 +1,8 @@
-"""A column as multiple imputation sees it: the values that it can hold, and a code for each row."""
+"""Columns as multiple imputation sees them: a list of possible values, and a code for each row.
+
+A column's "terms" are the predictors that it contributes to a regression. A "normal score" is the
+standard normal quantile of a value's rank.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,26 +14,27 @@ from scipy.special import ndtr, ndtri
 from lacuna.core.limits import SMALLEST
 from lacuna.imputers.support import Support
 
-_FEW_NUMBERS = 5  # so few may be the codes of a category
-_CLASSES = 10  # the rarer levels share one
-_TAIL_START, _TAIL_SCORES = 2, np.arange(1, 51) * 0.05  # in normal scores
-_LEAST_FOR_A_TAIL = 30  # values
-# A ceiling has more ties than this, or lies nearer to the values below it than a tail's end does.
+_FEW_NUMBERS = 5  # A column with no more distinct numbers may hold the codes of a category.
+_CLASSES = 10  # A category has at most this many classes; its rarer levels share the last.
+_TAIL_START, _TAIL_SCORES = 2, np.arange(1, 51) * 0.05  # Both are in normal scores.
+_LEAST_FOR_A_TAIL = 30  # The tails of a column with fewer values are not extended.
+# The highest value is a ceiling if more rows than _TIES share it, or if its distance from the
+# 93rd percentile is under _LONG_TAIL times that percentile's distance from the median.
 _TIES, _LONG_TAIL = 2, 0.3
-_SKEWS = 1.01, 5  # the least and the most by which the upper half is wider than the lower
+_SKEWS = 1.01, 5  # These bound the ratio of the upper half's width to the lower half's.
 _DECIMALS = 8
-_SYMMETRIC = 0.98  # the correlation of a column with its normal scores
+_SYMMETRIC = 0.98  # A column is skewed unless it correlates more with its normal scores.
 
 
 @dataclass(frozen=True)
 class Category:
-    """Words, or a few numbers.
+    """A column of words, or of so few numbers that they may be codes.
 
     Attributes:
         values: The levels, commonest first.
-        codes: Each row's place in `values`, or -1 for a gap.
-        classes: Each level's class, which is its own unless it is rare.
-        terms: What each level puts into a regression: a flag for each class but the first.
+        codes: Each row's position in `values`, or -1 for a gap.
+        classes: Each level's class in a regression. The rarest levels share the last class.
+        terms: `[levels, classes - 1]` centred indicators, one for each class but the first.
     """
 
     values: np.ndarray
@@ -39,26 +44,29 @@ class Category:
 
     @classmethod
     def of(cls, column: pd.Series, most_classes: int = _CLASSES) -> Self:
+        """Encode a column that has at least one value, in up to `most_classes` classes."""
         codes, values = pd.factorize(column)
         order = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
         codes = np.where(codes < 0, -1, np.argsort(order)[codes])
         classes = np.arange(len(values)).clip(max=most_classes - 1)
         flags = classes[:, None] == np.arange(1, classes.max() + 1)
-        # Doubled, an even split has an SD of 1, as a number's terms have.
+        # Doubling gives an evenly split indicator an SD of 1, as a number's terms have.
         terms = 2 * (flags - flags[codes[codes >= 0]].mean(axis=0))
         return cls(np.asarray(values)[order], codes, classes, terms)
 
 
 @dataclass(frozen=True)
 class Number:
-    """A column that rises with a normal score, in steps from one of its values to the next.
+    """A numeric column, modelled as a rising step function of a standard normal score.
 
     Attributes:
-        values: The observed ones, short of wild ones, and any added in its tails; ascending.
-        codes: Each row's place in `values`, or -1 for a gap.
-        cuts: The scores between which each value is taken, from minus to plus infinity.
-        scores: Each value's middle score.
-        terms: What each value puts into a regression: itself and, in a skewed column, its score.
+        values: The possible values in ascending order: the observed ones without wild outliers,
+            and any that were added in the tails.
+        codes: Each row's position in `values`, or -1 for a gap.
+        cuts: The `[values + 1]` scores at which one value gives way to the next, from minus to
+            plus infinity.
+        scores: The median score of each value.
+        terms: `[values, 1 or 2]`: the standardised value and, in a skewed column, its score.
     """
 
     values: np.ndarray
@@ -69,13 +77,14 @@ class Number:
 
     @classmethod
     def of(cls, column: np.ndarray, with_tails: bool) -> Self:
+        """Encode a column with NaN for gaps. `with_tails` adds values past the observed range."""
         support, observed = Support.of(column), ~np.isnan(column)
         column = column.clip(support.low, support.high)
         known = column[observed]
         values, ladder = np.unique(known), np.sort(known)
         heights = ndtri((np.arange(len(known)) + 0.5) / len(known))
         if with_tails and support.levels is None and len(known) >= _LEAST_FOR_A_TAIL:
-            below, above = -_tail(-known)[::-1], _tail(known)
+            below, above = -_upper_tail(-known)[::-1], _upper_tail(known)
             lower, higher = heights[0] - _TAIL_SCORES[::-1], heights[-1] + _TAIL_SCORES
             ladder = np.r_[below, ladder, above]
             heights = np.r_[lower[: len(below)], heights, higher[: len(above)]]
@@ -83,7 +92,7 @@ class Number:
             far = np.arange(_TAIL_START, higher[-1], _TAIL_SCORES[0] / 2)
             far = np.r_[-far if len(below) else [], far if len(above) else []]
             more = np.asarray(np.interp(far, heights, ladder))
-            values = np.union1d(values, _in_the_form_of(known, more))
+            values = np.union1d(values, _rounded_like(known, more))
         cuts = np.r_[-np.inf, np.interp((values[1:] + values[:-1]) / 2, ladder, heights), np.inf]
         scores = ndtri(((ndtr(cuts[1:]) + ndtr(cuts[:-1])) / 2).clip(max=1 - 1e-15))
         codes = np.where(observed, np.searchsorted(values, column), -1)
@@ -93,7 +102,12 @@ class Number:
 
 
 def coded(column: pd.Series, with_tails: bool = False) -> Category | Number:
-    """`column` must have a value. `with_tails` lets long tails go past the observed range."""
+    """Encode a column as a `Number` if it has over five distinct numbers, or else as a `Category`.
+
+    Args:
+        column: It must have at least one value.
+        with_tails: Whether a number's long tails may go on past the observed range.
+    """
     if pd.api.types.is_numeric_dtype(column):
         numbers = column.to_numpy(float, na_value=np.nan)
         support = Support.of(numbers)
@@ -103,13 +117,13 @@ def coded(column: pd.Series, with_tails: bool = False) -> Category | Number:
 
 
 def standardised(terms: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Each value's terms, scaled to a mean of 0 and an SD of 1 over the observed rows."""
+    """Return `[values, terms]`, scaled to a mean of 0 and an SD of 1 over the rows with a code."""
     observed = terms[codes[codes >= 0]]
     return (terms - observed.mean(axis=0)) / observed.std(axis=0)
 
 
-def _tail(known: np.ndarray) -> np.ndarray:
-    """The values at `_TAIL_SCORES` past the highest; none if that seems to be a ceiling.
+def _upper_tail(known: np.ndarray) -> np.ndarray:
+    """Return the values that lie `_TAIL_SCORES` past the highest, or none if that is a ceiling.
 
     Where the sickest patients have the gaps, the highest values are among the missing ones. The
     tail goes on as that of a shifted log-normal distribution, which includes the normal one.
@@ -123,8 +137,8 @@ def _tail(known: np.ndarray) -> np.ndarray:
     return origin + (top - origin) * skew ** (_TAIL_SCORES / 1.5)
 
 
-def _in_the_form_of(known: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """`values`, with no more decimals than the known ones, and none across zero from them all."""
+def _rounded_like(known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Round `values` to the decimals of the known ones, and drop any with a sign that none has."""
     exact = (places for places in range(_DECIMALS) if (known.round(places) == known).all())
     if (places := next(exact, None)) is not None:
         values = values.round(places)

@@ -1,4 +1,4 @@
-"""One step of multiple imputation: drawing one column's gaps, given the other columns and label."""
+"""One step of multiple imputation: drawing a column's gaps, given the other columns and label."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,16 +9,26 @@ from scipy.special import ndtr, ndtri
 
 from lacuna.imputers.coding import Category, Number
 from lacuna.imputers.label_models import LabelModel
-from lacuna.imputers.regressions import Linear, Multinomial, draw_classes
+from lacuna.imputers.regressions import BayesianLinear, BayesianLogistic, draw_classes
 
 _VISITS, _MOST_VISITS = 3, 100
-_FRESH_PROPOSALS, _STRIDES = 2, (1.5, 0.7, 0.7, 0.2)  # the strides are in residual SDs
-_WIDE_STEP = 0.05  # in normal scores
-_STRETCH_SD, _STRETCH_STEPS = 0.4, 5  # the prior SD is that of a stretch's logarithm
+_FRESH_PROPOSALS, _STRIDES = 2, (1.5, 0.7, 0.7, 0.2)  # The strides are in residual SDs.
+_WIDE_STEP = 0.05  # A value that spans more normal scores than this counts as tied.
+_STRETCH_SD, _STRETCH_STEPS = 0.4, 5  # The SD is that of the prior on a stretch's logarithm.
 
 
 class Design:
-    """The table as now completed, as the terms of a regression, after a column of ones."""
+    """The design matrix of the table as it is currently completed.
+
+    Args:
+        n_rows: The number of rows of the table.
+        terms: Each column's `[rows, its terms]` predictors.
+
+    Attributes:
+        matrix: `[rows, 1 + terms]`: a column of ones, and then all the terms.
+        gram: `matrix.T @ matrix`.
+        places: For each column of the table, its slice of the columns of `matrix`.
+    """
 
     def __init__(self, n_rows: int, terms: list[np.ndarray]) -> None:
         self.matrix = np.asfortranarray(np.column_stack([np.ones(n_rows), *terms]))
@@ -27,16 +37,23 @@ class Design:
         self.places = list(map(slice, ends, ends[1:]))
 
     def update(self, rows: np.ndarray, place: slice, terms: np.ndarray) -> None:
+        """Put new `terms` into these `rows` of one column's `place`, and update `gram`."""
         self.matrix[rows, place] = terms
         products = self.matrix[:, place].T @ self.matrix
         self.gram[place], self.gram[:, place] = products, products.T
 
 
 class ColumnSampler(ABC):
-    """Keeps `codes`, the column as now completed, and its `place` in the design up to date.
+    """Draws the gaps of one column, again and again, within a Gibbs sampler.
+
+    Args:
+        column: The column as it was observed.
+        codes: Each row's current value, as a position in `column.values`. It is changed in place.
+        design: The design matrix that all samplers share. It is changed in place too.
+        place: The column's slice of the design matrix.
 
     Attributes:
-        visits: The number of steps after which its gaps have forgotten their earlier values.
+        visits: The number of steps after which the gaps hardly depend on their earlier values.
     """
 
     visits = _VISITS
@@ -49,20 +66,24 @@ class ColumnSampler(ABC):
         self.others = np.delete(np.arange(len(design.gram)), place)
 
     def step(self, label: LabelModel | None, rng: np.random.Generator) -> None:
+        """Draw the column's gaps once, and write them into `codes` and the design matrix."""
         self.codes[self.gaps] = drawn = self._draw(label, rng)
         self.design.update(self.gaps, self.place, self.column.terms[drawn])
 
     @abstractmethod
     def _draw(self, label: LabelModel | None, rng: np.random.Generator) -> np.ndarray:
-        """A code for each gap."""
+        """Return a newly drawn code for each gap."""
 
 
 class CategorySampler(ColumnSampler):
-    """Logistic regression on the other columns and the label, over the rows that have a level."""
+    """Draws a category from a logistic regression on the other columns and the label.
+
+    The regression is fitted on the rows in which the category was observed.
+    """
 
     def __init__(self, column: Category, codes: np.ndarray, design: Design, place: slice) -> None:
         super().__init__(column, codes, design, place)
-        self._regression = Multinomial(column.classes[codes[self.known]])
+        self._regression = BayesianLogistic(column.classes[codes[self.known]])
         self._last = column.classes[-1]
         counts = np.bincount(codes[self.known])[self._last :]
         self._shares_in_last = counts / counts.sum()
@@ -79,15 +100,16 @@ class CategorySampler(ColumnSampler):
 
 
 class NumberSampler(ColumnSampler):
-    """Linear regression of the column's score on the other columns, times the label's likelihood.
+    """Draws a number's normal score from a linear regression, weighted by the label's likelihood.
 
-    The label is not simply one more predictor, since its relation to a skewed column's score is
-    not a straight line, and drawing as if it were would bias the column's coefficient.
+    The regression is on the other columns. The label is not simply one more predictor, since its
+    relation to a skewed column's score is not a straight line, and drawing as if it were would
+    bias the column's coefficient.
     """
 
     def __init__(self, column: Number, codes: np.ndarray, design: Design, place: slice) -> None:
         super().__init__(column, codes, design, place)
-        self._regression = Linear(len(self.known))
+        self._regression = BayesianLinear(len(self.known))
         self._scores, self._cuts = column.scores[codes], column.cuts.copy()
         self._tied = self.known[np.diff(column.cuts)[codes[self.known]] > _WIDE_STEP]
         # Each tail can stretch from two of the cuts: near its start, and near its last values.
@@ -98,7 +120,7 @@ class NumberSampler(ColumnSampler):
             for start in starts
         }
 
-    def set_pace(self) -> None:
+    def choose_visits(self) -> None:
         """Take more steps where the gaps hold most of the variance, since they then move slowly."""
         squares = np.square(self.design.matrix[:, self.place])
         observed = (squares[self.known].sum(axis=0) / squares.sum(axis=0)).min()
@@ -126,10 +148,10 @@ class NumberSampler(ColumnSampler):
     def _stretch_tail(
         self, side: int, cut: int, means: np.ndarray, sd: float, rng: np.random.Generator
     ) -> None:
-        """Draw, by Metropolis steps, a factor for the scores beyond a cut. No value changes.
+        """Draw, by Metropolis steps, a factor that stretches the scores beyond a cut.
 
-        The scores come from the observed values, whose tails are too short if the gaps are not
-        completely at random.
+        The scores come from the observed values, whose tails are too short unless the gaps are
+        missing completely at random. The cuts stretch too, so no row's value changes.
         """
         start, so_far = self._cuts[cut], self._log_stretches[side, cut]
         rows = np.flatnonzero(side * self._scores > side * start)
@@ -150,7 +172,10 @@ class NumberSampler(ColumnSampler):
         self._cuts[beyond] = start + math.exp(log) * (self._cuts[beyond] - start)
 
     def _draw_tied_scores(self, means: np.ndarray, sd: float, rng: np.random.Generator) -> None:
-        """A value that many rows share, such as zero, tells only between which cuts a score is."""
+        """Draw the scores of the rows that share a common value, such as zero.
+
+        Such a value shows only between which two cuts the row's score lies.
+        """
         codes = self.codes[self._tied]
         low, high = self._cuts[codes], self._cuts[codes + 1]
         below, through = ndtr((low - means) / sd), ndtr((high - means) / sd)
@@ -158,7 +183,7 @@ class NumberSampler(ColumnSampler):
         self._scores[self._tied] = (means + sd * ndtri(shares)).clip(low, high)
 
     def _likelihood(self, label: LabelModel) -> Callable[[np.ndarray], np.ndarray]:
-        """From a score for each gap to the log likelihood of the label in its row."""
+        """Return the function from the gaps' scores to the log likelihoods of their labels."""
         effects = label.weights[:, self.place] @ self.column.terms.T
         outputs = (label.weights @ self.design.matrix.T)[:, self.gaps]
         rest = outputs - effects[:, self.codes[self.gaps]]
@@ -173,7 +198,7 @@ class NumberSampler(ColumnSampler):
         sd: float,
         rng: np.random.Generator,
     ) -> None:
-        """Metropolis steps: to fresh draws from the regression, and then to scores nearby."""
+        """Take Metropolis steps, first to fresh draws from the regression, then to nearby ones."""
         scores = self._scores[self.gaps]
         fit = likelihood(scores)
         for stride in [None] * _FRESH_PROPOSALS + list(_STRIDES):

@@ -1,4 +1,8 @@
-"""A posterior over variables that each have many columns."""
+"""Imputation of variables that each have many columns, such as the statistics of a series.
+
+A joint model of thousands of columns would be too slow. So each variable is summarised in one
+number, its key, and only the keys are modelled.
+"""
 
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -15,10 +19,14 @@ _MOST_DONORS = 2000
 
 @dataclass(frozen=True)
 class Variable:
-    """Its `columns`, summed up in one key: their first principal component.
+    """One variable's columns, and their first principal component, which is the variable's key.
 
     Attributes:
-        donors: Training rows that have it, in the order of their `keys`.
+        columns: The positions of the variable's columns in the table.
+        means: The training mean of each of those columns.
+        axis: The unit vector of their first principal component.
+        donors: The variable's columns in training rows that have it, in the order of `keys`.
+        keys: Each donor's key, ascending.
     """
 
     columns: np.ndarray
@@ -29,6 +37,7 @@ class Variable:
 
     @classmethod
     def fit(cls, X: np.ndarray, columns: np.ndarray) -> Self | None:
+        """Summarise these `columns` of the table `X`; return None if no row has the variable."""
         rows = X[:, columns][~_is_missing(X[:, columns])]
         if not len(rows):
             return None
@@ -40,21 +49,30 @@ class Variable:
         return cls(columns, means, axis, rows[order], (centred @ axis)[order])
 
     def key(self, X: np.ndarray) -> np.ndarray:
+        """Return the `[rows]` keys of the table `X`, with NaN where the variable is missing."""
         own = X[:, self.columns]
         keys = (np.nan_to_num(own - self.means) * self.axis).sum(axis=1)
         return np.where(_is_missing(own), np.nan, keys)
 
     def nearest(self, keys: np.ndarray) -> np.ndarray:
+        """Return, for each of `keys`, the columns of the donor whose key is nearest."""
         return self.donors[np.searchsorted((self.keys[1:] + self.keys[:-1]) / 2, keys)]
 
 
 @dataclass(repr=False, eq=False)
 class ByVariable(MeanImputer):
-    """`imputer` models one key for each group of columns, up to `MAX_KEYS`.
+    """Fills a wide table one variable at a time, where a variable is a group of columns.
 
-    A missing variable is filled along its principal axis. A draw takes all its columns from the
-    training row with the nearest key, as in predictive mean matching; without a key, from any.
-    Other gaps, and those of a negative group, get the mean and are not drawn.
+    Each group in `column_groups` is summarised in one key, and a missing variable is filled from
+    its estimated key, along its principal axis. A random draw takes all the variable's columns
+    from the training row with the nearest key, as in predictive mean matching.
+
+    Only `MAX_KEYS` variables get a key; the others get their means, and draw from any training row.
+    A gap within a measured variable, or in a group with a negative number, gets the column's mean
+    and is not drawn.
+
+    Args:
+        imputer: The unfitted imputer that models the keys. Draws need one with a `posterior`.
     """
 
     imputer: Any
@@ -65,19 +83,21 @@ class ByVariable(MeanImputer):
         found = filter(None, (Variable.fit(X, np.flatnonzero(column_groups == g)) for g in groups))
         ordered = sorted(found, key=lambda own: _is_missing(X[:, own.columns]).sum())
         complete = sum(not _is_missing(X[:, own.columns]).any() for own in ordered)
-        # Keys go in turn to what has gaps to fill, the widely measured first, and to what has none.
+        # The keys go alternately to the variables with gaps, the most often measured first, and to
+        # the complete variables, which help to predict them.
         turns = zip_longest(ordered[complete:], ordered[:complete])
         self.variables_ = [own for turn in turns for own in turn if own]
         self.imputer_ = clone(self.imputer).fit(self._keys(X)) if self.variables_ else None
 
     def gaps(self, X: np.ndarray) -> np.ndarray:
-        """The cells that a draw replaces."""
+        """Return the `[rows, columns]` mask of the cells of `X` that a draw replaces."""
         found = np.zeros(X.shape, bool)
         for variable in self.variables_:
             found[:, variable.columns] = _is_missing(X[:, variable.columns])[:, None]
         return found
 
     def posterior(self, X: np.ndarray) -> "Donations":
+        """Return an object that draws random completions of the rows `X`."""
         return Donations(self, X)
 
     def _estimates(self, X: np.ndarray) -> np.ndarray:
@@ -95,11 +115,13 @@ class ByVariable(MeanImputer):
 
 @dataclass(frozen=True)
 class Donations:
+    """The posterior of the rows `X` under a fitted `ByVariable`, its `owner`."""
+
     owner: ByVariable
     X: np.ndarray
 
     def sample(self, count: int) -> np.ndarray:
-        """`[count, rows, columns]`."""
+        """Return `[count, rows, columns]` copies of `X`, with each missing variable drawn."""
         owner, draws = self.owner, np.repeat(self.X[None], count, axis=0)
         keys: Any = owner.imputer_ and owner.imputer_.posterior(owner._keys(self.X)).sample(count)
         for place, variable in enumerate(owner.variables_):
@@ -113,5 +135,8 @@ class Donations:
 
 
 def _is_missing(columns: np.ndarray) -> np.ndarray:
-    """A count is never a gap, and a measured variable may lack a skew."""
+    """Return which rows lack the variable, which is when half or more of its columns are gaps.
+
+    Neither "all" nor "any" would do: a count is never a gap, and a measured variable may lack skew.
+    """
     return np.isnan(columns).mean(axis=1) >= 0.5

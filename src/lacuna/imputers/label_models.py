@@ -1,4 +1,4 @@
-"""How likely each row's label is, given its predictors: what ties the draws to the outcome."""
+"""Models of the label given the predictors, which keep drawn values related to the outcome."""
 
 from abc import ABC, abstractmethod
 
@@ -9,20 +9,23 @@ from scipy.special import softmax
 from lacuna.core.limits import CLASSES
 from lacuna.imputers.coding import Category, Number, coded, standardised
 from lacuna.imputers.numbered_classes import follow_a_trend
-from lacuna.imputers.regressions import Linear, Multinomial, draw_classes
+from lacuna.imputers.regressions import BayesianLinear, BayesianLogistic, draw_classes
 
-_LEAST_ROWS = 30  # to judge a column's relation to the label
-_LEAST_IN_A_CLASS = 5  # rows
-_CLEAR_BEND = 3  # standard errors
-_CLOSE_RELATION = 0.3  # a correlation
+_LEAST_ROWS = 30  # Fewer rows cannot show how a column relates to the label.
+_LEAST_IN_A_CLASS = 5  # A class with fewer rows is too small for a model of its own.
+_CLEAR_BEND = 3  # A column's square is used if it is this many standard errors from zero.
+_CLOSE_RELATION = 0.3  # Above this correlation with the label, a column's tails are extended.
 _POWERS = (1, 0.5, 0)
 
 
 class LabelModel(ABC):
-    """A regression of the label on every term of the design, over the rows that have a label.
+    """A Bayesian regression of the label on the design matrix, over the rows that have a label.
 
     Attributes:
-        weights: `[outputs, terms]`, as last drawn. A row's outputs are these times its terms.
+        label: The encoded label.
+        has_label: Which rows have a label.
+        weights: The `[outputs, terms]` coefficients that were drawn last. A row's outputs are
+            these times its terms: a logit for each class, or one predicted number.
     """
 
     weights: np.ndarray
@@ -31,25 +34,26 @@ class LabelModel(ABC):
         self.label, self.has_label = label, label.codes >= 0
 
     def draw(self, design: np.ndarray, rng: np.random.Generator) -> None:
-        """Replace `weights` by a draw from their posterior."""
+        """Replace `weights` by a draw from their posterior, given the `[rows, terms]` design."""
         self._draw(design if self.has_label.all() else design[self.has_label], rng)
 
     @abstractmethod
     def terms(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Each row's label as terms for another regression. A missing label is drawn first."""
+        """Return the labels as `[rows, terms]` predictors, after drawing the missing labels."""
 
     def log_likelihood(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        """Of these rows' labels, given `[outputs, rows]`. It is 0 where the label is missing."""
+        """Return each of these rows' log likelihood given `[outputs, rows]`; 0 without a label."""
         return self._log_likelihood(self.label.codes[rows], outputs) * self.has_label[rows]
 
-    def locates(self, column: pd.Series) -> bool:
-        """Whether a label can show that the column's value lies beyond all the observed ones."""
+    def reveals_tails_of(self, column: pd.Series) -> bool:
+        """Return whether the label can show that a missing value lies past the observed range."""
         return False
 
-    def bend(self, column: Number, rng: np.random.Generator) -> np.ndarray:
-        """The column's square as a further term if the label clearly needs it, or else no term.
+    def square_term(self, column: Number, rng: np.random.Generator) -> np.ndarray:
+        """Return the column's square as a `[values, 1]` term if the label clearly bends with it.
 
-        A score test decides, in a regression of the label on this column alone.
+        Otherwise the result is `[values, 0]`. A score test decides, in a regression of the label
+        on this column alone.
         """
         square = standardised(np.square(column.terms[:, -1:]), column.codes)
         rows = np.flatnonzero(self.has_label & (column.codes >= 0))
@@ -68,7 +72,7 @@ class LabelModel(ABC):
     def _errors(
         self, design: np.ndarray, codes: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The residuals of a regression of these labels, and their SDs, as `[outputs, rows]`."""
+        """Regress these labels on `design`; return the residuals and SDs, `[outputs, rows]`."""
 
     @abstractmethod
     def _draw(self, design: np.ndarray, rng: np.random.Generator) -> None: ...
@@ -78,13 +82,13 @@ class LabelModel(ABC):
 
 
 class ClassLabel(LabelModel):
-    """Logistic regression, for two classes or more."""
+    """A logistic regression of a label with two classes or more."""
 
     label: Category
 
     def __init__(self, label: Category) -> None:
         super().__init__(label)
-        self._regression = Multinomial(label.classes[label.codes[self.has_label]])
+        self._regression = BayesianLogistic(label.classes[label.codes[self.has_label]])
 
     def terms(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         codes = self.label.codes.copy()
@@ -95,7 +99,7 @@ class ClassLabel(LabelModel):
         self, design: np.ndarray, codes: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         classes = np.unique(self.label.classes[codes], return_inverse=True)[1]
-        chances = softmax(Multinomial(classes).draw(design, rng) @ design.T, axis=0)
+        chances = softmax(BayesianLogistic(classes).draw(design, rng) @ design.T, axis=0)
         errors = (classes == np.arange(len(chances))[:, None]) - chances
         return errors[1:], np.sqrt(chances * (1 - chances))[1:]
 
@@ -109,14 +113,14 @@ class ClassLabel(LabelModel):
 
 
 class NumberLabel(LabelModel):
-    """Linear regression of the label, its square root or its logarithm, whichever fits best."""
+    """A linear regression of the label, its square root or its logarithm, whichever fits best."""
 
     def __init__(self, label: Number) -> None:
         super().__init__(label)
         self._scales = _power_transforms(label)
-        self._regression = Linear(int(self.has_label.sum()))
+        self._regression = BayesianLinear(int(self.has_label.sum()))
 
-    def locates(self, column: pd.Series) -> bool:
+    def reveals_tails_of(self, column: pd.Series) -> bool:
         if not pd.api.types.is_numeric_dtype(column):
             return False
         labels = np.where(self.has_label, self.label.values[self.label.codes], np.nan)
@@ -148,9 +152,14 @@ class NumberLabel(LabelModel):
 
 
 def label_model(labels: pd.Series, table: pd.DataFrame) -> LabelModel:
-    """`labels` must have at least two values. Text is classes, as are a few numbers.
+    """Return the model that suits the labels: one of classes, or one of a quantity.
 
-    Numbers that are given as text are a quantity only if the table's columns show that they are.
+    Words are classes, and so are up to five distinct numbers. Numbers that are given as text are
+    a quantity only if the predictors follow their order.
+
+    Args:
+        labels: Each row's outcome, with at least two distinct values.
+        table: The predictors, with the same index.
     """
     if not pd.api.types.is_numeric_dtype(labels):
         numbers = pd.to_numeric(labels.astype("str"), errors="coerce").astype(float)
@@ -164,7 +173,7 @@ def label_model(labels: pd.Series, table: pd.DataFrame) -> LabelModel:
 
 
 def _power_transforms(label: Number) -> np.ndarray:
-    """`[values, powers]`: Box and Cox's, scaled so that their residuals can be compared."""
+    """Return the `[values, powers]` Box-Cox transforms, scaled so that residuals are comparable."""
     observed = label.codes[label.codes >= 0]
     values = label.values
     if values[0] < 0:

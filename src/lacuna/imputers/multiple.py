@@ -15,37 +15,51 @@ from lacuna.imputers.coding import Category, Number, coded
 from lacuna.imputers.column_samplers import CategorySampler, ColumnSampler, Design, NumberSampler
 from lacuna.imputers.label_models import LabelModel, label_model
 
-_WARM_UP = 3  # rounds that are thrown away
+_WARM_UP = 3  # The tables of this many first rounds are thrown away.
 
 
 def draw_tables(
     table: pd.DataFrame, labels: pd.Series | None, count: int, seed: int
 ) -> Iterator[pd.DataFrame]:
-    """`count` random completions of `table`, for Rubin's rules. An empty column stays empty.
+    """Yield `count` random completions of `table`, to be analysed and pooled by Rubin's rules.
+
+    Observed cells are kept, and a column without any value stays empty.
 
     Args:
-        table: Numbers and categories, with gaps.
-        labels: Each row's outcome, by the table's index; it may have gaps too. Give classes as
-            text, since over five numbers are taken as a quantity. Without labels, the drawn
-            values have no relation to the outcome but through the other columns.
+        table: A data frame of numbers and categories, with gaps.
+        labels: Each row's outcome, matched by the table's index; it may have gaps too. Give
+            classes as text, since over five distinct numbers are taken as a quantity. With None,
+            the drawn values are related to the outcome only through the other columns, which
+            biases their coefficients towards zero.
+        count: The number of completed tables.
+        seed: The seed of all random draws.
+
+    Example:
+        >>> table = pd.DataFrame({"age": [50, 61, 72, 83], "sex": ["f", None, "m", "m"]})
+        >>> died = pd.Series(["no", "no", "yes", "yes"])
+        >>> [int(drawn["sex"].count()) for drawn in draw_tables(table, died, count=3, seed=0)]
+        [4, 4, 4]
     """
     label = None
     if labels is not None and labels.nunique() > 1:
         label = label_model(labels.reindex(table.index), table)
     columns = {
-        name: coded(column, with_tails=label is not None and label.locates(column))
+        name: coded(column, with_tails=label is not None and label.reveals_tails_of(column))
         for name, column in table.items()
         if column.notna().any()
     }
     varying = sum(len(column.values) > 1 for column in columns.values())
     JOINT_COLUMNS.check(varying, "draws", "drop the columns that your analysis does not need")
 
-    def tables() -> Iterator[pd.DataFrame]:  # apart, so that a refusal comes before any work
-        chain = _Chain(list(columns.values()), label, len(table), np.random.default_rng(seed))
+    # An inner generator lets the checks above run at the call, before any iteration.
+    def tables() -> Iterator[pd.DataFrame]:
+        chain = _GibbsSampler(
+            list(columns.values()), label, len(table), np.random.default_rng(seed)
+        )
         for number in track(range(-_WARM_UP, count), "Drawing tables"):
             chain.advance()
             if number < 0:
-                chain.set_pace()
+                chain.choose_visits()
             else:
                 drawn = dict(zip(columns, chain.values(), strict=True))
                 yield table.fillna(pd.DataFrame(drawn, table.index))
@@ -53,8 +67,8 @@ def draw_tables(
     return tables()
 
 
-class _Chain:
-    """Draws coefficients and gaps in turn, starting from observed values taken at random."""
+class _GibbsSampler:
+    """Draws coefficients and gaps in turn. Each gap starts as a random observed value."""
 
     def __init__(
         self,
@@ -65,7 +79,7 @@ class _Chain:
     ) -> None:
         self.label, self.rng = label, rng
         self.columns = [
-            replace(column, terms=np.c_[column.terms, label.bend(column, rng)])
+            replace(column, terms=np.c_[column.terms, label.square_term(column, rng)])
             if label and isinstance(column, Number)
             else column
             for column in columns
@@ -83,22 +97,25 @@ class _Chain:
             for (column, codes), place in zip(pairs, self.design.places, strict=True)
             if (column.codes < 0).any() and len(column.values) > 1
         ]
-        self.set_pace()
+        self.choose_visits()
 
     def values(self) -> list[np.ndarray]:
+        """Return each column's values as they are currently completed."""
         return [own.values[codes] for own, codes in zip(self.columns, self.codes, strict=True)]
 
-    def set_pace(self) -> None:
+    def choose_visits(self) -> None:
+        """Let each column's sampler decide how many steps it needs in a round."""
         for sampler in self.samplers:
             if isinstance(sampler, NumberSampler):
-                sampler.set_pace()
+                sampler.choose_visits()
 
     def advance(self) -> None:
-        """One round, after which the table is nearly independent of the one before."""
+        """Run one round, after which the table is nearly independent of the one before."""
         sweeps = max((sampler.visits for sampler in self.samplers), default=0)
         for sweep in range(sweeps):
             if self.label:
                 self.label.draw(self.design.matrix, self.rng)
             for sampler in self.samplers:
-                if sweep * sampler.visits % sweeps < sampler.visits:  # spreads its visits evenly
+                # This spreads each sampler's visits evenly over the sweeps.
+                if sweep * sampler.visits % sweeps < sampler.visits:
                     sampler.step(self.label, self.rng)

@@ -1,4 +1,4 @@
-"""Whether classes that are numbers are a count or a score, or only codes."""
+"""A test of whether a label's numbered classes are a quantity, such as a count, or only codes."""
 
 import numpy as np
 import pandas as pd
@@ -6,19 +6,24 @@ from scipy.special import chdtrc
 
 from lacuna.imputers.coding import coded
 
-_CLEAR_TREND, _CLEAR_DEPARTURE = 0.0001, 0.01  # p-values, before they are corrected for many tests
-_LEAST_VALUES = 6  # fewer are classes even when they are given as numbers
-_SLIGHT_DEPARTURE = 1 / 3  # of the trend's sum of squares
+_CLEAR_TREND, _CLEAR_DEPARTURE = 0.0001, 0.01  # These are bounds on Bonferroni-corrected p-values.
+_LEAST_VALUES = 6  # Fewer distinct labels are classes even when they are given as numbers.
+_SLIGHT_DEPARTURE = 1 / 3  # A departure under this share of the trend's sum of squares is ignored.
 
 
 def follow_a_trend(labels: pd.Series, table: pd.DataFrame) -> bool:
-    """Whether some column's class means clearly follow the labels' line, and none's leave it.
+    """Return whether the numeric `labels` behave as a quantity, judged by the columns of `table`.
 
-    A count that is modelled as classes has too many slopes, and its linear coefficients come out
-    too weak. Codes that are modelled as a quantity lose their relations altogether.
+    They do if they are evenly spaced, some column's class means clearly follow a straight line in
+    the label, and no column's means clearly depart from one.
+
+    Either mistake would bias an analysis. A count that is modelled as classes has too many slopes,
+    and its linear coefficients come out too weak. Codes that are modelled as a quantity lose their
+    relations altogether.
     """
     usual = labels[labels.between(*labels.quantile([0.05, 0.95]))]
-    if labels.nunique() < _LEAST_VALUES or len(set(np.diff(np.unique(usual)))) > 1:  # uneven steps
+    has_uneven_steps = len(set(np.diff(np.unique(usual)))) > 1
+    if labels.nunique() < _LEAST_VALUES or has_uneven_steps:
         return False
     found = []
     for _, column in table[labels.notna()].items():
@@ -34,7 +39,7 @@ def follow_a_trend(labels: pd.Series, table: pd.DataFrame) -> bool:
 
 
 def _chi_squares(numbers: np.ndarray, term: np.ndarray) -> tuple[float, float, int]:
-    """The linear trend, the departure from it, and the degrees of freedom of the latter."""
+    """Return the chi-squares of the linear trend and of the departure, and the latter's degrees."""
     classes = np.unique(numbers, return_inverse=True)[1]
     sizes = np.bincount(classes)
     if len(sizes) < 3 or np.ptp(term) == 0:

@@ -1,6 +1,6 @@
 """Bayesian regressions that give one draw of their coefficients at a time, for a Gibbs sampler.
 
-A design's first column is all ones, and its others have an SD of about 1.
+The first column of a design matrix is all ones, and its other columns have an SD of about 1.
 """
 
 import numpy as np
@@ -8,57 +8,63 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.optimize import brentq
 from scipy.special import expit
 
-_LEAST_PRECISION = 0.16  # an SD of 2.5
-_DEGREES = 2  # of freedom, of the slopes' t prior
-_NEWTON_STEPS, _SETTLED, _LONGEST_STEP = 10, 1.5, 4.0  # the last two in log odds
+_LEAST_PRECISION = 0.16  # No slope's prior has an SD above 2.5.
+_DEGREES = 2  # The slopes' t prior has this many degrees of freedom.
+_NEWTON_STEPS, _SETTLED, _LONGEST_STEP = 10, 1.5, 4.0  # The last two are in log odds.
 
 
-class Prior:
-    """Holds the slopes near zero where there are few rows for so many, but lets large ones be.
+class SlopePrior:
+    """A t prior on the slopes of a regression that is fitted on `n_rows` rows.
 
-    It is a t distribution, as a normal one whose precision is drawn anew for each slope.
+    It holds the slopes near zero where there are few rows for the columns, but leaves large slopes
+    alone. It is sampled as a normal prior whose precision is drawn anew for each slope.
     """
 
     def __init__(self, n_rows: int) -> None:
         self._n_rows = n_rows
-        self._surprise: np.ndarray | float = 1
+        self._variance_factors: np.ndarray | float = 1
 
     def precisions(self, width: int) -> np.ndarray:
-        precisions = np.full(width, _LEAST_PRECISION) + self._typical(width) / self._surprise
+        """Return the prior precision of each of `width` coefficients; 0 for the intercept."""
+        precisions = (
+            np.full(width, _LEAST_PRECISION) + self._typical(width) / self._variance_factors
+        )
         precisions[0] = 0
         return precisions
 
     def root(self, gram: np.ndarray) -> np.ndarray:
-        """The Cholesky factor of the posterior's precision."""
+        """Return the lower Cholesky factor of the posterior precision, given the data's `gram`."""
         precision = gram.copy()
         precision[np.diag_indices(len(gram))] += self.precisions(len(gram))
         return cholesky(precision.T, lower=True, overwrite_a=True, check_finite=False)
 
     def update(self, weights: np.ndarray, rng: np.random.Generator) -> None:
+        """Draw each slope's precision anew, given the coefficients that were just drawn."""
         sizes = _DEGREES + self._typical(len(weights)) * np.square(weights)
-        self._surprise = sizes / rng.chisquare(_DEGREES + 1, len(weights))
+        self._variance_factors = sizes / rng.chisquare(_DEGREES + 1, len(weights))
 
     def _typical(self, width: int) -> float:
         return width**2 / self._n_rows
 
 
-class Linear:
-    """Linear regression from the design's cross-products: `gram`, and `products` with the target.
+class BayesianLinear:
+    """A linear regression of y on a design X, computed from `gram` (X'X) and `products` (X'y).
 
     Args:
-        n_known: The number of rows in which the target was observed.
+        n_known: The number of rows in which y was observed.
     """
 
     def __init__(self, n_known: int) -> None:
-        self._prior = Prior(n_known)
+        self._prior = SlopePrior(n_known)
 
     def mode(self, gram: np.ndarray, products: np.ndarray) -> np.ndarray:
+        """Return the most probable coefficients, for each column of `products`."""
         return _solve(self._prior.root(gram), products)
 
     def draw(
         self, gram: np.ndarray, products: np.ndarray, target: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
-        """The coefficients and the residual SD."""
+        """Return one posterior draw of the coefficients and of the residual SD."""
         root = self._prior.root(gram)
         mode = _solve(root, products)
         squares = max(target @ target - mode @ products, 1e-12)
@@ -68,20 +74,20 @@ class Linear:
         return weights, sd
 
 
-class Multinomial:
-    """Logistic regression of `classes`, which are 0, 1 and so on.
+class BayesianLogistic:
+    """A multinomial logistic regression of `classes`, which are numbered from 0.
 
-    Each class's coefficients are drawn in turn, from the normal approximation at their mode. Of
+    Each class's coefficients are drawn in turn, from the normal approximation at their mode. With
     more than two classes, none is held at zero as a reference: it would be drawn far too seldom.
     """
 
     def __init__(self, classes: np.ndarray) -> None:
         self._classes, self._counts = classes, np.bincount(classes)
-        self._priors = [Prior(len(classes)) for _ in self._counts]
+        self._priors = [SlopePrior(len(classes)) for _ in self._counts]
         self._modes = self._weights = np.empty(0)
 
     def draw(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """`[classes, columns of the design]`."""
+        """Return one posterior draw of the `[classes, terms]` coefficients of the design."""
         if not self._modes.size:
             self._modes = np.zeros((len(self._counts), design.shape[1]))
             self._modes[:, 0] = np.log(self._counts / self._counts[0])
@@ -97,13 +103,14 @@ class Multinomial:
             weights[0] += shift
             self._weights[own], odds[own] = weights, _exp(log_odds + shift)
             self._priors[own].update(weights, rng)
-        level = self._weights[0, 0]  # only the intercepts' differences matter, so they could drift
+        # Only the differences between the intercepts matter, so they would otherwise drift.
+        level = self._weights[0, 0]
         self._weights[:, 0] -= level
         self._modes[:, 0] -= level
         return self._weights
 
     def _find_mode(self, design: np.ndarray, own: int, other_odds: np.ndarray) -> np.ndarray:
-        """Newton's method, from the class's last mode. Returns the root of the precision."""
+        """Move a class's mode by Newton's method; return the Cholesky factor of its precision."""
         mode, prior = self._modes[own], self._priors[own]
         for _ in range(_NEWTON_STEPS):
             odds = _exp(design @ mode)
@@ -112,7 +119,7 @@ class Multinomial:
             root = prior.root(weighted.T @ weighted)
             errors = (self._classes == own) - chance
             step = _solve(root, errors @ design - prior.precisions(len(mode)) * mode)
-            # A long step may overshoot. A few far-out rows do not count.
+            # A long step may overshoot, so it is shortened. The outer 1% of rows do not count.
             length = np.quantile(np.abs(design @ step), 0.99, method="higher")
             mode += step / max(1, length / _LONGEST_STEP)
             if length < _SETTLED:
@@ -121,12 +128,12 @@ class Multinomial:
 
 
 def draw_classes(log_odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A random class for each row, from `[classes, rows]`."""
+    """Draw a class for each row from its logits, which are `[classes, rows]`."""
     return (log_odds + rng.gumbel(size=log_odds.shape)).argmax(axis=0)
 
 
 def _draw_shift(log_odds: np.ndarray, count: int, rng: np.random.Generator) -> float:
-    """Draw the intercept anew, given the slopes, whose noise would make a rare class common."""
+    """Draw a shift of the intercept, without which noisy slopes would make a rare class common."""
     reach = np.abs(log_odds).max() + 50
     mode = brentq(lambda shift: expit(log_odds + shift).sum() - count, -reach, reach, xtol=1e-4)
     chance = expit(log_odds + mode)
@@ -142,5 +149,5 @@ def _solve(root: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 
 def _noise(root: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Normal, with the precision whose Cholesky factor is `root`."""
+    """Draw normal noise whose precision has the Cholesky factor `root`."""
     return solve_triangular(root.T, rng.normal(size=len(root)), check_finite=False)

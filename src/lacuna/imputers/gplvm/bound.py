@@ -1,4 +1,4 @@
-"""The collapsed bound of Titsias and Lawrence (2010), with each column over its observed rows."""
+"""The collapsed variational bound of Titsias and Lawrence (2010), for columns that have gaps."""
 
 import math
 from dataclasses import dataclass
@@ -12,15 +12,23 @@ from lacuna.imputers.gplvm.kernel import Kernel
 
 @dataclass(frozen=True)
 class Statistics:
-    """Sums over each column's observed rows; those of two sets of rows add up."""
+    """The sufficient statistics of the bound, as sums over each column's observed scores y.
+
+    Attributes:
+        count: The `[columns]` numbers of observed rows.
+        squares: The `[columns]` sums of squares, y'y.
+        projection: The `[columns, inducing points]` products Psi1' y.
+        psi2: The `[columns, inducing points, inducing points]` sums of E[k(z, x) k(x, z')].
+    """
 
     count: Tensor
-    squares: Tensor  # y'y
-    projection: Tensor  # Psi1' y
+    squares: Tensor
+    projection: Tensor
     psi2: Tensor
 
     @classmethod
     def of(cls, kernel: Kernel, mean: Tensor, variance: Tensor, scores: Tensor) -> Self:
+        """Sum over `[rows, columns]` scores, whose q(x) have this `mean` and `variance`."""
         observed, y = (~scores.isnan()).to(scores.dtype), scores.nan_to_num()
         projection = y.T @ kernel.psi1(mean, variance)
         return cls(
@@ -28,14 +36,16 @@ class Statistics:
         )
 
     def plus(self, other: Self, sign: int = 1) -> Self:
+        """Return the statistics with the rows of `other` added, or with `sign=-1` taken away."""
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return type(self)(*(ours + sign * theirs for ours, theirs in pairs))
 
 
-def collapse(kernel: Kernel, noise: Tensor, sums: Statistics) -> tuple[Tensor, Tensor]:
-    """The bound before its KL term, and the weights w for which E[f(x)] = k(x, z) w.
+def collapsed_bound(kernel: Kernel, noise: Tensor, sums: Statistics) -> tuple[Tensor, Tensor]:
+    """Return the bound without its KL term, and the weights w for which E[f(x)] = k(x, z) w.
 
-    With A = K + Psi2 / noise and w = A^-1 Psi1' y / noise, a column of n values adds
+    `noise` has each column's noise variance, and the weights are `[columns, inducing points]`.
+    With K = k(z, z), A = K + Psi2 / noise and w = A^-1 Psi1' y / noise, a column of n values adds
 
         (log|K| - log|A| - n log(2 pi noise)
          + (w' Psi1' y - y'y - n amplitude + tr(K^-1 Psi2)) / noise) / 2

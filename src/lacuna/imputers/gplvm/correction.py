@@ -1,4 +1,4 @@
-"""Learns, from hidden training cells, where one column's estimates are off and by how much."""
+"""A correction of each column's estimates, learned from their errors on hidden training cells."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,18 +7,20 @@ import numpy as np
 
 _CENTRES = 200
 _PENALTIES = np.array([0.3, 1, 3, 10, 30, 100, 1e6])
-_OUTLIER = 2  # median absolute errors
+_OUTLIER = 2  # Errors are clipped at this multiple of the median absolute error.
 
 
 @dataclass(frozen=True)
 class Correction:
-    """Kernel ridge regression of the error on the row as the model filled it.
+    """A kernel ridge regression of one column's error on the row as the GPLVM filled it.
 
-    The GPLVM is trained to explain whole rows. This is trained on the job itself, so it finds what
-    matters to one column only, such as a floor or an interaction.
+    The GPLVM is trained to explain whole rows. This regression is trained on imputation itself, so
+    it finds what matters to one column only, such as a floor or an interaction.
 
     Attributes:
-        relevance: The weight of each column in each of two distances.
+        relevance: The `[2, columns]` weights of the columns in the kernel's two distances.
+        centres: The `[centres, columns]` filled rows to which the kernel compares a row.
+        weights: The regression's coefficient for each centre.
     """
 
     relevance: np.ndarray
@@ -29,7 +31,16 @@ class Correction:
     def fit(
         cls, filled: np.ndarray, errors: np.ndarray, relevance: np.ndarray
     ) -> tuple[Self, np.ndarray]:
-        """Also returns each row's correction as learned without that row."""
+        """Fit the regression, with the penalty that has the least leave-one-out error.
+
+        Args:
+            filled: The `[rows, columns]` scores of rows in which the column was hidden and filled.
+            errors: Each row's true score minus its filled one.
+            relevance: The column's entry in the result of `relevances`.
+
+        Returns:
+            The correction, and each row's predicted error as learned without that row.
+        """
         centres = filled[:_CENTRES]
         sizes, axes = np.linalg.eigh(_similarity(centres, centres, relevance))
         basis = axes / np.sqrt(sizes.clip(1e-6))
@@ -46,11 +57,16 @@ class Correction:
         return cls(relevance, centres, basis @ (axes @ weights[:, best])), left_out[:, best]
 
     def __call__(self, filled: np.ndarray) -> np.ndarray:
+        """Return what to add to the column's score in each of these filled rows."""
         return _similarity(filled, self.centres, self.relevance) @ self.weights
 
 
 def relevances(covariance: np.ndarray) -> np.ndarray:
-    """For each column, two weightings of all columns: by correlation and by partial correlation."""
+    """Return `[columns, 2, columns]`: how much each column matters to each other one.
+
+    The first weighting goes by the correlations in `covariance`, and the second by its partial
+    correlations. Each has unit length.
+    """
     found = []
     for matrix, floor, own in [(covariance, 0.05, 0.7), (np.linalg.inv(covariance), 0.02, 0.35)]:
         scale = np.sqrt(np.diag(matrix))

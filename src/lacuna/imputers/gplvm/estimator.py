@@ -13,7 +13,7 @@ from lacuna.core.parameters import Positive, Seed, TwoOrMore
 from lacuna.imputers.base import Imputer
 from lacuna.imputers.gplvm.correction import Correction, relevances
 from lacuna.imputers.gplvm.decoder import Decoder
-from lacuna.imputers.gplvm.marginal import Marginal, with_borrowed
+from lacuna.imputers.gplvm.marginal import Marginal, with_pooled_errors
 from lacuna.imputers.gplvm.posterior import Posterior
 from lacuna.imputers.gplvm.warp import Warp
 from lacuna.imputers.support import Support
@@ -23,20 +23,39 @@ _LEAST_COMPLETE_ROWS, _LEAST_TO_CORRECT = 10, 50
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class GPLVMImputer(Imputer):
-    """Fills each gap with its posterior median; `posterior` tells how sure that is.
+    """Fills each gap with its posterior median under a Bayesian GPLVM, and says how sure that is.
 
-    Hu and Du's model is `complete_rows=True`, with `warp`, `correlated_noise` and `correct` False.
+    Each row has a point in a small latent space, and each column is a Gaussian process of that
+    point plus noise (Titsias and Lawrence 2010). Intervals are calibrated on training cells that
+    are hidden for the purpose. The model of Hu and Du (2020) is `complete_rows=True`, with `warp`,
+    `correlated_noise` and `correct` set to False.
 
     Args:
-        dimensions, inducing: The sizes of the latent space and of the sparse approximation.
+        dimensions: The number of latent dimensions. A small table gets fewer.
+        inducing: The number of inducing points of the sparse approximation.
+        steps: The number of Adam steps on the variational bound.
+        learning_rate: The size of those steps.
         batch_size: With more rows than this, the kernel is trained on minibatches.
         complete_rows: Learn only from the rows without a gap.
         warp: Make each column nearly normal first, instead of only standardising it.
-        correlated_noise: Let the columns' noises be correlated.
-        correct: Learn each column's remaining bias from hidden training cells.
+        correlated_noise: Let the noise of different columns be correlated.
+        correct: Learn each column's remaining error from hidden training cells, and remove it.
+        accelerator: Where the Adam steps run; "auto" takes a CUDA GPU if there is one.
+        random_state: The seed of the minibatches and of the choice of hidden cells.
 
     Attributes:
         curve_: The negative bound per row at each step.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(200, 1)) + rng.normal(0, 0.2, (200, 3))  # three related columns
+        >>> imputer = GPLVMImputer(dimensions=1, inducing=10, steps=10).fit(X)
+        >>> row = [[np.nan, 1.0, 1.0]]
+        >>> imputer.transform(row).round().tolist()
+        [[1.0, 1.0, 1.0]]
+        >>> low, high = imputer.posterior(row).interval(0.95)
+        >>> bool(0 < low[0, 0] < 1 < high[0, 0] < 2)
+        True
     """
 
     dimensions: Size = 10
@@ -52,6 +71,7 @@ class GPLVMImputer(Imputer):
     random_state: Seed = 0
 
     def posterior(self, X: Any) -> Posterior:
+        """Return the distribution of what the gaps of `X`, `[rows, columns]`, could hold."""
         return self._posterior(self._validate(X, reset=False))
 
     def _estimates(self, X: np.ndarray) -> np.ndarray:
@@ -62,7 +82,7 @@ class GPLVMImputer(Imputer):
         return Posterior(X, self.modelled_, self.decoder_, self.marginals_, self.corrections_)
 
     def _fit(self, X: np.ndarray, column_groups: np.ndarray) -> None:
-        X = self._complete(X) if self.complete_rows else X
+        X = self._only_complete_rows(X) if self.complete_rows else X
         supports = [Support.of(column) for column in X.T]
         self.constants_ = np.array([np.nan if each.varies else each.low for each in supports])
         self.modelled_ = np.flatnonzero(np.isnan(self.constants_))
@@ -79,11 +99,11 @@ class GPLVMImputer(Imputer):
     def _fit_varying(
         self, columns: np.ndarray, supports: list[Support], groups: np.ndarray
     ) -> None:
-        # Imported late: a cached or saved imputer needs neither torch nor Pyro.
+        # These are imported here because a cached or saved imputer needs neither torch nor Pyro.
         import torch
 
         from lacuna.core.training import device_for, train
-        from lacuna.imputers.gplvm.fitting import Fit
+        from lacuna.imputers.gplvm.fitting import DecoderFit
         from lacuna.imputers.gplvm.module import BayesianGPLVM
 
         make_warp = Warp.normalising if self.warp else Warp.linear
@@ -100,34 +120,37 @@ class GPLVMImputer(Imputer):
                 seed=self.random_state,
             )
             self.device_ = device_for(self.accelerator)
-            # Pyro draws an x that the closed form never uses.
+            # Pyro draws an x that the bound never uses. The fork keeps the caller's random state.
             with torch.random.fork_rng(devices=[]):
                 self.curve_ = train(module, self.steps, self.device_, "Training the GPLVM")
-            fit = Fit(module, self.correlated_noise, pool.map)
+            fit = DecoderFit(module, self.correlated_noise, pool.map)
             self.decoder_ = fit.decoder
-            trials = fit.trials(groups, np.random.default_rng(self.random_state))
+            hidden = fit.hidden_cells(groups, np.random.default_rng(self.random_state))
             relevance = relevances(fit.covariance())
-            corrected = pool.map(self._corrected, range(len(trials)), trials, relevance)
+            corrected = pool.map(self._corrected, range(len(hidden)), hidden, relevance)
             corrections, centres = zip(*corrected, strict=True)
         self.corrections_ = list(corrections)
-        errors = [(t.truth - centre) / t.spread for t, centre in zip(trials, centres, strict=True)]
-        by_column = zip(supports, warps, trials, centres, with_borrowed(errors), strict=True)
+        errors = [
+            (cells.truth - centre) / cells.spread
+            for cells, centre in zip(hidden, centres, strict=True)
+        ]
+        by_column = zip(supports, warps, hidden, centres, with_pooled_errors(errors), strict=True)
         self.marginals_ = [
-            Marginal.fit(support, warp, trial.truth, centre, scaled)
-            for support, warp, trial, centre, scaled in by_column
+            Marginal.fit(support, warp, cells.truth, centre, scaled)
+            for support, warp, cells, centre, scaled in by_column
         ]
 
     def _corrected(
-        self, column: int, trial: Any, relevance: np.ndarray
+        self, column: int, cells: Any, relevance: np.ndarray
     ) -> tuple[Correction | None, np.ndarray]:
-        """A column's correction, and its hidden cells' estimates after it."""
-        centre, correction = trial.filled[:, column], None
+        """Return a column's correction, and the corrected estimates of its hidden cells."""
+        centre, correction = cells.filled[:, column], None
         if self.correct and len(centre) >= _LEAST_TO_CORRECT:
-            correction, shifts = Correction.fit(trial.filled, trial.truth - centre, relevance)
+            correction, shifts = Correction.fit(cells.filled, cells.truth - centre, relevance)
             centre = centre + shifts
         return correction, centre
 
-    def _complete(self, X: np.ndarray) -> np.ndarray:
+    def _only_complete_rows(self, X: np.ndarray) -> np.ndarray:
         missing = np.isnan(X)
         complete = X[~missing[:, ~missing.all(axis=0)].any(axis=1)]
         if len(complete) < _LEAST_COMPLETE_ROWS:

@@ -1,4 +1,4 @@
-"""From warped scores to a decoder, and to its errors on training cells hidden for the purpose."""
+"""The steps after training: the final decoder, and its errors on hidden training cells."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,28 +12,42 @@ from lacuna.imputers.gplvm.decoder import Decoder, chunks
 from lacuna.imputers.gplvm.module import BayesianGPLVM
 
 _FOLDS = 5
-_ROUNDS = [4, 7, 12]  # a row loses a quarter to a twelfth of its cells at a time
+_ROUNDS = [4, 7, 12]  # A row loses a quarter, a seventh or a twelfth of its cells at a time.
 _CELLS_HIDDEN = 150_000
 
 
 @dataclass
-class Trial:
-    """A column's hidden cells: their truth, their SD, and their rows as the model filled them."""
+class HiddenCells:
+    """The training cells of one column that were hidden and then filled, as scores.
+
+    Attributes:
+        truth: Each cell's true score.
+        spread: The SD that the model gave each cell.
+        filled: The `[cells, columns]` rows of those cells, as the model filled them.
+    """
 
     truth: np.ndarray
     spread: np.ndarray
     filled: np.ndarray
 
 
-class Fit:
-    """Takes the module's kernel, and gives every row its say in the decoder, a chunk at a time.
+class DecoderFit:
+    """Fits a decoder to all the training rows, with the kernel of a trained module.
 
-    `each` is the `map` that goes through the chunks.
+    The module may have seen only minibatches. The rows are taken a chunk at a time.
+
+    Args:
+        module: The trained model, which holds the training scores.
+        correlated: Whether to learn a full covariance for the noise.
+        map_chunks: A function like `map`, which may spread the chunks over threads.
+
+    Attributes:
+        decoder: The fitted decoder.
     """
 
-    def __init__(self, module: BayesianGPLVM, correlated: bool, each: Callable = map) -> None:
+    def __init__(self, module: BayesianGPLVM, correlated: bool, map_chunks: Callable) -> None:
         self.module, self.scores, self.correlated = module, module.table, correlated
-        self.each = each
+        self.map_chunks = map_chunks
         rough = module.decoder()
         found = (rough.infer(self.scores[rows]) for rows in chunks(*self.scores.shape))
         self.mean, self.variance = np.hstack([[own.mean, own.variance] for own in found])
@@ -41,19 +55,23 @@ class Fit:
         self.decoder = self._decoder(self.sums, np.arange(len(self.scores)))
 
     def covariance(self) -> np.ndarray:
-        """Of the scores, under the model."""
+        """Return the `[columns, columns]` covariance of the scores under the model."""
         rows = slice(None, None, 1 + len(self.scores) // 5000)
         values = (
             self.decoder.kernel.psi1(self.mean[rows], self.variance[rows]) @ self.decoder.weights.T
         )
         return np.cov(values.T, bias=True) + self.decoder.covariance
 
-    def trials(self, groups: np.ndarray, rng: np.random.Generator) -> list[Trial]:
-        """Each cell of some rows is hidden once, from a decoder that was fitted without its row."""
+    def hidden_cells(self, groups: np.ndarray, rng: np.random.Generator) -> list[HiddenCells]:
+        """Hide each observed cell of some rows once, fill it, and return the results by column.
+
+        The decoder that fills a cell was fitted without the cell's row. Columns with the same
+        number in `groups` are hidden together.
+        """
         n_rows, width = self.scores.shape
         order = rng.permutation(n_rows)
         tried = order[: max(1000, _CELLS_HIDDEN // width)]
-        # With many rows, one fold holds them all and costs the decoder nothing.
+        # In a large table the tried rows are under a fifth of all, so one fold is enough.
         folds = np.array_split(tried, int(np.ceil(_FOLDS * len(tried) / n_rows)))
         hidden, filled, spread, rows = [], [], [], []
         for fold in track([fold for fold in folds if len(fold)], "Calibrating"):
@@ -67,7 +85,7 @@ class Fit:
             masks = each_turn[turn, row]
             shown = np.where(masks, np.nan, self.scores[fold[row]])
             parts = [shown[part] for part in chunks(*shown.shape)]
-            for values, deviations in self.each(partial(_filled, decoder), parts):
+            for values, deviations in self.map_chunks(partial(_filled, decoder), parts):
                 filled.append(values)
                 spread.append(deviations)
             hidden.append(masks)
@@ -75,7 +93,7 @@ class Fit:
         masks, fills, spreads, owners = map(np.concatenate, (hidden, filled, spread, rows))
         cells = [rng.permutation(np.flatnonzero(mask)) for mask in masks.T]
         return [
-            Trial(self.scores[owners[own], column], spreads[own, column], fills[own])
+            HiddenCells(self.scores[owners[own], column], spreads[own, column], fills[own])
             for column, own in enumerate(cells)
         ]
 
@@ -91,7 +109,7 @@ class Fit:
         if not self.correlated:
             return decoder
         return decoder.with_correlated_noise(
-            self.scores[rows], self.mean[rows], self.variance[rows], self.each
+            self.scores[rows], self.mean[rows], self.variance[rows], self.map_chunks
         )
 
 

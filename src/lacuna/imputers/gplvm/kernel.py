@@ -13,30 +13,38 @@ from typing import Any
 import numpy as np
 
 Array = Any
-JITTER = 1e-4  # of the amplitude
+JITTER = 1e-4  # This share of the amplitude is added to the diagonal of k(z, z), for stability.
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """With its `[points, dimensions]` inducing inputs z."""
+    """The kernel's parameters and its inducing points.
+
+    Attributes:
+        inducing: The `[points, dimensions]` inducing inputs z.
+        squared_lengths: The squared length scale l_q^2 of each dimension.
+        amplitude: The variance k(x, x).
+    """
 
     inducing: Array
     squared_lengths: Array
     amplitude: Array
 
     def among_inducing(self) -> Array:
+        """Return the `[points, points]` matrix k(z, z), with jitter on its diagonal."""
         squares = self._squares()
         identity = _library(squares).eye(len(squares), dtype=squares.dtype, device=squares.device)
         return self.amplitude * (_library(squares).exp(-squares / 2) + JITTER * identity)
 
     def psi1(self, mean: Array, variance: Array) -> Array:
-        """E[k(x, z)] for each row's x ~ N(mean, diag(variance)): `[rows, points]`."""
+        """Return `[rows, points]`: E[k(x, z)] for each row's x ~ N(mean, diag(variance))."""
         return self.amplitude * _bumps(mean, variance, self.inducing, self.squared_lengths)
 
     def psi2(self, mean: Array, variance: Array, weights: Array) -> Array:
-        """E[k(z, x) k(x, z')], summed over the rows with each column of `weights`.
+        """Return `[columns, points, points]`: weighted sums over rows of E[k(z, x) k(x, z')].
 
-        A product of two bumps is a narrower one midway, so only one triangle is computed.
+        `weights` is `[rows, columns]`. The product of two Gaussian bumps is a narrower bump midway
+        between them. It is symmetric in z and z', so only one triangle is computed.
         """
         first, second = np.triu_indices(len(self.inducing))
         pair = np.zeros((len(self.inducing),) * 2, int)
@@ -50,7 +58,7 @@ class Kernel:
 
 
 def _bumps(mean: Array, variance: Array, centres: Array, widths: Array) -> Array:
-    """E[exp(-sum_q (x_q - c_q)^2 / (2 w_q))] for each row and centre c."""
+    """Return E[exp(-sum_q (x_q - c_q)^2 / (2 w_q))] for each row x and centre c, with widths w."""
     xp, sharpness = _library(mean), 1 / (widths + variance)
     level = (xp.log(widths * sharpness) - mean**2 * sharpness).sum(1)[:, None] / 2
     rows = xp.hstack([mean * sharpness, -sharpness / 2, level])

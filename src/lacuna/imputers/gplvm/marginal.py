@@ -1,4 +1,4 @@
-"""One column's calibrated distribution, given the model's estimate and SD in the warped space."""
+"""The calibrated distribution of one column's gaps, given the GPLVM's estimates and their SDs."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,19 +14,27 @@ SHARES = np.linspace(0, 1, 401)
 _BORROWED = np.linspace(0, 1, 41)
 
 
-def with_borrowed(errors: list[np.ndarray]) -> list[np.ndarray]:
-    """Each column's errors, and a few from all columns, which stand in where it has few."""
+def with_pooled_errors(errors: list[np.ndarray]) -> list[np.ndarray]:
+    """Return each column's errors, joined by 40 quantiles of all the columns' errors together.
+
+    The added ones matter only for a column that has few errors of its own.
+    """
     borrowed = np.quantile(np.concatenate(errors), (_BORROWED[1:] + _BORROWED[:-1]) / 2)
     return [np.r_[own, borrowed] for own in errors]
 
 
 @dataclass(frozen=True)
 class Marginal:
-    """Errors are taken to be distributed as those of the hidden training cells were.
+    """Turns the centre and spread of a gap's score into a distribution in the column's own units.
+
+    A new gap's error is taken to be distributed as those of the hidden training cells were.
 
     Attributes:
-        errors: The quantiles of error / SD at `SHARES`.
-        logit: For a yes-or-no column, the slope and intercept of its log odds in the estimate.
+        support: The values that the column can hold.
+        warp: The map between the column's values and its scores.
+        errors: The quantiles of error / spread at `SHARES`.
+        logit: For a yes-or-no column, the slope and intercept that turn a centre into the log odds
+            of the higher value; otherwise None.
     """
 
     support: Support
@@ -43,9 +51,15 @@ class Marginal:
         centre: np.ndarray,
         scaled_errors: np.ndarray,
     ) -> Self:
-        # These plotting positions are the ones at which a new error has the stated chance.
+        """Calibrate a column on its hidden training cells.
+
+        Args:
+            truth, centre: Those cells' true and estimated scores.
+            scaled_errors: A sample of (truth - centre) / spread.
+        """
+        # With Weibull's positions, a new error falls below each quantile with the stated chance.
         errors = np.quantile(scaled_errors, SHARES, method="weibull")
-        # The warp and the range were fitted to these same cells, which flatters a small column.
+        # The warp and the range were fitted to these cells, so a small column's errors are too low.
         errors *= 1 + 10 / (len(truth) + 20)
         logit = None
         if support.two_valued and len(np.unique(truth)) == 2:
@@ -54,12 +68,13 @@ class Marginal:
         return cls(support, warp, errors, logit)
 
     def estimate(self, centre: np.ndarray) -> np.ndarray:
-        """The median, which has the least absolute error."""
+        """Return each gap's median, which is the value with the least expected absolute error."""
         if self.logit:
             return self.quantile(np.full(len(centre), 0.5), centre, centre)
         return self.support.nearest(self.warp.backward(centre))
 
     def quantile(self, share: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """Return the value below which each gap lies with probability `share`; all broadcast."""
         if self.logit:
             is_high = 1 - share < expit(self.logit[0] * centre + self.logit[1])
             return np.where(is_high, self.support.high, self.support.low)

@@ -1,4 +1,4 @@
-"""What the gaps of some rows could hold."""
+"""The GPLVM's posterior: the distribution of what the gaps of some rows could hold."""
 
 import hashlib
 from collections.abc import Iterator
@@ -16,10 +16,13 @@ _EVEN_SHARES = (np.arange(200)[:, None] + 0.5) / 200
 
 
 class Posterior:
-    """In the columns' own units. An observed cell is itself throughout, with no variance.
+    """The distribution of each cell of some rows, as `GPLVMImputer.posterior` returns it.
+
+    Every result is `[rows, columns]` and in the columns' own units, unless it says otherwise. An
+    observed cell keeps its value in all of them, and has a variance of 0.
 
     Attributes:
-        latent: The mean of each row's q(x), with the most relevant dimension first.
+        latent: The `[rows, dimensions]` means of q(x), with the most relevant dimension first.
     """
 
     def __init__(
@@ -42,12 +45,12 @@ class Posterior:
             self.latent[rows], self._centre[rows] = found.mean[:, relevance], found.filled
             self._spread[rows] = found.spread(decoder.tail_degrees)
             for column, correction in enumerate(corrections):
-                if correction and len(gaps := np.flatnonzero(found.gaps.missing[:, column])):
+                if correction and len(gaps := np.flatnonzero(found.missing[:, column])):
                     self._centre[rows][gaps, column] += correction(found.filled[gaps])
 
     @cached_property
     def estimate(self) -> np.ndarray:
-        """The value with the least expected absolute error, of those that the column can hold."""
+        """Each cell's median, rounded to a value that its column can hold."""
         values = self._X.copy()
         for cells, marginal, centre, _ in self._gaps():
             values[cells] = marginal.estimate(centre)
@@ -55,46 +58,52 @@ class Posterior:
 
     @cached_property
     def mean(self) -> np.ndarray:
+        """Each cell's mean. In a column of 0 and 1, that is the probability of a 1."""
         return self._moments[0]
 
     @cached_property
     def variance(self) -> np.ndarray:
+        """Each cell's variance."""
         return self._moments[1]
 
     def quantile(self, share: float) -> np.ndarray:
+        """Return the value below which each cell lies with probability `share`."""
         if not 0 < share < 1:
-            raise LacunaError("a share or a level must lie between 0 and 1, as 0.95 does")
+            raise LacunaError(
+                "a quantile or an interval's level must be between 0 and 1, like 0.95"
+            )
         values = self._X.copy()
         for cells, marginal, centre, spread in self._gaps():
             values[cells] = marginal.quantile(np.array(share), centre, spread)
         return values
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lower and upper limits of each cell's central interval with this coverage."""
         low, high = self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
         return np.minimum(low, self.estimate), np.maximum(high, self.estimate)
 
     def sample(self, count: int, seed: int = 0, keys: np.ndarray | None = None) -> np.ndarray:
-        """`[count, rows, columns]`, with a row's gaps correlated as the model says.
+        """Return `[count, rows, columns]` random completions, in which a row's gaps are correlated.
 
-        A row's draws depend only on `seed` and its key, by default its content. So equal rows get
-        equal draws, unless `keys` gives each row a whole number of its own.
+        Args:
+            count: The number of draws.
+            seed: Together with a row's key, this determines the row's draws.
+            keys: An integer for each row. By default it is a hash of the row's content, so equal
+                rows get equal draws, and a row's draws do not depend on the other rows.
         """
         keys = np.array([_content_key(row) for row in self._X]) if keys is None else keys
         draws = np.repeat(self._X[None], count, axis=0)
         for rows, found in self._inferences():
             covariance, width = found.gap_covariance(), len(self._modelled)
-            scale = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2).clip(0) + ~found.gaps.missing)
+            scale = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2).clip(0) + ~found.missing)
             correlation = covariance / (scale[:, :, None] * scale[:, None, :])
             correlation[:, range(width), range(width)] = 1 + 1e-9
             noise = [
                 np.random.default_rng([seed, k]).normal(size=(count, width)) for k in keys[rows]
             ]
             scores = np.linalg.cholesky(correlation) @ np.array(noise).mT
-            for column in np.flatnonzero(found.gaps.missing.any(axis=0)):
-                gaps, marginal = (
-                    np.flatnonzero(found.gaps.missing[:, column]),
-                    self._marginals[column],
-                )
+            for column in np.flatnonzero(found.missing.any(axis=0)):
+                gaps, marginal = np.flatnonzero(found.missing[:, column]), self._marginals[column]
                 at = rows.start + gaps, column
                 values = marginal.quantile(
                     ndtr(scores[gaps, column]).T, self._centre[at], self._spread[at]
@@ -111,6 +120,7 @@ class Posterior:
         return mean, variance
 
     def _gaps(self) -> Iterator[tuple[tuple[np.ndarray, int], Marginal, np.ndarray, np.ndarray]]:
+        """Yield the gaps a column at a time: their index, marginal, centres and spreads."""
         for column in np.flatnonzero(self._missing.any(axis=0)):
             gaps, marginal = np.flatnonzero(self._missing[:, column]), self._marginals[column]
             for rows in np.array_split(gaps, 1 + len(gaps) // 10_000):
@@ -127,5 +137,5 @@ class Posterior:
 
 
 def _content_key(row: np.ndarray) -> int:
-    content = np.nan_to_num(row, nan=np.inf).tobytes()  # NaN has many spellings
+    content = np.nan_to_num(row, nan=np.inf).tobytes()  # NaN has many bit patterns.
     return int.from_bytes(hashlib.blake2b(content, digest_size=7).digest())

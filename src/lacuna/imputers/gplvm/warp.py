@@ -12,21 +12,28 @@ _BENDS = np.array([0.2, 0.4, 0.8, 1.6, 3, 6, 30])
 
 @dataclass(frozen=True)
 class Warp:
-    """Linear between its knots, and flat beyond the training range."""
+    """A piecewise linear map from values to scores, which is flat beyond the training range.
+
+    Attributes:
+        values: The knots in the column's own units, ascending.
+        scores: The score at each knot.
+    """
 
     values: np.ndarray
     scores: np.ndarray
 
     @classmethod
     def linear(cls, known: np.ndarray) -> Self:
+        """Return the warp that only standardises a column with these observed values."""
         ends = np.array([known.min(), known.max()])
         return cls(ends, (ends - known.mean()) / known.std())
 
     @classmethod
     def normalising(cls, known: np.ndarray) -> Self:
-        """The mean of the ranks' normal scores and of a fitted arcsinh.
+        """Return the warp that makes a column with these observed values nearly standard normal.
 
-        Ranks suit any shape, but their jitter blurs exact relations, such as a ratio of two labs.
+        It averages the normal scores of the ranks and a fitted arcsinh. Ranks suit any shape, but
+        alone their random unevenness would blur exact relations, such as a ratio of two lab values.
         """
         known = np.sort(known)
         places = np.r_[0, _normal_grid(_KNOTS), 1] * (len(known) - 1)
@@ -38,19 +45,24 @@ class Warp:
         return cls(values, (scores - fitted.mean()) / fitted.std())
 
     def forward(self, values: np.ndarray) -> np.ndarray:
+        """Return the scores of these values. A gap stays a gap."""
         return np.interp(values, self.values, self.scores)
 
     def backward(self, scores: np.ndarray) -> np.ndarray:
+        """Return the values that have these scores."""
         return np.interp(scores, self.scores, self.values)
 
 
 def _normal_grid(count: int) -> np.ndarray:
-    """Shares that lie closer together in the tails."""
+    """Return `count` probabilities that lie closer together in the tails."""
     return ndtr(np.linspace(-3.5, 3.5, count))
 
 
 def _arcsinh_scores(sample: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """arcsinh((x - centre) / bend), standardised, with the likeliest centre and bend on a grid."""
+    """Return arcsinh((values - centre) / bend), standardised on the sorted `sample`.
+
+    The centre and the bend are those on a grid under which the sample is likeliest to be normal.
+    """
     spread = np.ptp(np.quantile(sample, [0.1, 0.9])) / 2.5 or sample.std()
     centres = np.r_[
         sample[0] - spread * np.array([3, 1, 0.3, 0]),
@@ -61,6 +73,5 @@ def _arcsinh_scores(sample: np.ndarray, values: np.ndarray) -> np.ndarray:
     scores = np.arcsinh((sample - centre) / bend)
     costs = np.log(scores.std(axis=1)) + np.log(np.hypot(bend, sample - centre)).mean(axis=1)
     best = costs.argmin()
-    return (np.arcsinh((values - centre[best]) / bend[best]) - scores[best].mean()) / scores[
-        best
-    ].std()
+    unscaled = np.arcsinh((values - centre[best]) / bend[best])
+    return (unscaled - scores[best].mean()) / scores[best].std()

@@ -1,10 +1,17 @@
-"""The noise N(0, covariance) in each row's gaps, given the row's observed cells."""
+"""The distribution of the noise in a row's gaps, given the noise in its observed cells."""
 
 import numpy as np
 
 
-class Gaps:
-    """Holds each row's covariance for its gaps alone, padded with zeros to the most gaps."""
+class ConditionalNoise:
+    """Noise ~ N(0, covariance), conditioned in each row on that row's observed cells.
+
+    Only the covariance among a row's gaps is stored, padded with zeros to the most gaps in a row.
+
+    Args:
+        missing: The `[rows, columns]` mask of the gaps.
+        covariance: The `[columns, columns]` covariance of the noise.
+    """
 
     def __init__(self, missing: np.ndarray, covariance: np.ndarray) -> None:
         self.missing, self.precision = missing, np.linalg.inv(covariance)
@@ -21,28 +28,30 @@ class Gaps:
         self._places, self._blocks = places[pattern_of_row], blocks[pattern_of_row]
         self._rows = np.arange(len(missing))[:, None]
 
-    def weigh(self, vectors: np.ndarray) -> np.ndarray:
-        """The precision times `[rows, vectors, columns]`, as one product."""
+    def times_precision(self, vectors: np.ndarray) -> np.ndarray:
+        """Return `vectors`, whose last axis is the columns, times the inverse of the covariance."""
         return (vectors.reshape(-1, len(self.precision)) @ self.precision).reshape(vectors.shape)
 
     def complete(self, vectors: np.ndarray) -> np.ndarray:
-        """With each gap set to the noise's mean there, given the observed cells."""
+        """Return `[rows, vectors, columns]` noise with each gap set to its conditional mean."""
         completed, at = vectors.copy(), (self._rows, slice(None), self._places)
-        completed[at] -= self._blocks @ self.weigh(vectors)[at]
+        completed[at] -= self._blocks @ self.times_precision(vectors)[at]
         return completed
 
     def variances(self) -> np.ndarray:
+        """Return the `[rows, columns]` conditional variances, which are 0 at observed cells."""
         found = np.zeros(self.missing.shape)
         found[self._rows, self._places] = np.diagonal(self._blocks, axis1=1, axis2=2)
         return found
 
     def covariances(self) -> np.ndarray:
-        """`[rows, columns, columns]`."""
+        """Return the `[rows, columns, columns]` conditional covariances."""
         found = np.zeros((len(self.missing), self.precision.size))
         found[self._rows[..., None], self._cells()] = self._blocks
         return found.reshape(-1, *self.precision.shape)
 
     def summed_covariance(self) -> np.ndarray:
+        """Return the sum of `covariances()` over the rows, without forming that array."""
         sums = np.bincount(self._cells().ravel(), self._blocks.ravel(), self.precision.size)
         return sums.reshape(self.precision.shape)
 
@@ -50,6 +59,6 @@ class Gaps:
         return self._places[:, :, None] * len(self.precision) + self._places[:, None, :]
 
 
-def alike_together(missing: np.ndarray) -> np.ndarray:
-    """An order of the rows in which `Gaps` pads least and shares most."""
+def order_by_gaps(missing: np.ndarray) -> np.ndarray:
+    """Return an order of the rows that puts equal gaps together, for `ConditionalNoise`'s speed."""
     return np.lexsort([*missing.T, missing.sum(axis=1)])
