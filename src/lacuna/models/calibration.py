@@ -1,14 +1,23 @@
-"""From a classifier's scores to log odds."""
+"""Platt's calibration, which turns a classifier's scores into log odds."""
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-_LEAST_SLOPE = 1e-3  # for each SD of the scores; chance alone must not turn a ranking around
+# The slope, per SD of the scores, stays positive so that chance alone cannot reverse a ranking.
+_LEAST_SLOPE = 1e-3
 
 
 def platt(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
-    """The slope and intercept of Platt's logistic fit, whose soft labels keep them finite."""
+    """Return the slope and intercept for which slope * score + intercept is the label's log odds.
+
+    As in Platt's method, the labels are moved slightly off 0 and 1, which keeps the fit finite
+    when the scores separate the classes. Constant scores get a slope of 0.
+
+    Args:
+        scores: Each row's score, from a model that was not trained on that row.
+        labels: Each row's label, as a boolean.
+    """
     events, others = labels.sum(), (~labels).sum()
     targets = np.where(labels, (events + 1) / (events + 2), 1 / (others + 2))
     centre, spread = scores.mean(), scores.std()

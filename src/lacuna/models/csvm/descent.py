@@ -1,4 +1,4 @@
-"""Learns C, lambda and each column's width by descent on a validation loss."""
+"""Tuning of an SVM's C, lambda and kernel widths, by gradient descent on a held-out loss."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,10 +13,10 @@ from lacuna.core.splits import Split
 from lacuna.models.calibration import platt
 from lacuna.models.csvm.layer import SVMLayer
 from lacuna.models.csvm.module import ConstrainedSVM
-from lacuna.models.csvm.training import Settings, Training
+from lacuna.models.csvm.training import BinaryProblem, Settings
 from lacuna.models.imputing import TrainingSet
 
-_ROWS_TO_TRAIN, _ROWS_TO_VALIDATE, _DRAWS = 800, 1000, 4  # in a step
+_ROWS_TO_TRAIN, _ROWS_TO_VALIDATE, _DRAWS = 800, 1000, 4  # One step uses at most this many.
 _RATE = 0.3
 # A normal prior on each column's log gamma keeps the widths together when labels are few.
 _PRIOR_SD, _PULL, _LONGEST_STRIDE = 0.7, 0.15, 0.4
@@ -24,19 +24,27 @@ _PRIOR_SD, _PULL, _LONGEST_STRIDE = 0.7, 0.15, 0.4
 
 @dataclass
 class Descent:
-    """Each step trains on one of a part's splits, and follows its validation loss downhill.
+    """Learns an SVM's settings by differentiating through its solution.
 
-    The loss is the log loss after calibration. Only the settings in `unknown` leave `start`.
+    Each step trains an SVM on one side of a split, and lowers the log loss, after calibration, on
+    the other side.
+
+    Args:
+        problem: The training data.
+        start: The settings to start from.
+        unknown: The names of the settings to learn. The others keep their values in `start`.
+        steps: The number of steps for each training set.
+        rng: The source of the rows and the draws that each step picks.
     """
 
-    training: Training
+    problem: BinaryProblem
     start: Settings
     unknown: Sequence[str]
     steps: int
     rng: np.random.Generator
 
     def learn(self, parts: list[TrainingSet]) -> tuple[list[Settings], list[float]]:
-        """Each part's settings, and the mean loss at each step."""
+        """Return the settings learned on each training set, and the mean loss at each step."""
         usable = [part.splits for part in parts]
         if not any(usable):
             return [self.start] * len(parts), []
@@ -50,9 +58,9 @@ class Descent:
     def _learn(
         self, layer: SVMLayer, columns: np.ndarray, splits: list[Split]
     ) -> tuple[Settings, list[float]]:
-        start, training = self.start, self.training
+        start, problem = self.start, self.problem
         gamma = torch.from_numpy(start.gamma * columns)
-        module = ConstrainedSVM(layer, gamma, start.C, start.lam, training.method, training.loss)
+        module = ConstrainedSVM(layer, gamma, start.C, start.lam, problem.method, problem.loss)
         logs = {name: module.get_parameter(f"log_{name}") for name in self.unknown}
         optimiser, curve = torch.optim.Adam(logs.values(), betas=(0.7, 0.99)), []
         evidence = sum(min(len(held_out), _ROWS_TO_VALIDATE) for _, held_out in splits)
@@ -73,27 +81,31 @@ class Descent:
         return replace(start, gamma=start.gamma * factors, **learned), curve
 
     def _loss(self, module: ConstrainedSVM, fit: np.ndarray, held_out: np.ndarray) -> Tensor:
-        training, labels = self.training, self.training.labels
+        problem, labels = self.problem, self.problem.labels
         rows, shares = self._subsample(fit, module.layer.rows)
         new, _ = self._subsample(held_out, min(_ROWS_TO_VALIDATE, len(held_out)))
         # The classes keep their ratio of weight, and a row of the rarer one keeps its C.
-        weights = (training.class_weights(fit) * shares.max() / shares)[labels[rows].astype(int)]
-        # The squared hinge's ridge, at a moderate C, dwarfs the rounding of single precision.
-        is_smooth = training.loss == "squared_hinge" and "C" in self.unknown
+        weights = (problem.class_weights(fit) * shares.max() / shares)[labels[rows].astype(int)]
+        # At a moderate C, the squared hinge adds far more to the kernel's diagonal than single
+        # precision can lose by rounding.
+        is_smooth = problem.loss == "squared_hinge" and "C" in self.unknown
         precision = torch.float32 if is_smooth else torch.float64
         scores = module(
-            training.rows[rows].to(precision),
-            training.signs(rows),
-            training.rows[new],
-            [draw.to(precision) for draw in training.versions(rows, _DRAWS, self.rng)],
+            problem.rows[rows].to(precision),
+            problem.signs(rows),
+            problem.rows[new],
+            [draw.to(precision) for draw in problem.versions(rows, _DRAWS, self.rng)],
             torch.from_numpy(weights),
         )
         slope, intercept = platt(scores.detach().numpy(), labels[new])
-        return softplus(-training.signs(new) * (slope * scores + intercept)).mean()
+        return softplus(-problem.signs(new) * (slope * scores + intercept)).mean()
 
     def _subsample(self, rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """`size` of the rows, as evenly from both classes as they allow, and each class's share."""
-        sides = [rows[self.training.labels[rows] == side] for side in (False, True)]
+        """Pick `size` rows, as evenly from both classes as they allow.
+
+        Returns the picked rows, and the share of each class that was picked.
+        """
+        sides = [rows[self.problem.labels[rows] == side] for side in (False, True)]
         first = int(np.clip(size // 2, size - len(sides[1]), len(sides[0])))
         counts = np.array([first, size - first])
         picks = [self.rng.choice(*pair, replace=False) for pair in zip(sides, counts, strict=True)]

@@ -1,4 +1,4 @@
-"""Data sets drawn from an imputer's posterior, of which only the gaps' values are kept."""
+"""Data sets drawn from an imputer's posterior."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -14,7 +14,15 @@ _CELLS_AT_ONCE = 30_000_000
 
 
 class Draws:
-    """`count` versions of `X`. The imputer covers its first columns, which hold all the gaps."""
+    """`count` random completions of a table. To save memory, only the gaps' values are stored.
+
+    Args:
+        imputer: A fitted imputer with a `posterior`. It covers the first columns of `X`, and the
+            other columns must have no gaps.
+        X: `[rows, columns]` numbers, with NaN for a gap.
+        count: The number of completions.
+        seed: The seed of the draws.
+    """
 
     def __init__(self, imputer: Any, X: np.ndarray, count: int, seed: int) -> None:
         self._X, self._missing = X, np.isnan(X)
@@ -34,7 +42,7 @@ class Draws:
         return len(self._values)
 
     def of(self, rows: np.ndarray, numbers: Iterable[int]) -> Iterator[Tensor]:
-        """These rows of each numbered data set."""
+        """Yield these `rows` of each completion in `numbers`, as `[rows, columns]` tensors."""
         given, missing = self._X[rows], self._missing[rows]
         places, gaps = self._places[rows][missing], np.flatnonzero(missing)
         for number in numbers:

@@ -16,13 +16,19 @@ _MOST_TERMS = 1000
 
 @dataclass(frozen=True)
 class Rows:
-    """`[rows, columns]` of independent Gaussian cells. Without a variance they are certain."""
+    """Rows whose cells are independent Gaussians, which is how an SVM sees filled gaps.
+
+    Attributes:
+        mean: The `[rows, columns]` values.
+        variance: Their variances, with 0 for an observed cell. None means that all are certain.
+    """
 
     mean: Tensor
     variance: Tensor | None = None
 
     @classmethod
     def of(cls, mean: np.ndarray, variance: np.ndarray | None = None) -> Self:
+        """Wrap NumPy arrays, sharing their memory where they are writable."""
         # A stored array may be read-only, which torch warns of.
         arrays = (np.require(a, requirements="W") for a in (mean, variance) if a is not None)
         return cls(*map(torch.from_numpy, arrays))
@@ -35,25 +41,27 @@ class Rows:
 
     @property
     def uncertain(self) -> Tensor:
-        """Which columns have any variance."""
+        """The `[columns]` mask of the columns in which some row has a variance."""
         return (self.mean[:0] if self.variance is None else self.variance).any(dim=0)
 
     def to(self, dtype: torch.dtype) -> Self:
+        """Return the rows in another floating-point precision."""
         variance = None if self.variance is None else self.variance.to(dtype)
         return type(self)(self.mean.to(dtype), variance)
 
 
-class Points:
-    """The second side of `expected_rbf`, prepared once for many calls.
+class PreparedPoints:
+    """The second argument of `expected_rbf`, prepared once so that many calls are quick.
 
-    In a column where the first side is certain, the logarithm is a quadratic in its value.
+    In a column where the first argument is certain, the kernel's logarithm is a quadratic in that
+    argument's value, and its coefficients are computed here.
     """
 
     def __init__(self, points: Rows, gamma: Tensor) -> None:
         self._centre, self._gamma = points.mean.mean(dim=0), gamma
         z = points.mean - self._centre
         variance = torch.zeros_like(z) if points.variance is None else points.variance
-        # Stored by column, which makes it quick to pick some.
+        # The points are stored transposed, which makes it quick to pick some of the columns.
         self._points = Rows(*(each.T.contiguous() for each in (z, variance)))
         u = 1 + 2 * gamma * variance
         self._constants = (-u.log() / 2 - gamma * z**2 / u).T.contiguous()
@@ -62,6 +70,7 @@ class Points:
         self._factors = torch.column_stack([2 * gamma * z / u, squares, z.new_ones(len(z))])
 
     def expected_rbf(self, rows: Rows) -> Tensor:
+        """Return the `[rows, points]` expected kernel between `rows` and these points."""
         rows, gaps = Rows(rows.mean - self._centre, rows.variance), rows.uncertain
         x = rows.mean * ~gaps
         shared = -x.square() @ (self._gamma * ~self._uncertain)
@@ -76,17 +85,24 @@ class Points:
 
 
 def expected_rbf(first: Rows, second: Rows, gamma: Tensor) -> Tensor:
-    """E exp(-sum_d gamma_d (x_d - z_d)^2), for every x of `first` and z of `second`."""
+    """Return E exp(-sum_d gamma_d (x_d - z_d)^2) for each row x of `first` and z of `second`.
+
+    The result is `[len(first), len(second)]`, and `gamma` has a value for each column d.
+    """
     return _logarithm(first, second, gamma).exp_()
 
 
 def own_kernel(rows: Rows, gamma: Tensor) -> Tensor:
-    """Among the same rows. A patient meets the same draw of itself, so the diagonal is 1."""
+    """Return the `[rows, rows]` expected kernel among the same rows.
+
+    Its diagonal is 1, because a patient's gaps hold the same values on both sides.
+    """
     return _logarithm(rows, rows, gamma).fill_diagonal_(0).exp_()
 
 
 def _logarithm(first: Rows, second: Rows, gamma: Tensor) -> Tensor:
-    centre = second.mean.detach().mean(dim=0)  # far from it, the squares below would cancel
+    # Without centring, the large squares below would lose their precision when subtracted.
+    centre = second.mean.detach().mean(dim=0)
     first, second = (Rows(rows.mean - centre, rows.variance) for rows in (first, second))
     gamma, uncertain = gamma.to(centre.dtype), first.uncertain | second.uncertain
     if not uncertain.any():
@@ -103,7 +119,7 @@ def _certain(x: Tensor, z: Tensor, gamma: Tensor) -> Tensor:
 
 
 def _series(first: Rows, second: Rows, gamma: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """Pairs of factors whose products add up to the logarithm.
+    """Yield pairs (left, right) for which the sum of left @ right' is the kernel's logarithm.
 
     A column gives -log(w) / 2 - gamma (mean_x - mean_z)^2 / w, where w = 1 + 2 gamma (var_x +
     var_z). With u = 1 + 2 gamma var and s = 1 - 1 / u, w is u_x u_z (1 - s_x s_z). So both parts
@@ -132,10 +148,10 @@ def _series(first: Rows, second: Rows, gamma: Tensor) -> Iterator[tuple[Tensor, 
 
 
 def _terms_needed(ratio: Tensor) -> Tensor:
-    """For each column's series to reach the square root of the floating-point precision."""
+    """Return how many terms each column's series needs to get half of the digits right."""
     terms = (math.log(torch.finfo(ratio.dtype).eps) / 2 / ratio.log()).abs().ceil().clamp(min=1)
     if terms.max() > _MOST_TERMS:
         raise LacunaError(
-            "gamma is too large for the gaps' variance; lower it, or scale the columns"
+            "gamma is too large for the variance of the gaps; lower it, or standardise the columns"
         )
     return terms

@@ -1,4 +1,4 @@
-"""The SVM's dual as a cvxpylayers layer, with a solver that knows the problem."""
+"""The SVM's dual problem as a cvxpylayers layer, with a solver written for that problem."""
 
 from importlib.util import find_spec
 from typing import Any
@@ -17,10 +17,15 @@ _THREADS = ThreadpoolController()
 
 
 class SVMLayer(torch.nn.Module):
-    """Minimises w'Kw / 2 - targets'w, with lower <= w <= upper and sum(w) = 0, on `rows` rows.
+    """A differentiable layer that solves the dual problem of an SVM:
 
-    It returns w and the bias, which are differentiable in all four inputs. A layer takes no batch
-    and cannot be pickled. It solves on the CPU, and returns its results on the kernel's device.
+        minimise w'Kw / 2 - targets'w, subject to lower <= w <= upper and sum(w) = 0
+
+    A layer takes no batch and cannot be pickled. It solves on the CPU, and returns its results on
+    the kernel's device.
+
+    Args:
+        rows: The number of training rows, which is the same in every call.
     """
 
     def __init__(self, rows: int) -> None:
@@ -58,8 +63,16 @@ class SVMLayer(torch.nn.Module):
     def forward(
         self, kernel: Tensor, targets: Tensor, lower: Tensor, upper: Tensor
     ) -> tuple[Tensor, Tensor]:
+        """Return the `[rows]` weights w and the bias, which are differentiable in all four inputs.
+
+        Args:
+            kernel: The `[rows, rows]` matrix K.
+            targets: For a plain SVM, each row's class as 1 or -1.
+            lower, upper: The bounds of each weight. For a plain SVM, they are 0 and C for class 1,
+                and -C and 0 for class -1.
+        """
         inputs = (each.cpu().double() for each in (kernel, targets, lower, upper))
-        with torch.device("cpu"):  # whatever the caller's default device is
+        with torch.device("cpu"):  # The caller may have set another default device.
             weights, bias = self.layer(*inputs)
         return weights.to(kernel.device), bias.to(kernel.device)
 

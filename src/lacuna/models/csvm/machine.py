@@ -1,4 +1,4 @@
-"""The constrained SVM of Hu and Du (2020), in each reading of its penalty."""
+"""Training of one SVM with given settings: plain, or with a penalty of Hu and Du (2020)."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from lacuna.models.csvm.solver import ROUGH, Dual
 
 Method = Literal["expected_kernel", "deviation", "squared_similarity", "linear_similarity"]
 Loss = Literal["hinge", "squared_hinge"]
-_BLOCK = 1024  # rows; a square of them stays in the processor's cache
+_BLOCK = 1024  # The kernel among this many rows fits in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Expansion:
     weights: Tensor
 
     def at(self, rows: Rows, gamma: Tensor) -> Tensor:
-        """E <w, phi(x)> for each row x."""
+        """Return E <w, phi(x)> for each row x, which is its decision without the bias."""
         rows, parts = rows.to(self.points.mean.dtype), []
         for block in _blocks(len(rows)):
             total = self.weights.new_zeros(len(rows[block]))
@@ -38,7 +38,10 @@ class Expansion:
 
     @classmethod
     def sum(cls, terms: Sequence[Self], factors: Tensor) -> Self:
-        """Of expansions over the same points, or over certain ones."""
+        """Return the sum of the `terms` times their `factors`.
+
+        The terms must all share the same points, or all have points without variance.
+        """
         weights = [factor * term.weights for factor, term in zip(factors, terms, strict=True)]
         if all(term.points is terms[0].points for term in terms):
             return cls(terms[0].points, torch.stack(weights).sum(dim=0))
@@ -47,14 +50,16 @@ class Expansion:
 
 @dataclass
 class Machine:
-    """Trains SVMs on versions of the same patients.
+    """Trains SVMs on different completions of the same patients' rows.
 
     Args:
         signs: Each row's class, as 1 or -1.
         costs: Each row's C.
         gamma: Each column's inverse squared width.
-        landmarks: With these, the kernel is Nystrom's approximation, with an exact diagonal.
-        layer: With an `SVMLayer`, all results are differentiable.
+        loss: The loss of a margin error.
+        landmarks: If given, the kernel is Nystrom's approximation on these rows, with an exact
+            diagonal.
+        layer: If an `SVMLayer` is given, it solves each SVM, and all results are differentiable.
     """
 
     signs: Tensor
@@ -67,7 +72,15 @@ class Machine:
     def train(
         self, method: Method, rows: Rows, draws: Iterable[Tensor], lam: Tensor
     ) -> tuple[Expansion, Tensor]:
-        """The first draw is the fresh one. `lam` weighs the penalty's mean over the others."""
+        """Train an SVM by this method, and return its weight vector and its bias.
+
+        Args:
+            method: "expected_kernel" uses only `rows`; the others use only `draws` and `lam`.
+            rows: Each cell's mean and variance.
+            draws: `[rows, columns]` completions. The constrained SVM is trained on the first, and
+                a sampled SVM on each of the others.
+            lam: The weight of the penalty's mean over the sampled SVMs.
+        """
         if method == "expected_kernel":
             return self.plain(rows)
         fresh = next(draws := iter(draws))
@@ -75,13 +88,13 @@ class Machine:
         return self.constrained(fresh, sampled, method, lam.double() / len(sampled))
 
     def plain(self, rows: Rows) -> tuple[Expansion, Tensor]:
-        """An SVM's weight vector and bias. Uncertain rows meet through the expected kernel."""
+        """Return the weight vector and the bias of an SVM on the expected kernel of `rows`."""
         gram = self._gram(rows)
         weights, bias = self._solve(gram, self.signs, self.costs)
         return self._expansion(rows, gram, weights), bias
 
     def sampled(self, draws: Iterable[Tensor]) -> list[Expansion]:
-        """The weight vector of an SVM on each draw."""
+        """Train a plain SVM on each completion, and return their weight vectors."""
         if self.layer is not None:
             return [self.plain(Rows(draw))[0] for draw in draws]
         found, weights, precision = [], None, torch.float32
@@ -92,7 +105,10 @@ class Machine:
         return found
 
     def _roughly(self, rows: Rows, start: np.ndarray | None) -> tuple[Expansion, np.ndarray]:
-        """Single precision is twice as fast, and enough if gradient steps alone converge."""
+        """Solve to libsvm's tolerance, from the dual weights `start`; return the new ones too.
+
+        Single precision is twice as fast, and is enough if gradient steps alone converge.
+        """
         gram = self._gram(rows)
         dual = self._dual(gram, self.signs, self.costs)
         if rows.mean.dtype == torch.float64:
@@ -106,7 +122,9 @@ class Machine:
     def constrained(
         self, fresh: Tensor, sampled: list[Expansion], penalty: Method, lam: Tensor
     ) -> tuple[Expansion, Tensor]:
-        """The SVM on a fresh draw, with a penalty in the sampled weight vectors w_i.
+        """Return the weight vector w and the bias of a penalised SVM on the completion `fresh`.
+
+        The penalty involves the weight vectors w_i of the `sampled` SVMs:
 
         - deviation, lam / 2 sum |w - w_i|^2, shrinks w toward their mean;
         - linear_similarity, lam sum <w, w_i>, shifts it away from their sum;
@@ -129,7 +147,7 @@ class Machine:
         return Expansion.sum(terms, torch.cat([factors.new_ones(1), factors])), bias
 
     def _products(self, sampled: list[Expansion]) -> Tensor:
-        """<w_i, w_k> for every pair."""
+        """Return the matrix of the inner products <w_i, w_k> of the sampled weight vectors."""
         lower = self.gamma.new_zeros(len(sampled), len(sampled), dtype=torch.float64)
         for i, first in enumerate(sampled):
             for k, second in enumerate(sampled[: i + 1]):
@@ -161,10 +179,11 @@ class Machine:
         return Expansion(self.landmarks, self._whitening @ features.double())
 
     def _limits(self, targets: Tensor, costs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The weights' lower and upper bounds, and what the loss adds to the kernel's diagonal."""
+        """Return the weights' lower and upper bounds, and the loss's addition to K's diagonal."""
         ridge = torch.zeros_like(costs)
         if self.loss == "squared_hinge":
-            # It has no upper bound. No weight reaches this one: that would cost more than w = 0.
+            # The squared hinge puts no bound on the weights, but the solver needs one. No weight
+            # reaches this bound, since that would cost more than w = 0 does.
             ridge, costs = 0.5 / costs, 4 * (costs * (costs @ targets.square())).sqrt().detach()
         return -costs * (self.signs < 0), costs * (self.signs > 0), ridge
 

@@ -11,16 +11,21 @@ from lacuna.models.csvm.machine import Loss, Machine, Method
 
 
 class ConstrainedSVM(torch.nn.Module):
-    """Trains on some rows and scores others, differentiably in its settings and in all rows.
+    """A torch module that trains an SVM on some rows and scores others, in one forward pass.
+
+    The scores are differentiable in the module's settings and in all the rows.
 
     Args:
-        layer: For as many rows as each call trains on. Modules can share one.
-        C, gamma, lam: The starting values; `gamma` has one for each column. `lam` weighs the
-            mean of the penalty over the sampled SVMs.
+        layer: An `SVMLayer` for as many rows as each call trains on. Modules can share one.
+        gamma: The starting inverse squared width of each column.
+        C: The starting cost of a margin error.
+        lam: The starting weight of the penalty's mean over the sampled SVMs.
+        penalty, loss: As in `ConstrainedSVC`.
 
     Attributes:
-        log_C, log_lam, log_gamma: Parameters. `log_gamma` scales all the columns together.
-        log_relevance: A parameter that scales each column's gamma by itself.
+        log_C, log_lam: The learnable logarithms of C and lam.
+        log_gamma: The learnable logarithm of a factor on every column's gamma.
+        log_relevance: The learnable logarithm of a further factor for each column.
     """
 
     def __init__(
@@ -43,6 +48,7 @@ class ConstrainedSVM(torch.nn.Module):
 
     @property
     def gamma(self) -> Tensor:
+        """The current inverse squared width of each column."""
         return self.get_buffer("first_gamma") * (self.log_gamma + self.log_relevance).exp()
 
     def forward(
@@ -53,12 +59,15 @@ class ConstrainedSVM(torch.nn.Module):
         draws: Sequence[Tensor] = (),
         weights: Tensor | float = 1.0,
     ) -> Tensor:
-        """The decisions for `new`.
+        """Train on `rows`, and return the decision for each row of `new`.
 
         Args:
+            rows: The training rows.
             signs: Each training row's class, as 1 or -1.
-            draws: For a penalty, versions of `rows`: the fresh one, then one for each sampled SVM.
-            weights: Each row's factor on C.
+            new: The rows to score.
+            draws: For a penalty, completions of `rows`: one for the constrained SVM, and then one
+                for each sampled SVM.
+            weights: Each training row's factor on C.
         """
         costs = self.log_C.exp() * weights * self.log_C.new_ones(len(rows))
         machine = Machine(signs.double(), costs, self.gamma, self.loss, layer=self.layer)

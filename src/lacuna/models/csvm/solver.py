@@ -1,4 +1,4 @@
-"""The one quadratic programme that every SVM here reduces to, and its derivatives."""
+"""The solver of an SVM's dual quadratic programme, and the derivatives of its solution."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -8,29 +8,35 @@ import torch
 
 from lacuna.models.csvm.gram import Gram
 
-EXACT, ROUGH = 1e-7, 1e-3  # tolerances on the margins; the second is libsvm's
+EXACT, ROUGH = 1e-7, 1e-3  # These are tolerances on the margins. The second is libsvm's default.
 _PIVOTS, _INTERIOR_STEPS = 25, 80
-_RIDGE = 1e-10  # repeated rows make the kernel singular
+_RIDGE = 1e-10  # Without it, repeated rows would make the kernel singular.
 
 
 @dataclass(frozen=True)
 class Dual:
-    """Minimise w'Kw / 2 - targets'w, with lower <= w <= upper and sum(w) = 0.
+    """The problem: minimise w'Kw / 2 - targets'w, with lower <= w <= upper and sum(w) = 0.
 
-    For a plain SVM, w is a y, the targets are y, and the bounds are 0 and C y. The sum's
-    multiplier is the bias, and K w + bias are the training rows' decisions.
+    For a plain SVM with labels y of 1 and -1, w is alpha * y, the targets are y, and the bounds are
+    0 and C y. The multiplier of the sum is the bias, and K w + bias are the training rows'
+    decisions. A weight is called free if it lies strictly between its bounds.
+
+    Attributes:
+        gram: The kernel matrix.
+        targets, lower, upper: `[rows]` vectors.
+        ridge: What is added to the diagonal of `gram` to make K.
     """
 
     gram: Gram
     targets: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
-    ridge: np.ndarray | float = 0.0  # added to the diagonal of K
+    ridge: np.ndarray | float = 0.0
 
     def solve(
         self, tolerance: float = EXACT, start: np.ndarray | None = None
     ) -> tuple[np.ndarray, float]:
-        """The weights and the bias.
+        """Return the optimal `[rows]` weights and the bias, searching from `start` or from zero.
 
         Gradient steps find most of the support vectors, and a few pivots on that set finish the
         job. Where pivots do not settle, an interior-point method does, at several times the cost.
@@ -45,7 +51,7 @@ class Dual:
     def descend(
         self, tolerance: float, start: np.ndarray | None, steps: int
     ) -> tuple[np.ndarray, bool]:
-        """Some projected gradient steps, and whether they reached the tolerance.
+        """Take projected gradient steps; return the weights and whether they meet the tolerance.
 
         The step lengths alternate between Barzilai and Borwein's two.
         """
@@ -55,7 +61,7 @@ class Dual:
         for step in range(steps):
             new, shift = self._project(weights + residuals / curvature, bias / curvature)
             move, bias = new - weights, shift * curvature
-            # Not a difference of residuals, which rounding would swamp in single precision.
+            # A difference of residuals would lose this change to rounding in single precision.
             change = self.gram.times(move) + self.ridge * move
             bend, gain = move @ change, move @ residuals
             if bend <= 0:
@@ -74,8 +80,9 @@ class Dual:
     def gradients(
         self, weights: np.ndarray, by_weights: np.ndarray, by_bias: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A loss's gradients by the targets, the lower and the upper bounds.
+        """Return a loss's gradients by the targets, by the lower bounds and by the upper bounds.
 
+        `by_weights` and `by_bias` are the loss's gradients by the solution `weights` and its bias.
         The free weights and the bias solve a linear system, so one solve of its adjoint gives all
         three. The gradient by K is -outer(by the targets, weights).
         """
@@ -93,7 +100,7 @@ class Dual:
         return self.targets - self.gram.times(weights) - self.ridge * weights
 
     def _room(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Which weights can rise, and which can fall."""
+        """Return the masks of the weights that can rise, and of those that can fall."""
         rounding = 1e-11 * np.abs(weights).max()
         return weights < self.upper - rounding, weights > self.lower + rounding
 
@@ -105,7 +112,10 @@ class Dual:
         return residuals[rises].max() - residuals[falls].min()
 
     def _bias_rows(self, weights: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-        """The free rows. With none, any bias between two rows' residuals is optimal."""
+        """Return the rows whose mean residual is the bias.
+
+        They are the free rows. Without any, the bias may lie anywhere between two rows' residuals.
+        """
         rises, falls = self._room(weights)
         if (rises & falls).any():
             return np.flatnonzero(rises & falls)
@@ -125,7 +135,10 @@ class Dual:
         return x, bias
 
     def _project(self, point: np.ndarray, shift: float) -> tuple[np.ndarray, float]:
-        """The nearest feasible weights are clip(point - shift). Newton's method finds the shift."""
+        """Return the feasible weights nearest to `point`, which are clip(point - shift), and shift.
+
+        Newton's method finds the shift, starting from the given one.
+        """
         low, high = -np.inf, np.inf
         while True:
             shifted = point - shift
@@ -146,7 +159,10 @@ class Dual:
             shift = guess
 
     def _pivot(self, weights: np.ndarray, tolerance: float) -> np.ndarray | None:
-        """Solve on the free set, swap all rows that are on the wrong side, and repeat."""
+        """Solve for the free weights, move those on the wrong side of a bound, and repeat.
+
+        Returns None if the set of free weights does not settle.
+        """
         free, fewest = self._free(weights), len(weights)
         for _ in range(_PIVOTS):
             if not free.any():
@@ -165,8 +181,10 @@ class Dual:
         return None
 
     def _follow_central_path(self) -> np.ndarray:
+        """Return the optimal weights by a primal-dual interior-point method."""
         every, signs = np.ones(len(self.targets), bool), np.array([[1.0], [-1.0]])
-        slack = np.tile((self.upper - self.lower) / 2, (2, 1))  # to the lower and the upper bound
+        # The two rows of `slack` are the distances to the lower and to the upper bounds.
+        slack = np.tile((self.upper - self.lower) / 2, (2, 1))
         weights, bias = self.lower + slack[0], 0.0
         prices = np.full(slack.shape, 1 + np.abs(self._residuals(weights)).max())
         centring = 0.3

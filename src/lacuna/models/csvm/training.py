@@ -1,4 +1,4 @@
-"""What the tuner and the final fit share: the data of one binary problem, and its settings."""
+"""The data and the settings of one two-class SVM, which tuning and the final fit share."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,19 +16,36 @@ from lacuna.models.csvm.machine import Loss, Method
 
 @dataclass(frozen=True)
 class Settings:
-    """`gamma` has a value for each column. `lam` weighs the penalty's mean over the draws."""
+    """The hyperparameters of an SVM.
+
+    Attributes:
+        C: The cost of a margin error.
+        gamma: The `[columns]` inverse squared widths of the RBF kernel.
+        lam: The weight of the penalty's mean over the sampled SVMs.
+    """
 
     C: float
     gamma: np.ndarray
     lam: float
 
     def averaged(self, several: Sequence[Self], names: Sequence[str]) -> Self:
-        """With the geometric mean of `several` for each of these settings."""
+        """Return a copy in which each setting in `names` is its geometric mean over `several`."""
         return replace(self, **{n: gmean([getattr(each, n) for each in several]) for n in names})
 
 
 @dataclass(frozen=True)
-class Training:
+class BinaryProblem:
+    """All the training data of one two-class problem. Its methods take row numbers into them.
+
+    Attributes:
+        rows: Each cell's mean and variance.
+        labels: Each row's label, as a boolean.
+        draws: Data sets drawn from the imputer's posterior; None if the method needs none.
+        method: How the SVM takes the gaps' uncertainty into account.
+        loss: The loss of a margin error.
+        balanced: Whether both classes get the same total weight.
+    """
+
     rows: Rows
     labels: np.ndarray
     draws: Draws | None
@@ -37,16 +54,21 @@ class Training:
     balanced: bool
 
     def signs(self, rows: np.ndarray) -> Tensor:
+        """Return these rows' labels as 1 and -1."""
         return torch.from_numpy(2.0 * self.labels[rows] - 1)
 
     def class_weights(self, rows: np.ndarray) -> np.ndarray:
-        """The factors on C, without the label and with it."""
+        """Return the two factors on C among these rows: without the label, and with it."""
         return len(rows) / (2 * np.bincount(self.labels[rows])) if self.balanced else np.ones(2)
 
     def versions(
         self, rows: np.ndarray, most: int | None, rng: np.random.Generator
     ) -> Iterable[Tensor]:
-        """A fresh draw of these rows, and up to `most` others."""
+        """Return these rows in randomly chosen draws, each `[rows, columns]`.
+
+        The first is for the constrained SVM. Up to `most` others follow, or all if that is None,
+        one for each sampled SVM.
+        """
         if self.draws is None:
             return ()
         return self.draws.of(rows, rng.permutation(len(self.draws))[: most and most + 1])

@@ -1,4 +1,8 @@
-"""Blocks as EP-md sees them: for each node, a multiset of labels and whether it has a gap."""
+"""The input of EP-md: for each node of the graph, a multiset of labels and whether it has a gap.
+
+As in Malone et al. (2018), whose equation numbers these are, a node is an episode and a "label" is
+a word, a category or a vector of numbers that it has. It is not the outcome.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,16 +15,16 @@ from lacuna.core.blocks import Block, Matrix
 
 @dataclass(frozen=True)
 class Attribute:
-    """One attribute of every node.
+    """One attribute, such as a lab's statistics or a type of note, for every node.
 
     The encoders are linear, so the mean of a node's encoded labels (Eq. 1) is the encoding of
     their mean. That lets numbers, words, categories and identity share one form.
 
     Attributes:
-        inputs: The mean of each node's labels: its masked numbers, or its share of each word
-            or category.
+        inputs: The `[nodes, columns]` mean of each node's labels: its numbers with gaps set to
+            zero, or its share of each word or category.
         label_counts: How many labels each node has, which is its weight in Eq. 2.
-        has_row: Which nodes have a row in the lookup table.
+        has_row: Which nodes have a row in the lookup table W2.
     """
 
     inputs: Matrix
@@ -29,6 +33,7 @@ class Attribute:
 
     @classmethod
     def of(cls, block: Block, missing_table: bool) -> Self:
+        """Make a block an attribute. With `missing_table`, each node with a gap gets a row."""
         has_row = block.has_gap() & missing_table
         if block.kind == "numeric":
             return cls(block.masked().values, np.ones(len(has_row)), has_row)
@@ -39,12 +44,12 @@ class Attribute:
 
     @classmethod
     def identity(cls, n_nodes: int) -> Self:
-        """Nothing but a lookup table, with a row for every node."""
+        """Return the attribute that is a node's identity: no inputs, and a row for every node."""
         return cls(np.empty((n_nodes, 0), np.float32), np.ones(n_nodes), np.ones(n_nodes, bool))
 
 
 def _row_shares(counts: sparse.csr_array) -> sparse.csr_array:
-    """Each row divided by its sum; an empty row stays empty."""
+    """Return each row divided by its sum; an empty row stays empty."""
     totals = np.repeat(counts.sum(axis=1), np.diff(counts.indptr))
     shares = np.divide(counts.data, totals, out=np.zeros(len(totals)), where=totals > 0)
     return sparse.csr_array((shares, counts.indices, counts.indptr), counts.shape)

@@ -1,4 +1,7 @@
-"""Affinity graphs. Row v of an adjacency matrix marks the training nodes that v listens to."""
+"""Graphs that link each episode to similar training episodes, which are the graph's nodes.
+
+Row v of an adjacency matrix marks the nodes from which episode v receives messages.
+"""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -17,26 +20,36 @@ from lacuna.core.limits import MATRIX, Size
 from lacuna.core.parameters import Seed
 from lacuna.models.epmd.links import Links
 
-_GRID_STEPS = 1024  # to the root-mean-square length of a training point
+# Points are rounded to a grid with this many steps to a training point's root-mean-square length.
+_GRID_STEPS = 1024
 
 
 class Graph(Protocol):
+    """What EP-md needs from a way of linking episodes."""
+
     def fit_link(self, blocks: Blocks) -> sparse.csr_array | Links:
-        """Take these rows as the nodes, and link each to others among them."""
+        """Take these rows as the nodes, and return the `[nodes, nodes]` links among them."""
 
     def link(self, blocks: Blocks) -> sparse.csr_array | Links:
-        """Link each new row to the nodes, and never to another new row."""
+        """Return the `[rows, nodes]` links of new rows, which are never linked to each other."""
 
 
 @dataclass(repr=False, eq=False)
 class NearestNeighbours(BaseEstimator):
-    """Links each episode to its nearest nodes on the features' leading singular vectors."""
+    """A graph that links each episode to the training episodes with the most similar features.
+
+    Args:
+        neighbours: The number of nodes to which each episode is linked.
+        components: Distances are measured on this many leading singular vectors of the features.
+        random_state: The seed of the randomised singular value decomposition.
+    """
 
     neighbours: Size = 20
     components: Size = 32
     random_state: Seed = 0
 
     def fit_link(self, blocks: Blocks) -> sparse.csr_array:
+        """Take these rows as the nodes, and link each to the nearest of the others."""
         MATRIX.check(len(blocks) * self.neighbours, "the graph", "lower model.graph.neighbours")
         features = _features(blocks)
         _, lengths, axes = randomized_svd(
@@ -51,10 +64,12 @@ class NearestNeighbours(BaseEstimator):
         n_nodes = len(blocks)
         nearest = self._nearest(self.points_, self._count() + 1)
         is_other = nearest != np.arange(n_nodes)[:, None]
-        is_other[is_other.all(axis=1), -1] = False  # a node among many equal ones may miss itself
+        # A node among many equal ones may not find itself, and then has one neighbour too many.
+        is_other[is_other.all(axis=1), -1] = False
         return _adjacency(nearest[is_other].reshape(n_nodes, -1), n_nodes)
 
     def link(self, blocks: Blocks) -> sparse.csr_array:
+        """Return the `[rows, nodes]` links from each new row to its nearest nodes."""
         points = np.rint(_features(blocks) @ self.axes_)
         return _adjacency(self._nearest(points, self._count()), len(self.points_))
 
@@ -72,12 +87,16 @@ class NearestNeighbours(BaseEstimator):
 
 @dataclass(repr=False, eq=False)
 class GivenEdges(BaseEstimator):
-    """The user's own undirected graph: `edges` has two columns of episode ids, matched as text."""
+    """An undirected graph that the user gives as a list of edges.
+
+    Args:
+        edges: A table with two columns of episode ids, which are matched as text.
+    """
 
     edges: pd.DataFrame | np.ndarray
 
     def check_ids(self, ids: pd.Index) -> None:
-        """Refuse an edge to none of the data set's `ids`; linking would silently pass it over."""
+        """Refuse edges that name an episode outside `ids`, since linking would ignore them."""
         named = pd.Index(self._pairs().ravel())
         if len(unknown := named[~named.isin(ids.astype(str))]):
             raise LacunaError(
@@ -86,14 +105,19 @@ class GivenEdges(BaseEstimator):
             )
 
     def fit_link(self, blocks: Blocks) -> sparse.csr_array:
+        """Take these rows as the nodes, and return the given edges among them."""
         refuse_repeats(blocks.ids)
         self.nodes_ = blocks.ids.astype(str)
         adjacency = self._links(blocks.ids)
         if not adjacency.nnz:
-            raise LacunaError(f"no edge joins two training episodes; ids look like {blocks.ids[0]}")
+            raise LacunaError(
+                "no edge joins two training episodes; check that the edges name episodes by "
+                f"their ids, such as {blocks.ids[0]}"
+            )
         return adjacency
 
     def link(self, blocks: Blocks) -> sparse.csr_array:
+        """Return the `[rows, nodes]` matrix of the given edges from new rows to the nodes."""
         ids = blocks.ids
         may_be_row_numbers = ids.name is None and ids.dtype.kind == "i"
         if may_be_row_numbers and ids.astype(str).isin(self.nodes_).any():
@@ -101,10 +125,11 @@ class GivenEdges(BaseEstimator):
                 "new rows would take the edges of the training rows with the same numbers; "
                 "pass a data frame with a named index of episode ids"
             )
-        codes, distinct = ids.factorize()  # each draw of an episode's gaps has its id
+        codes, distinct = ids.factorize()  # All draws of an episode's gaps have the same id.
         return self._links(distinct)[codes]
 
     def unlinked_share(self, blocks: Blocks) -> float:
+        """Return the share of these rows that have no edge to any node."""
         return float(np.mean(self._links(blocks.ids).sum(axis=1) == 0))
 
     def _links(self, ids: pd.Index) -> sparse.csr_array:

@@ -1,4 +1,7 @@
-"""Who listens to whom, in a form that holds cliques of thousands without listing their edges."""
+"""A graph's adjacency matrix as a product of sparse factors.
+
+That form holds a clique of thousands of nodes without listing its edges.
+"""
 
 from dataclasses import dataclass
 
@@ -11,7 +14,9 @@ class Links:
     """The `[rows, nodes]` matrix `factors[0] @ factors[1] @ ... - diag(loops)`, never formed.
 
     Attributes:
-        loops: The weight by which the product links each node to itself; None where it does not.
+        factors: The sparse matrices whose product links each row to some nodes.
+        loops: The weight with which that product links each node to itself, or None if it
+            links none to itself.
     """
 
     factors: list[sparse.csr_array]
@@ -19,6 +24,7 @@ class Links:
 
     @classmethod
     def of(cls, links: "Links | sparse.csr_array") -> "Links":
+        """Wrap a sparse adjacency matrix, or return `Links` as they are."""
         return links if isinstance(links, Links) else cls([links])
 
     def __matmul__(self, vectors: np.ndarray) -> np.ndarray:
@@ -28,7 +34,10 @@ class Links:
         return product if self.loops is None else product - (self.loops * vectors.T).T
 
     def mean(self, weights: np.ndarray) -> "Links":
-        """Links that give each row the weighted mean of its neighbours, or zero if it has none."""
+        """Return links that average each row's neighbours with these `[nodes]` weights.
+
+        A row without neighbours gets zero.
+        """
         totals = self @ weights.astype(float)
         shares = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
         factors = list(self.factors)

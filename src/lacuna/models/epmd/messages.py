@@ -12,7 +12,11 @@ from torch_geometric.nn import MessagePassing
 
 
 class WeightedSum(MessagePassing):
-    """`matrix @ vectors`: each column sends its vector to the rows where it has a weight."""
+    """A message-passing layer that multiplies vectors by a fixed sparse matrix.
+
+    Args:
+        matrix: The `[receivers, senders]` weights of the edges.
+    """
 
     SUPPORTS_FUSED_EDGE_INDEX: ClassVar[bool] = True
 
@@ -31,6 +35,7 @@ class WeightedSum(MessagePassing):
         self.register_buffer("reverse_weights", weights[edges.get_csr()[1]], persistent=False)
 
     def forward(self, vectors: Tensor) -> Tensor:
+        """Return the `[receivers, dim]` product of the matrix and `[senders, dim]` vectors."""
         return self.propagate(self.edges, vectors=vectors)
 
     def propagate(self, *args: Any, **kwargs: Any) -> Tensor:
@@ -38,10 +43,10 @@ class WeightedSum(MessagePassing):
         return super().propagate(*args, **kwargs)
 
     def message_and_aggregate(self, edge_index: EdgeIndex, vectors: Tensor) -> Tensor:
-        return _Exchange.apply(vectors, edge_index, self.weights, self.reverse_weights)
+        return _SparseProduct.apply(vectors, edge_index, self.weights, self.reverse_weights)
 
 
-class _Exchange(torch.autograd.Function):
+class _SparseProduct(torch.autograd.Function):
     """A sparse product whose gradient is the same product along the reversed edges.
 
     `embedding_bag` is several times faster on the CPU than torch's sparse matrices.

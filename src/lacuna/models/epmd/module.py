@@ -17,11 +17,14 @@ from lacuna.models.epmd.attributes import Attribute
 from lacuna.models.epmd.links import Links
 from lacuna.models.epmd.messages import WeightedSum
 
-# From every node's vector to `[3, batch, dim]`: the reconstructions, the nodes' and the negatives'.
+# A Pick takes the `[nodes, dim]` vectors and returns `[3, batch, dim]`. For each node of a batch,
+# those are its reconstruction, its own vector, and the vector of its negative example.
 Pick = Callable[[Tensor], Tensor]
 
 
 class DenseProduct(nn.Module):
+    """Multiplies a weight matrix by fixed `[nodes, columns]` inputs, as `WeightedSum` does."""
+
     inputs: Tensor
 
     def __init__(self, inputs: np.ndarray) -> None:
@@ -29,11 +32,19 @@ class DenseProduct(nn.Module):
         self.register_buffer("inputs", _tensor(inputs), persistent=False)
 
     def forward(self, weight: Tensor) -> Tensor:
+        """Return the `[nodes, dim]` product of the inputs and a `[columns, dim]` weight."""
         return self.inputs @ weight
 
 
 class Encoder(nn.Module):
-    """One attribute of every node: h = x1 W1 + x2 W2, where x2 marks the nodes with a gap."""
+    """Encodes one attribute of every node as h = x1 W1 + x2 W2.
+
+    x1 holds the node's observed inputs, and x2 picks its own row of W2 if it has a gap.
+
+    Attributes:
+        weight: The `[columns, dim]` matrix W1.
+        table: The `[nodes, dim]` lookup table W2.
+    """
 
     has_row: Tensor
 
@@ -47,10 +58,11 @@ class Encoder(nn.Module):
         self.table = nn.Parameter(_glorot(n_nodes, dim, generator) * self.has_row)
 
     def forward(self) -> Tensor:
+        """Return the `[nodes, dim]` vectors h."""
         return torch.addcmul(self.observed(self.weight), self.has_row, self.table)
 
     def picked(self, pick: Pick) -> Tensor:
-        """`pick(self())`. Both are linear, so numbers are picked first and few are encoded."""
+        """Return `pick(self())`. Both are linear, so only the picked numbers need be encoded."""
         if not isinstance(self.observed, DenseProduct):
             return pick(self())
         rows = pick(self.has_row * self.table)
@@ -58,7 +70,11 @@ class Encoder(nn.Module):
 
 
 class Reconstruction(nn.Module):
-    """Each node's attribute as the mean of its neighbours' labels (Eq. 2), and who has one."""
+    """Reconstructs each node's attribute as the mean of its neighbours' labels (Eq. 2).
+
+    Attributes:
+        possible: 1 for each node that has a neighbour with a label, and otherwise 0.
+    """
 
     loops: Tensor | None
     possible: Tensor
@@ -73,10 +89,11 @@ class Reconstruction(nn.Module):
         self.register_buffer("possible", _tensor(links @ label_counts > 0), persistent=False)
 
     def forward(self, own: Tensor) -> Tensor:
-        return _less_loops(self.pool(own), self.loops, own)
+        """Return every node's reconstruction from the `[nodes, dim]` vectors h."""
+        return _without_loops(self.pool(own), self.loops, own)
 
     def of_batch(self, batch: Tensor, negatives: Tensor) -> Pick:
-        """Messages make their last hop to these nodes only."""
+        """Return the `Pick` for a batch of nodes, which reconstructs only those nodes."""
         last_hop = WeightedSum(self.last_hop[batch.cpu().numpy()]).to(batch.device)
         pool = nn.Sequential(*list(self.pool)[:-1], last_hop)
         nodes = torch.cat([batch, negatives[batch]])
@@ -84,13 +101,23 @@ class Reconstruction(nn.Module):
 
         def pick(vectors: Tensor) -> Tensor:
             own, others = vectors.index_select(0, nodes).chunk(2)
-            return torch.stack([_less_loops(pool(vectors), loops, own), own, others])
+            return torch.stack([_without_loops(pool(vectors), loops, own), own, others])
 
         return pick
 
 
 class EmbeddingPropagation(pl.LightningModule):
-    """Learns every attribute's encoder, each step on the whole graph or on a batch of nodes."""
+    """Learns each attribute's encoder, so that a node's neighbours can reconstruct its vector.
+
+    Args:
+        attributes: The attributes of the training nodes.
+        links: The `[nodes, nodes]` graph.
+        dim: The length of each attribute's vector.
+        margin: The margin of the ranking loss.
+        learning_rate: The size of Adam's steps.
+        seed: The seed of the starting weights, the negative examples and the batches.
+        batch_size: The number of nodes in a step. None means all of them.
+    """
 
     def __init__(
         self,
@@ -107,7 +134,7 @@ class EmbeddingPropagation(pl.LightningModule):
         self.n_nodes = len(attributes[0].has_row)
         self.batch_size, self.batches = batch_size, list[Tensor]()
         self.margin, self.learning_rate = margin, learning_rate
-        # Drawn on the CPU, so that every device starts alike and sees the same negatives.
+        # Random numbers come from the CPU, so every device starts alike and gets the same draws.
         self.generator = torch.Generator().manual_seed(seed)
         self.encoders = nn.ModuleList(Encoder(a, dim, self.generator) for a in attributes)
         # Numeric attributes all weigh their neighbours alike, so they share one operator.
@@ -116,16 +143,17 @@ class EmbeddingPropagation(pl.LightningModule):
         self.reconstructions = nn.ModuleList(shared[a.label_counts.tobytes()] for a in attributes)
 
     def arrays(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Each attribute's W1, and each attribute's W2."""
+        """Return the list of each attribute's W1 and the list of each one's W2, as NumPy arrays."""
         learned = [parameter.detach().cpu().numpy() for parameter in self.encoders.parameters()]
         return learned[::2], learned[1::2]
 
     def loss(self, negatives: Tensor, batch: Tensor | None = None) -> Tensor:
-        """Eq. 3 with u = negatives[v], added over attributes and averaged over nodes v:
+        """Return Eq. 3, added over the attributes and averaged over the nodes v of the batch:
 
-        max(0, margin + |rebuilt(v) - h(v)| - |rebuilt(v) - h(u)|)
+            max(0, margin + |rebuilt(v) - h(v)| - |rebuilt(v) - h(u)|), where u = negatives[v]
 
-        A node whose neighbours have no labels has no reconstruction, and adds nothing.
+        Without a `batch`, all nodes count. A node whose neighbours have no labels has no
+        reconstruction, and adds nothing.
         """
         terms = []
         for rebuilt, own, others, possible in self._comparisons(negatives, batch):
@@ -147,11 +175,12 @@ class EmbeddingPropagation(pl.LightningModule):
             yield *encoder.picked(picks[reconstruct]), reconstruct.possible[batch]
 
     def draw_negatives(self) -> Tensor:
-        """For each node another, uniformly: its successor on a random cycle through all nodes."""
+        """Draw another node for each node: its successor on a random cycle through all nodes."""
         cycle = torch.randperm(self.n_nodes, generator=self.generator)
         return cycle.roll(-1)[cycle.argsort()].to(self.device)
 
     def training_step(self, _: int) -> Tensor:
+        """Return the loss on all nodes, or on the next batch of a shuffled pass over them."""
         if self.batch_size is None:
             return self.loss(self.draw_negatives())
         if not self.batches:
@@ -163,7 +192,7 @@ class EmbeddingPropagation(pl.LightningModule):
         return torch.optim.Adam(self.parameters(), self.learning_rate, fused=True)
 
 
-def _less_loops(pooled: Tensor, loops: Tensor | None, own: Tensor) -> Tensor:
+def _without_loops(pooled: Tensor, loops: Tensor | None, own: Tensor) -> Tensor:
     return pooled if loops is None else pooled - loops * own
 
 

@@ -17,22 +17,25 @@ from lacuna.core.parameters import Fraction, Seed
 from lacuna.models.epmd.links import Links
 
 _EPOCHS = 5
-_BUCKETS = 2**17  # fastText's two million would take 800 MB for a few thousand words
-_SHORTEST, _LONGEST = 3, 6  # character n-grams
-_GRID_STEPS = 2**20  # whole-number coordinates make distances exact, whatever the batch
+_BUCKETS = 2**17  # fastText's default of two million would take 800 MB for a few thousand words.
+_SHORTEST, _LONGEST = 3, 6  # These are the lengths of the character n-grams.
+_GRID_STEPS = 2**20  # Whole-number coordinates make distances exact, whatever the batch.
 _PAIRS_AT_ONCE = 5_000_000
 
 
 @dataclass(repr=False, eq=False)
 class AdmissionText(BaseEstimator):
-    """Joins episodes where exp(-distance) between their texts' vectors exceeds `similarity`.
+    """A graph that links the episodes whose admission texts are similar.
 
-    A text's vector is the mean of its words' unit vectors, as in fastText's sentence vectors.
-    The words' are learned by skip-gram on the training episodes' texts.
+    A text's vector is the mean of its words' unit vectors, as in fastText's sentence vectors. The
+    words' vectors are learned by skip-gram on the training episodes' texts.
 
     Args:
+        similarity: Two episodes are linked if exp(-distance) between their vectors exceeds this.
+        dim: The length of a word's vector.
         least_words: The texts are repeated until training reads this many words. After only
-            fastText's five passes over a small cohort, all vectors are alike and all are joined.
+            fastText's five passes over a small cohort, all vectors are alike and all are linked.
+        random_state: The seed of fastText.
     """
 
     similarity: Fraction = 0.9
@@ -41,6 +44,7 @@ class AdmissionText(BaseEstimator):
     random_state: Seed = 0
 
     def check_settings(self) -> None:
+        """Refuse this graph where gensim, which trains fastText, is not installed."""
         if find_spec("gensim") is None:
             raise LacunaError(
                 "the graph of admission texts needs gensim, which Lacuna installs only on Python "
@@ -48,6 +52,7 @@ class AdmissionText(BaseEstimator):
             )
 
     def fit_link(self, blocks: Blocks) -> Links:
+        """Learn word vectors from these rows' texts, and return the links among the rows."""
         self.check_settings()
         texts = _texts(blocks)
         self._learn([text.split() for text in texts if text])
@@ -59,16 +64,18 @@ class AdmissionText(BaseEstimator):
         return Links([self.members_, near, self.members_.T.tocsr()], loops)
 
     def link(self, blocks: Blocks) -> Links:
+        """Return the `[rows, nodes]` links from new rows to the nodes with similar texts."""
         members, distinct = _by_text(_texts(blocks))
         return Links([members, self._near(self.vectors(distinct)), self.members_.T.tocsr()])
 
     def unlinked_share(self, blocks: Blocks) -> float:
+        """Return the share of these rows that are linked to no node other than themselves."""
         neighbours = self.link(blocks) @ np.ones(len(self.nodes_))
         return float(np.mean(neighbours <= blocks.ids.isin(self.nodes_)))
 
     def vectors(self, texts: list[str]) -> np.ndarray:
-        """NaN for a text in which no word, and no part of a word, was seen in training."""
-        self.check_settings()  # a saved model may come from another machine
+        """Return the `[texts, dim]` vectors; NaN if no part of any word was seen in training."""
+        self.check_settings()  # A saved model may come from a machine that has gensim.
         units: dict[str, np.ndarray | None] = {}
         points = np.full((len(texts), self.dim), np.nan)
         for row, text in enumerate(texts):
@@ -84,7 +91,7 @@ class AdmissionText(BaseEstimator):
         if not sentences:
             raise LacunaError("no training episode has an admission text")
         copies = math.ceil(self.least_words / (_EPOCHS * sum(map(len, sentences))))
-        # fastText's own defaults, except that rare words are kept: they are the diagnoses.
+        # These are fastText's defaults, except that rare words are kept: they are the diagnoses.
         learned = FastText(
             sentences * copies,
             sg=1,
@@ -96,7 +103,7 @@ class AdmissionText(BaseEstimator):
             min_n=_SHORTEST,
             max_n=_LONGEST,
             bucket=_BUCKETS,
-            workers=1,  # more would make the result vary
+            workers=1,  # With more, the result would vary from run to run.
             seed=self.random_state,
         ).wv
         self.words_, self.word_vectors_ = pd.Index(learned.index_to_key), learned.vectors
@@ -115,7 +122,7 @@ class AdmissionText(BaseEstimator):
         return vector / length if (length := np.linalg.norm(vector)) else None
 
     def _near(self, points: np.ndarray) -> sparse.csr_array:
-        """For each point, which of the training texts lie within the radius."""
+        """Return the `[points, distinct training texts]` matrix of the pairs that are similar."""
         points, nodes = np.rint(points * _GRID_STEPS), np.rint(self.points_ * _GRID_STEPS)
         limit, lengths = (np.log(self.similarity) * _GRID_STEPS) ** 2, np.square(nodes).sum(axis=1)
         parts, pairs = [], 0
@@ -136,7 +143,7 @@ def _texts(blocks: Blocks) -> list[str]:
 
 
 def _by_text(texts: list[str]) -> tuple[sparse.csr_array, list[str]]:
-    """Which distinct text each row has, and those texts."""
+    """Return the one-hot `[rows, distinct texts]` matrix of each row's text, and those texts."""
     codes, distinct = pd.factorize(np.array(texts, object), sort=True)
     rows = np.arange(len(texts))
     shape = (len(texts), len(distinct))
