@@ -1,1 +1,1 @@
-"""The types that every other part shares."""
+"""The data types, checks and file handling that every other package shares."""

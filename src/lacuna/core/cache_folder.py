@@ -1,4 +1,7 @@
-"""The cache's files. They hold patient data: private to their owner, and hidden from git."""
+"""The files of the cache.
+
+They hold patient data, so only their owner can read them, and git ignores them.
+"""
 
 import re
 import shutil
@@ -15,11 +18,13 @@ _UNFINISHED = "unfinished"
 
 
 def entry(folder: Path, stage: str, key: str) -> Path:
+    """Return the path at which the cache keeps a stage's result for this hexadecimal key."""
     return folder / f"{stage}-{key}.npz"
 
 
 @contextmanager
 def new_entry(path: Path) -> Iterator[IO[bytes]]:
+    """Open a cache file for writing. It appears at `path` only if the block ends without error."""
     with suppress(FileExistsError):
         path.parent.mkdir(mode=0o700, parents=True)
         with atomic_write(path.parent / ".gitignore", is_output=False) as partial:
@@ -30,7 +35,10 @@ def new_entry(path: Path) -> Iterator[IO[bytes]]:
 
 
 def entries(folder: Path) -> dict[str, list[Path]]:
-    """By stage. The folder may hold the user's own files too, which are not among them."""
+    """Return the cache's files by stage, leaving out any of the user's own in the same folder.
+
+    Files whose writing was interrupted are listed under "unfinished".
+    """
     found = defaultdict(list)
     for path in sorted(folder.glob("*")):
         if (match := _ENTRY.fullmatch(path.name)) and path.is_file():
@@ -41,6 +49,7 @@ def entries(folder: Path) -> dict[str, list[Path]]:
 
 
 def clear(folder: Path) -> None:
+    """Delete the cache's files from the folder, and nothing else."""
     for stage, files in entries(folder).items():
         for file in files:
             if stage == _UNFINISHED:

@@ -1,4 +1,4 @@
-"""What reading the training files settled, so that one new row is read as thousands were."""
+"""The decisions made in reading the training files, kept so that new rows are read the same way."""
 
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -10,23 +10,26 @@ ColumnKind = Literal[
     "free text",
 ]  # fmt: skip
 NUMERIC: tuple[ColumnKind, ...] = ("numbers", "counts", "amounts")
-Codes: TypeAlias = list[str | float]  # texts and numbers that mean a gap
-Missing: TypeAlias = Codes | dict[str, Codes]  # for all predictors, or by name in lower case
-# In lower case. A letter alone may be a sex or a ward, so each reader decides which to take.
+Codes: TypeAlias = list[str | float]  # These texts and numbers mean a gap.
+# One list of codes serves all predictors, or a dict gives them by lower-case column name.
+Missing: TypeAlias = Codes | dict[str, Codes]
+# The words are in lower case. Single letters are left to each reader: "f" may be a sex or a ward.
 YES = {"1", "yes", "true", "ja", "wahr", "oui", "vrai", "sí"}
 NO = {"0", "no", "false", "nein", "falsch", "non", "faux"}
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """A source fills in what it has decided; a saved model keeps the part that it uses.
+    """How a source read its training files. A saved model keeps the part that it needs.
 
     Attributes:
-        descriptors, variables: What each holds, by name.
+        descriptors: The kind of value in each per-episode column, by name.
+        variables: The kind of value in each measured variable, by name.
         missing: The codes for a gap: the user's own, and those such as -999 that reading found.
-        units, variable_units: Where the files state one, by name in lower case.
+        units, variable_units: The unit of each descriptor and of each variable, by lower-case
+            name, where the files state one.
         by_day: The variables whose dates had no time of day.
-        ranges: The lowest and highest plausible value, by name.
+        ranges: The lowest and the highest plausible value, by name.
     """
 
     descriptors: dict[str, ColumnKind] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The error that users are meant to read."""
+"""The errors whose messages are written for users, and are shown without a traceback."""
 
 
 class LacunaError(ValueError):
@@ -6,7 +6,12 @@ class LacunaError(ValueError):
 
 
 class MismatchError(LacunaError):
-    """Parts that do not fit together, where another choice in the config's `group` would."""
+    """Two chosen parts do not fit together, such as a classifier and a numeric outcome.
+
+    Args:
+        message: What does not fit.
+        group: The config group, such as "model", in which another choice would work.
+    """
 
     def __init__(self, message: str, group: str = "") -> None:
         super().__init__(message)
@@ -14,4 +19,4 @@ class MismatchError(LacunaError):
 
 
 class StoreError(LacunaError, OSError):
-    """A store or folder cannot be used just now, which says nothing about a job's settings."""
+    """An MLflow store or a folder cannot be used just now. The job's settings are not at fault."""

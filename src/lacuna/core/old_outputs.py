@@ -1,4 +1,4 @@
-"""Recognises the files that Lacuna wrote before it kept a record of them."""
+"""Recognises, by their content, the outputs of versions of Lacuna that kept no record of them."""
 
 import re
 from pathlib import Path
@@ -27,7 +27,7 @@ _BEGINNINGS = {
     "hydra.yaml": r".*path: lacuna\.conf\n",
     "*.html": r"<!doctype html>.*default-src 'none'; img-src data:; style-src 'unsafe-inline'",
 }
-# A user's file could begin like one of these, so they count only beside a file that vouches.
+# A user's file could begin like one of these, so they count only beside a recognised `last_file`.
 _VOUCHED_BEGINNINGS = {
     "attrition.csv": r"source,rule,removed,left\n",
     "odds_ratios.csv": r"(class,)?term,per,versus,odds_ratio,low,high\n",
@@ -38,7 +38,7 @@ _VOUCHED_BEGINNINGS = {
     "model/pipeline.npz": "PK",
     "model/python_env.yaml": r'\{\n  "python": ',
     "model/requirements.txt": r"lacuna-ehr==\S+\n\Z",
-    # Matplotlib's files, at Lacuna's widths: 316.8 points, or 1,600, 1,800 or 1,000 pixels.
+    # Figures are known by Lacuna's widths: 316.8 points, or 1,600, 1,800 or 1,000 pixels.
     "*.pdf": r"%PDF-1\.4\n%\xac\xdc \xab\xba.*?/MediaBox \[ 0 0 316\.8 ",
     "*.svg": r'<\?xml .*?<svg [^>]*width="316\.8pt".*?Matplotlib v',
     "*.png": r"\x89PNG.{7}IHDR\0\0(\x06\x40|\x07\x08|\x03\xe8).*?Matplotlib v",
@@ -48,21 +48,23 @@ _COLUMNS = {
     "episodes.parquet": r"episode_id\npatient_id(\n(subgroup|gap):.*)?\Z",
 }
 _CHARACTERS_READ = 100_000
-_SECONDS_TO_COPY = 1  # a copied folder's files get their times in any order
+_SECONDS_TO_COPY = 1  # The files of a copied folder get their times in any order.
 
 
 def is_old_output(path: Path, last_file: Path | None) -> bool:
-    """Whether Lacuna wrote this file, which is not in its folder's record.
+    """Return whether Lacuna wrote this file or folder, which is not in its folder's record.
 
     Args:
-        last_file: The file that the same command wrote last, if that one vouches for `path`.
-            A file that was changed after it, or whose content is not Lacuna's, is the user's.
+        path: The file or folder in question.
+        last_file: The file that the same command wrote last, such as a run's `result.json`. If it
+            is Lacuna's, so is a file with Lacuna's kind of content that is no newer. With None,
+            `path` is judged by its own beginning alone.
     """
     if last_file is None:
         return _begins_with(path, _pattern(path, _BEGINNINGS) or _PREDICTIONS)
     if not all(map(_has_lacunas_content, files_in(path))):
         return False
-    if not last_file.exists():  # a trial or a failed run left only its config and its lock
+    if not last_file.exists():  # A trial or a failed run left only its config and its lock.
         return path.name == "config.yaml" and path.with_name(".lock").exists()
     if recorded_checksums(last_file) or not is_old_output(last_file, None):
         return False
@@ -82,16 +84,16 @@ def _pattern(path: Path, by_name: dict[str, str]) -> str | None:
 
 
 def _parquet_columns(file: Path) -> list[str]:
-    import pandas as pd  # slow to import, and seldom needed
+    import pandas as pd  # It is slow to import, and this check is seldom needed.
 
     try:
         return [str(name) for name in pd.read_parquet(file)]
-    except (OSError, ValueError):  # it is no Parquet file
+    except (OSError, ValueError):  # It is not a Parquet file.
         return []
 
 
 def _begins_with(path: Path, pattern: str) -> bool:
     if not path.is_file():
         return False
-    with path.open(encoding="latin-1") as file:  # a character for each byte
+    with path.open(encoding="latin-1") as file:  # Latin-1 can decode any bytes.
         return bool(re.match(pattern, file.read(_CHARACTERS_READ), re.DOTALL))

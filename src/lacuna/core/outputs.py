@@ -1,4 +1,7 @@
-"""Where a command may write. It imports little, so that a wrong path is refused at once."""
+"""Checks of where a command may write, which keep it from replacing a user's file.
+
+This module imports little, so that a wrong path is refused before the slow imports.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -11,17 +14,19 @@ from lacuna.core.record import recorded_checksums
 
 
 def new_folder() -> Path:
-    """Named as Hydra names a run's."""
+    """Return a path for a new run's folder, named by the date and time as Hydra would name it."""
     return Path(f"outputs/{datetime.now():%Y-%m-%d/%H-%M-%S-%f}")
 
 
 def page_path(out: Path | str) -> Path:
+    """Return `out` as a path, or refuse it if it does not name an HTML file."""
     if (page := Path(out).expanduser()).suffix.lower() not in (".html", ".htm"):
         raise LacunaError(f"out must name an .html file, not {page}")
     return page
 
 
 def csv_path(out: str | None, command: str) -> Path:
+    """Return the `out` of this `command` as a path to a CSV file in an existing folder."""
     if not str(out).lower().endswith(".csv"):
         raise LacunaError(f"lacuna {command} needs out=FILE.csv")
     _check_place(path := Path(str(out)).expanduser())
@@ -40,8 +45,9 @@ def check_replaceable(paths: Iterable[Path], setting: str, last_file: Path | Non
     """Refuse unless each path is free, or holds what Lacuna wrote there, unchanged.
 
     Args:
-        setting: What the user can change to write elsewhere.
-        last_file: As for `is_old_output`.
+        paths: The files and folders that a command may write.
+        setting: The setting that the user can change to write elsewhere.
+        last_file: The file that the command writes last; see `is_old_output`.
     """
     remedy = f"move or delete it, or choose another {setting}"
     for path in paths:
@@ -56,14 +62,14 @@ def check_replaceable(paths: Iterable[Path], setting: str, last_file: Path | Non
 
 
 def is_own(path: Path, last_file: Path | None = None) -> bool:
-    """Whether Lacuna wrote this file or folder, and nobody has changed it since."""
+    """Return whether Lacuna wrote this file or folder, and nobody has changed it since."""
     if checksums := recorded_checksums(path):
         return content_digest(path) in checksums
     return is_old_output(path, last_file)
 
 
 def _is_empty_file(path: Path) -> bool:
-    """Such as one that `mktemp` made for the output."""
+    """Return whether this is an empty file, such as one that `mktemp` made for the output."""
     return path.is_file() and path.stat().st_size == 0
 
 

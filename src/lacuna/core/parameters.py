@@ -1,4 +1,8 @@
-"""Settings are dataclass fields whose annotations say which values are allowed."""
+"""Checks of settings, which are dataclass fields whose annotations say what values are allowed.
+
+Annotate a field with one of the types here, such as `Count` or `Positive`, and `check_parameters`
+refuses any other value with a message that names the field.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +16,13 @@ from lacuna.core.errors import LacunaError
 
 @dataclass(frozen=True)
 class Rule:
+    """A condition on a setting's value.
+
+    Attributes:
+        description: The words that complete "NAME must be ..." in an error message.
+        holds: Returns whether a value meets the condition.
+    """
+
     description: str
     holds: Callable[[Any], bool]
 
@@ -21,6 +32,7 @@ def _number(kind: type, description: str, holds: Callable[[Any], bool]) -> Rule:
 
 
 def whole_number(least: int, most: int) -> Rule:
+    """Return the rule for an integer from `least` to `most`, both included."""
     description = f"a whole number from {least} to the limit of {most:,}"
     return _number(Integral, description, lambda x: least <= x <= most)
 
@@ -41,9 +53,10 @@ Cell = Annotated[str | float, Rule("a text or a number", lambda x: isinstance(x,
 
 
 def check_parameters(owner: Any) -> None:
-    """Refuse the first field of a dataclass, or of one inside it, that breaks its annotation.
+    """Raise a `LacunaError` for the first field of a dataclass that breaks its annotation.
 
-    What annotations cannot say goes in the dataclass's own `check_settings`.
+    Dataclasses in its fields are checked too, and any other object passes. If the dataclass has a
+    `check_settings` method, for conditions that annotations cannot express, that is called last.
     """
     if not is_dataclass(owner):
         return
@@ -59,6 +72,7 @@ def check_parameters(owner: Any) -> None:
 
 
 def _rule(hint: Any) -> Rule | None:
+    """Return the rule that a type annotation implies, or None if it cannot be checked."""
     origin, arguments = get_origin(hint), get_args(hint)
     if hint is bool:
         return Rule("true or false", lambda x: isinstance(x, bool))

@@ -1,12 +1,19 @@
-"""What a result may say: it can go to a shared server, so nothing in it may point to a patient."""
+"""What a result may name. It can go to a shared server, so nothing in it may identify a patient."""
 
 import pandas as pd
 
-LEAST_PATIENTS = 10  # behind any figure or name
+LEAST_PATIENTS = 10  # A figure or a name is reported only if this many patients are behind it.
 RARE = "rare variables"
 
 
 def rarely_held(names: pd.Series, patients: pd.Series) -> set[str]:
-    """The names that too few patients have. A variable is named by cells, which may be private."""
+    """Return the names that fewer than `LEAST_PATIENTS` patients have.
+
+    A variable's name comes from the cells of a user's file, so a rare one may be private.
+
+    Args:
+        names: The variable of each record.
+        patients: The patient of each record, with the same index.
+    """
     holders = patients.groupby(names, observed=False).nunique()
     return set(map(str, holders.index[holders < LEAST_PATIENTS]))

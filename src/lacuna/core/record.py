@@ -1,4 +1,4 @@
-"""A hidden file in each output folder, with the checksum and name of what Lacuna wrote there.
+"""The record of what Lacuna wrote: a hidden file of checksums and names in each output folder.
 
 Lines are only ever added, so commands that write into one folder at once need no lock.
 """
@@ -12,6 +12,7 @@ RECORD = ".lacuna-written"
 
 
 def add_to_record(path: Path, checksum: str) -> None:
+    """Note in the record beside `path` that Lacuna wrote it with this checksum."""
     if checksum in recorded_checksums(path):
         return
     # In a shared folder, the record may be another user's. The file then counts as not Lacuna's.
@@ -20,7 +21,7 @@ def add_to_record(path: Path, checksum: str) -> None:
 
 
 def recorded_checksums(path: Path) -> set[str]:
-    """The checksum of each version of this file or folder that Lacuna wrote."""
+    """Return the checksum of each version of this file or folder that Lacuna wrote."""
     try:
         lines = os.fsdecode(path.with_name(RECORD).read_bytes())
     except (FileNotFoundError, PermissionError):

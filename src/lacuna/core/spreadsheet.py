@@ -20,7 +20,11 @@ _HARMLESS = (
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """A formula gets an apostrophe before it. A finding such as +ve or -2 SD is left as it is."""
+    """Write a table atomically and without its index, so that no cell can run as a formula.
+
+    A cell or a header that begins like a formula gets an apostrophe before it. Numbers, and
+    clinical findings such as "+ve" or "-2 SD", are left as they are.
+    """
 
     def as_text(column: pd.Series) -> pd.Series:
         if pd.api.types.is_numeric_dtype(column):

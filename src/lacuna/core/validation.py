@@ -13,7 +13,17 @@ from lacuna.core.limits import STANDARDISED, exceeds, refuse_extremes
 
 
 def validated(estimator: Any, X: Any, **options: Any) -> Any:
-    """`X` as floats; with the option `y`, that too."""
+    """Return `X` as a checked array of floats, or the pair `(X, y)` if the option `y` is given.
+
+    Args:
+        estimator: The estimator whose input this is. Its tags say whether gaps are allowed.
+        X: The `[rows, columns]` input.
+        **options: Passed on to scikit-learn's `validate_data`.
+
+    Raises:
+        LacunaError: If scikit-learn refuses the input, a value is infinite or beyond ±1e30, or
+            there is a gap that the estimator cannot take.
+    """
     with in_one_line():
         found = validate_data(
             estimator, X, dtype=[np.float64, np.float32], ensure_all_finite=False, **options
@@ -21,7 +31,7 @@ def validated(estimator: Any, X: Any, **options: Any) -> Any:
     X, *y = found if "y" in options else [found]
     if exceeds(X, STANDARDISED):
         refuse_extremes(X, "the input")
-        X = X.astype(float)  # its squares could overflow single precision
+        X = X.astype(float)  # Its squares could overflow single precision.
     if not get_tags(estimator).input_tags.allow_nan and np.isnan(X.min()):
         raise LacunaError(f"the input contains NaN, and {type(estimator).__name__} takes no gaps")
     return (X, *y) if y else X
@@ -29,6 +39,7 @@ def validated(estimator: Any, X: Any, **options: Any) -> Any:
 
 @contextmanager
 def in_one_line() -> Iterator[None]:
+    """Turn a `ValueError` in the block into a `LacunaError` of one line, without patients' data."""
     try:
         yield
     except ValueError as error:
