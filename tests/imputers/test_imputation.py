@@ -307,7 +307,7 @@ def test_a_value_is_carried_forward_and_never_back():
 def test_an_imputer_changes_a_prediction_run_and_survives_the_cache(cohort, imputer):
     common = ["model=linear", "model.C=1", "features=summary", "features.use=[series]"]
     cache = Cache(Path("cache"))
-    overrides = [*common, f"imputer={imputer}", *SMALL * (imputer == "gplvm")]
+    overrides = [*common, f"imputer={imputer}", *(SMALL if imputer == "gplvm" else [])]
     first, again = (predictions(evaluate(cohort, *overrides, cache=cache)[1]) for _ in range(2))
     pd.testing.assert_series_equal(first, again)
     assert "imputer" in cache.reused

@@ -123,7 +123,9 @@ class Donations:
     def sample(self, count: int) -> np.ndarray:
         """Return `[count, rows, columns]` copies of `X`, with each missing variable drawn."""
         owner, draws = self.owner, np.repeat(self.X[None], count, axis=0)
-        keys: Any = owner.imputer_ and owner.imputer_.posterior(owner._keys(self.X)).sample(count)
+        if owner.imputer_ is None:
+            return draws
+        keys = owner.imputer_.posterior(owner._keys(self.X)).sample(count)
         for place, variable in enumerate(owner.variables_):
             rows = np.flatnonzero(_is_missing(self.X[:, variable.columns]))
             if place < MAX_KEYS:

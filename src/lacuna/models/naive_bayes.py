@@ -67,8 +67,9 @@ def _as_flag(column: np.ndarray) -> tuple[float, float]:
     """Return a column's `usual` value and its `step`, as `Densities` describes them."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     usual = values[counts.argmax()]
-    is_flag = len(values) == 2 or counts.max() >= _MOSTLY * counts.sum()
-    return usual, np.abs(values[values != usual] - usual).min() * is_flag
+    if len(values) == 2 or counts.max() >= _MOSTLY * counts.sum():
+        return usual, np.abs(values[values != usual] - usual).min()
+    return usual, np.zeros_like(usual)
 
 
 def _values_and_variances(

@@ -196,7 +196,9 @@ def test_with_no_free_vector_the_bias_is_libsvms_and_has_a_gradient():
 def test_the_modules_gradients_in_its_settings_equal_finite_differences(penalty, loss):
     module = ConstrainedSVM(SVMLayer(N), tensor(GAMMA), 2.0, 0.5, penalty, loss)
     data = Rows.of(MEAN, VARIANCE), tensor(SIGNS), Rows.of(NEW, VARIANCE[:7]), tensor(DRAWS)
-    names = ["log_C", "log_relevance", *["log_lam"] * (penalty != "expected_kernel")]
+    names = ["log_C", "log_relevance"]
+    if penalty != "expected_kernel":
+        names.append("log_lam")
 
     def decisions(*values):
         return torch.func.functional_call(module, dict(zip(names, values, strict=True)), data)

@@ -158,7 +158,7 @@ class SVM(ImputingHead):
             torch.tensor(costs),
             torch.tensor(gamma[used]),
             problem.loss,
-            landmarks and landmarks[:, used],
+            None if landmarks is None else landmarks[:, used],
         )
         expansion, bias = machine.train(
             problem.method,
@@ -228,7 +228,7 @@ class ConstrainedSVC(SVM):
         each = min(len(cells.mean), self.max_exact_rows) * cells.mean.shape[1]
         MATRIX.check(count * each, f"{count:,} sampled SVMs", "lower model.draws")
         draws = Draws(self.imputer_, cells.given, count + 1, self.random_state)
-        return method, draws, self.lam and self.lam * self._pooled()
+        return method, draws, None if self.lam is None else self.lam * self._pooled()
 
     def _pooled(self) -> int:
         """Return the factor that turns `lam` into a weight on the penalty's mean."""

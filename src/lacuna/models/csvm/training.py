@@ -71,4 +71,5 @@ class BinaryProblem:
         """
         if self.draws is None:
             return ()
-        return self.draws.of(rows, rng.permutation(len(self.draws))[: most and most + 1])
+        order = rng.permutation(len(self.draws))
+        return self.draws.of(rows, order if most is None else order[: most + 1])
