@@ -141,10 +141,12 @@ def test_a_gpu_gives_the_cpus_gradients():
 def test_trained_modules_do_not_pile_up():
     modules = weakref.WeakSet()
     gc.disable()
+    gc.freeze()  # A full collection then skips the million objects that the imports made.
     try:
         for _ in range(4):
             modules.add(module := make_module())
             train(module, 1, "cpu", "")
         assert len(modules) == 1
     finally:
+        gc.unfreeze()
         gc.enable()
