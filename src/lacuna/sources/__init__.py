@@ -1,1 +1,1 @@
-"""One reader a source, each returning a `Cohort`."""
+"""The sources of patient data. Each one reads a kind of data set into a `Cohort`."""

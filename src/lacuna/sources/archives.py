@@ -1,4 +1,4 @@
-"""Collections of small text files, as a folder, a tar archive or a zip archive."""
+"""Reads collections of small text files from a folder, a tar archive or a zip archive."""
 
 import tarfile
 import zipfile
@@ -10,17 +10,19 @@ from lacuna.sources.sizes import UNPACKING_ERRORS, check_file, unzipped
 
 
 def files_on_disk(collection: Path) -> list[Path]:
+    """Return the `.txt` files under a folder, or the path itself if it is a single file."""
     if collection.is_dir():
         return sorted(path for path in collection.rglob("*") if _is_text(path.name))
     return [collection]
 
 
 def read_text_files(collection: Path) -> dict[str, bytes]:
+    """Return the content of every `.txt` file in a collection, in the order of their names."""
     return dict(sorted(text_files(collection)))
 
 
 def text_files(collection: Path) -> Iterator[tuple[str, bytes]]:
-    """The content of each `.txt` file, by a name that tells the user where it is."""
+    """Yield each `.txt` file's content, with a name that tells the user where the file is."""
     if not is_archive(collection):
         yield from ((str(path), path.read_bytes()) for path in files_on_disk(collection))
         return
@@ -33,6 +35,7 @@ def text_files(collection: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def is_archive(path: Path) -> bool:
+    """Return whether the path is a file with the name of a zip or gzipped tar archive."""
     return path.name.lower().endswith((".zip", ".tar.gz", ".tgz")) and not path.is_dir()
 
 

@@ -1,4 +1,4 @@
-"""Where the ICU databases' descriptors differ in meaning or in detail."""
+"""Reconciles the descriptors that differ between ICU databases, in meaning or in detail."""
 
 from collections.abc import Collection, Mapping
 
@@ -23,19 +23,22 @@ _BROADER_LEVELS = {
 
 
 def is_icu_database(cohort: Cohort) -> bool:
-    """Only those sources promise Lacuna's names, levels and units, and so only they have ranges."""
+    """Return whether the cohort has Lacuna's standard names, levels and units.
+
+    Only the ICU sources promise those, and they are also the only ones with plausible ranges.
+    """
     return bool(cohort.conventions.ranges)
 
 
 def in_broad_levels(descriptors: pd.DataFrame) -> pd.DataFrame:
-    """With only the distinctions that all releases make alike."""
+    """Return the descriptors with only those distinctions that every release of MIMIC makes."""
     return descriptors.replace(_BROADER_LEVELS)
 
 
 def in_known_levels(
     descriptors: pd.DataFrame, known: Mapping[str, Collection[str]]
 ) -> pd.DataFrame:
-    """A level that is not among the `known` ones becomes its broader level, if that is."""
+    """Replace each level that is not among the `known` ones by its broader level, if that is."""
     changes = {}
     for name, broader in _BROADER_LEVELS.items():
         levels = known.get(name, ())

@@ -35,7 +35,19 @@ _ID, _PATIENT, _OUTCOME = "encounter_id", "patient_nbr", "readmitted"
 
 @dataclass(kw_only=True)
 class Diabetes130(Source):
-    """Reads `path`, or downloads `url`. The prediction is made at hospital discharge."""
+    """The Diabetes 130-US Hospitals data set, for predicting readmission within 30 days.
+
+    An episode is an admission, and the prediction is made at discharge. Patients who died or went
+    to a hospice are left out.
+
+    Args:
+        path: The file `diabetic_data.csv`, its folder or its zip archive. By default it is
+            downloaded.
+        diagnoses: Keep the admissions whose primary diagnosis starts with one of these ICD codes or
+            is in one of these named groups. None keeps all.
+        url: The address to download from.
+        download_dir: The folder for downloads. By default it is the user's cache folder.
+    """
 
     episode_noun: ClassVar = "admissions"
     outcomes: ClassVar = ("readmitted",)
@@ -94,7 +106,7 @@ def _cohort(sheet: Sheet) -> Cohort:
 
 
 def _descriptors(sheet: Sheet) -> pd.DataFrame:
-    """All but the counts and age are categories, however much their codes look like numbers."""
+    """Read the counts and age as numbers, and every other column as categories."""
     skipped = {*map(sheet.column, filter(sheet.has, [_ID, _PATIENT, _OUTCOME, "age", *COUNTS]))}
     columns = {name: read_numbers(sheet, name) for name in COUNTS}
     decade = sheet.distinct("age").str.extract(r"^\[([0-9]+)-", expand=False).astype(float)

@@ -1,4 +1,4 @@
-"""Fetches a public file once, and keeps it only if it passes a check."""
+"""Downloads a public file once, and keeps it only if it passes a check."""
 
 import hashlib
 from collections.abc import Callable
@@ -12,12 +12,24 @@ from lacuna.core.progress import activity
 
 
 def download_folder(url: str, given: str | None) -> Path:
-    """One for each address, so that another address never gets this one's files."""
+    """Return the folder for an address's downloads, which no other address shares.
+
+    Args:
+        url: The address.
+        given: The user's folder for all downloads, or None for the user's cache folder.
+    """
     root = Path(given or user_cache_path("lacuna")).expanduser()
     return root / hashlib.sha256(url.encode()).hexdigest()[:12]
 
 
 def download(url: str, destination: Path, check: Callable[[Path], None]) -> None:
+    """Download a file unless it is already there.
+
+    Args:
+        url: The file's address.
+        destination: Where to keep the file.
+        check: Raises a `LacunaError` if the downloaded file is wrong, which is then not kept.
+    """
     if destination.exists():
         return
     import pooch

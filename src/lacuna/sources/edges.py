@@ -1,4 +1,4 @@
-"""The user's own affinity graph: a table of episode ids with the columns `source` and `target`."""
+"""Reads the user's own graph of similar episodes, for the model EP-md."""
 
 import pandas as pd
 
@@ -9,6 +9,7 @@ COLUMNS = ["source", "target"]
 
 
 def read_edges(path: str) -> pd.DataFrame:
+    """Return the file's columns `source` and `target`, which hold episode ids, as text."""
     sheet = read_sheet(path, expected=COLUMNS)
     ends = {column: read_ids(sheet, column).astype("str") for column in COLUMNS}
     return pd.DataFrame(ends).reset_index(drop=True)

@@ -1,4 +1,4 @@
-"""Lacuna's data files, with the user's own rows added."""
+"""Reads the tables that come with Lacuna, together with the rows that a user adds to them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,14 @@ from lacuna.sources.variables import packaged_table
 def extended_table(
     name: str, path: str | None, key: Sequence[str], optional: dict[str, Any]
 ) -> pd.DataFrame:
-    """A packaged table under the user's rows, which replace those with the same key."""
+    """Return the user's rows followed by the packaged rows that they do not replace.
+
+    Args:
+        name: The packaged CSV file.
+        path: The user's file with the same columns, if there is one.
+        key: The columns that identify a row.
+        optional: The default of each column that the user's file may lack.
+    """
     table = packaged_table(name).reset_index().astype(dict.fromkeys(key, "str"))
     if path is None:
         return table
@@ -32,5 +39,6 @@ def extended_table(
 
 
 def ranges(path: str | None) -> pd.DataFrame:
+    """Return each variable's unit and plausible range, with the user's rows from `path`."""
     table = extended_table("variables.csv", path, ["variable"], {"unit": "", "kind_of": ""})
     return table.set_index("variable")

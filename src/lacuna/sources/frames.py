@@ -1,4 +1,8 @@
-"""New episodes as one data frame, a row each: what a notebook passes and a server receives."""
+"""Converts between a `Cohort` and the data frame of new episodes that a saved model takes.
+
+That frame has a row for each episode, with its events and notes as lists of records. A model server
+receives the same form. `tables/data_frames.py` reads the frames that `Table` takes.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -26,7 +30,12 @@ _NAME = "the input"
 
 
 def to_frame(observed: Cohort, used: list[str]) -> pd.DataFrame:
-    """The inverse of `from_frame`, for a cohort that a task has cut to its window."""
+    """Return a cohort as the data frame that `from_frame` reads.
+
+    Args:
+        observed: The cohort, already cut to the task's window.
+        used: Which of `events` and `notes` to include.
+    """
     frame = pd.concat([observed.episodes.filter([TEXT]), observed.descriptors], axis="columns")
     for column in used:
         groups = getattr(observed, column).groupby(ID)
@@ -38,7 +47,15 @@ def to_frame(observed: Cohort, used: list[str]) -> pd.DataFrame:
 def from_frame(
     frame: pd.DataFrame, known: Conventions, used: list[str], id_names: list[str]
 ) -> Cohort:
-    """Reads the `used` records. The ids are `episode_id`, one of `id_names`, or the index."""
+    """Read a data frame of new episodes as a cohort without outcomes.
+
+    Args:
+        frame: The episodes, one in each row.
+        known: How the model's training data were read.
+        used: Which of the columns `events` and `notes` the model needs.
+        id_names: The columns to take the ids from if there is no `episode_id`. Without any of them,
+            the ids are the index.
+    """
     if not len(frame):
         raise LacunaError(f"{_NAME} has no rows")
     frame = frame.rename(columns=str)
@@ -64,7 +81,7 @@ def from_frame(
 
 
 def _refuse_captions(unused: pd.DataFrame, ids: pd.Index) -> None:
-    """A row of totals has its caption for an id, or in a column of names."""
+    """Refuse a row of totals, which has a caption as its id or in a column of names."""
     others = [column for _, column in unused.items() if len(unused) > 2]
     for column in [ids.to_series(), *others]:
         if column.dtype.kind == "O":
@@ -74,7 +91,7 @@ def _refuse_captions(unused: pd.DataFrame, ids: pd.Index) -> None:
 
 
 def _descriptors(frame: pd.DataFrame, known: Conventions) -> pd.DataFrame:
-    """Text is read as a file's cells are. Numbers skip that, which is slow."""
+    """Read text as a file's cells are read, and take numbers directly, which is faster."""
     plain = {
         name: frame[name].to_numpy(float, na_value=np.nan)
         for name, kind in known.descriptors.items()

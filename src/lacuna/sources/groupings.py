@@ -1,4 +1,4 @@
-"""Turns each publisher's wording into Lacuna's: destinations, units, note types, coma scores."""
+"""Translates each publisher's wording of destinations, units, notes and scores into Lacuna's."""
 
 import fnmatch
 import re
@@ -13,22 +13,30 @@ _ICD_CODE = re.compile(r"[A-Z]?[0-9][0-9A-Z]*")
 
 
 class Groupings:
-    """Rows of `field`, `text` and `group`. Case is ignored, `*` is any text, the first row wins."""
+    """The rules that put a publisher's texts into groups.
+
+    A rule is a row of `field`, `text` and `group`. Case is ignored, `*` matches any text, and the
+    first rule that matches wins.
+
+    Args:
+        path: The user's file of further rules, which come before the packaged ones.
+        renamed: New names for fields. A rule for the old name applies to the new one.
+    """
 
     def __init__(self, path: str | None = None, renamed: Mapping[str, str] = {}) -> None:
-        """A row whose field is in `renamed` holds for the field's new name."""
         self._rows: dict[str, list[tuple[str, str]]] = {}
         table = extended_table("groupings.csv", path, ["field", "text", "group"], {})
         for field, text, group in table.to_numpy():
             self._rows.setdefault(renamed.get(field, field), []).append((text.lower(), group))
 
     def group(self, field: str, text: str, default: str | None = None) -> str | None:
-        """A text's group: None if that is empty, and `default` if no row matches."""
+        """Return a text's group, `default` if no rule matches, or None if the group is empty."""
         text = text.strip().lower()
         rows = self._rows.get(field, [])
         return next((to for like, to in rows if fnmatch.fnmatchcase(text, like)), default) or None
 
     def grouped(self, field: str, texts: pd.Series, keep_others: bool = False) -> pd.Series:
+        """Return each text's group. A text without a rule is a gap, unless `keep_others`."""
         groups = {
             text: self.group(field, text, text.strip().lower() if keep_others else None)
             for text in texts.dropna().unique()
@@ -36,7 +44,7 @@ class Groupings:
         return texts.map(groups).astype("str")
 
     def has_diagnosis(self, codes: pd.Series, wanted: Iterable[str | int]) -> pd.Series:
-        """Which ICD codes are in a wanted group, or start with a wanted code. Dots are ignored."""
+        """Return which ICD codes are in a wanted group or start with a wanted code, dots aside."""
         patterns = [pattern for name in wanted for pattern in self._code_patterns(str(name))]
         wanted_code = re.compile("|".join(fnmatch.translate(p.replace(".", "")) for p in patterns))
         plain = codes.str.strip().str.lower().str.replace(".", "")

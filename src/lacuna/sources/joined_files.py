@@ -1,4 +1,4 @@
-"""Many CSV files with one header as one table, in which an error names its file and line."""
+"""Reads many CSV files with the same header as one table, whose errors name file and line."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,12 @@ class JoinedFiles:
 
     @classmethod
     def parse(cls, files: Mapping[str, bytes], header: Sequence[str]) -> Self:
-        """Parse all files in one pass: thousands of small ones would be slow one by one."""
+        """Parse the files in one pass, because thousands of small ones are slow one by one.
+
+        Args:
+            files: Each file's content, by its name.
+            header: The columns that every file must have.
+        """
         texts = [_under_header(name, content, header) for name, content in files.items()]
         starts = np.cumsum([1, *(text.count("\n") for text in texts)])
         try:
@@ -49,16 +54,20 @@ class JoinedFiles:
         return joined
 
     def where(self, kept: pd.Series) -> Self:
+        """Return the rows for which `kept` is true."""
         return type(self)(self.cells[kept], self.names, self.starts)
 
     def file_numbers(self) -> np.ndarray:
+        """Return the position of each row's file in `names`."""
         return np.searchsorted(self.starts, self.cells.index, side="right") - 1
 
     def place(self, row: int) -> str:
+        """Return a row's file and line, for a message."""
         file = np.searchsorted(self.starts, row, side="right") - 1
         return f"{self.names[file]}, line {row - self.starts[file] + 1}"
 
     def require(self, valid: pd.Series | np.ndarray, column: str, expected: str) -> None:
+        """Refuse the first row that is not `valid`, saying what was `expected` in `column`."""
         if not valid.all():
             row = self.cells.index[np.argmin(valid)]
             found = self.cells.at[row, column]
@@ -67,13 +76,14 @@ class JoinedFiles:
     def convert(
         self, column: str, read: Callable[[pd.Series], pd.Series], expected: str
     ) -> np.ndarray:
-        """A column as numbers; `read` returns NaN for text that it does not accept."""
+        """Return a column as numbers, and refuse any text for which `read` gives NaN."""
         text = self.cells[column].cat
         values = read(text.categories.to_series().astype("str")).to_numpy(float)[text.codes]
         self.require(np.isfinite(values), column, expected)
         return values
 
     def numbers(self, column: str) -> np.ndarray:
+        """Return a column of plain numbers, and refuse any other text in it."""
         return self.convert(column, lambda text: pd.to_numeric(text, errors="coerce"), "a number")
 
 
@@ -83,7 +93,7 @@ def _stripped(text: pd.Series) -> pd.Categorical:
 
 
 def _under_header(name: str, content: bytes, header: Sequence[str]) -> str:
-    """With an empty line in the header's place, and a line feed after each line."""
+    """Check the header, and return the text with an empty line in its place."""
     if "\r" in (text := decoded(name, content)):
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     first, _, rows = text.partition("\n")

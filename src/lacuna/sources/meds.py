@@ -1,4 +1,4 @@
-"""The Medical Event Data Standard (MEDS), from 0.3.2 to 0.4. An episode is a row of labels."""
+"""Reads the Medical Event Data Standard (MEDS), from version 0.3.2 to 0.4."""
 
 import math
 from collections.abc import Iterator
@@ -63,7 +63,22 @@ _NOTES = f"""
 
 @dataclass(kw_only=True)
 class Meds(Source):
-    """docs/meds.md describes each setting."""
+    """A data set in the Medical Event Data Standard, with one task's labels.
+
+    Each label is an episode, which sees its subject's data up to the label's prediction time.
+    docs/meds.md is the guide.
+
+    Args:
+        path: The data set's root, which holds the folder `data`.
+        labels_path: The task's label file, or its folder.
+        lookback_days: Use only this many days before the prediction. By default the whole history
+            is used.
+        in_hospital: Whether to leave out those who were discharged before the prediction. By
+            default the times of the labels decide.
+        value_column: A further column of measurements, which is read before `numeric_value`.
+        drop: Codes that must not be predictors.
+        keep: Predictors that seem to give the label away, but are known at the prediction time.
+    """
 
     reading: ClassVar = ("lookback_days", "value_column", "drop")
     how_to_drop: ClassVar = "list it in dataset.drop=[{}]"
@@ -90,7 +105,7 @@ class Meds(Source):
             return self._with_history(database, cohort, dropped)
 
     def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
-        """One for each subject and prediction time in `labels_path`, which needs no label."""
+        """Yield an episode for each row of `labels_path`, which needs no labels here."""
         with self._opened() as (database, _, cohort):
             cohort = self._with_history(database, cohort, self._dropped_codes(database))
         # A static code that none of these subjects has is a gap.
@@ -98,7 +113,7 @@ class Meds(Source):
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[sql.Database, pd.DataFrame, Cohort]]:
-        """A database with `data` and `samples`; the label rows; and a cohort without records."""
+        """Yield a database with `data` and `samples`, the label rows, and an empty cohort."""
         check_parameters(self)
         with sql.database() as database, sql.reading(f"{self.path}: the folder data"):
             database.execute("SET TimeZone = 'UTC'")  # or a time's meaning depends on the machine
@@ -109,7 +124,7 @@ class Meds(Source):
             yield database, samples, cohort
 
     def _dropped_codes(self, database: sql.Database) -> dict[str, list[str]]:
-        """For each name in `drop`, the codes that it stands for."""
+        """Return the codes that each name in `drop` stands for."""
         if not self.drop:
             return {}
         database.execute(f"""
@@ -214,7 +229,7 @@ def _register_samples(database: sql.Database, cohort: Cohort) -> None:
 
 
 def _parquet_files(place: Path) -> list[Path]:
-    """Not those in hidden folders, where MEDS tools keep their logs and partial results."""
+    """Return the Parquet files, except in hidden folders, where MEDS tools keep their logs."""
     files = [
         file
         for file in place.rglob("*.parquet")

@@ -1,4 +1,4 @@
-"""The data files of a MEDS data set, as one view that has only the standard's columns."""
+"""Presents the data files of a MEDS data set as one view with only the standard's columns."""
 
 import re
 from itertools import chain
@@ -14,15 +14,15 @@ _END = "end"  # of a visit, as meds_etl writes it
 
 
 def is_code(name: str) -> str:
-    """SQL for whether a row has this code, alone or with details."""
+    """Return SQL that tests whether a row has this code, alone or followed by details."""
     return f"(code = '{name}' OR starts_with(code, '{name}//'))"
 
 
 def define_data(database: sql.Database, files: list[Path], value_column: str | None) -> list[str]:
-    """Makes the view `data`, and returns the notices about it.
+    """Create the view `data`, and return notices about the numbers that it leaves unread.
 
     Its columns are `subject_id`, `time`, `end_time`, `code`, `value` and `text`. No other column of
-    the files reaches a query, where it could stand in for a computed one of the same name.
+    the files reaches a query, where it could be mistaken for a computed one of the same name.
     """
     named = (value_column or NUMBERS).lower()
     columns = {file: _columns(database, [file]) for file in files}
@@ -53,7 +53,7 @@ def define_data(database: sql.Database, files: list[Path], value_column: str | N
 
 
 def _number(cell: str) -> str:
-    """SQL for the finite number that a cell holds, as such or as text; otherwise NULL."""
+    """Return SQL for the finite number that a cell holds, even as text, or else NULL."""
     return f"if(isfinite(try_cast({cell} AS DOUBLE)), try_cast({cell} AS DOUBLE), NULL)"
 
 
@@ -62,7 +62,7 @@ def _columns(database: sql.Database, files: list[Path]) -> list[str]:
 
 
 def _further(columns: list[str]) -> list[str]:
-    """Those that are neither the standard's nor an id."""
+    """Return the columns that are neither in the standard nor ids."""
     standard = {*_REQUIRED, NUMBERS, _TEXTS}
     return [name for name in columns if name not in standard and not _ID.fullmatch(name)]
 
@@ -93,7 +93,7 @@ def _refuse_other_numbers(
 
 
 def _about_unread_numbers(database: sql.Database, files: list[Path], names: list[str]) -> list[str]:
-    """Notices of the numbers in these further columns, and of those within texts."""
+    """Return notices about the numbers in these further columns, and those inside texts."""
     notices = []
     table = sql.parquet(*files)
     if unread := [

@@ -1,8 +1,8 @@
-"""Who has died or left by the prediction time, as far as MEDS data tell.
+"""Finds who has died or left by the prediction time, as far as MEDS data can tell.
 
-A label does not say what it is for. One that is predicted at discharge, or for an outpatient,
-rightly comes after a stay. So where the labels fall decides whether a discharge counts, unless the
-user says.
+A label does not say what it is for, and one that is predicted at discharge or for an outpatient
+rightly comes after a stay. Unless the user decides, the times of the labels therefore decide
+whether discharged patients are left out.
 """
 
 from dataclasses import replace
@@ -27,7 +27,13 @@ _NO_CODE = "The data have no discharge code that Lacuna knows, such as HOSPITAL_
 
 
 def still_there(database: sql.Database, cohort: Cohort, in_hospital: bool | None) -> Cohort:
-    """The cohort, which is the table `samples`, without those who have died or left."""
+    """Return the cohort without the episodes whose patient has died or left.
+
+    Args:
+        database: Holds the view `data`, and the cohort's episodes as the table `samples`.
+        cohort: The episodes.
+        in_hospital: Whether to leave out discharged patients. With None the labels' times decide.
+    """
     kinds = _define_moves(database)
     if "death" in kinds:
         deaths = _latest(database, "death")
@@ -62,7 +68,7 @@ def still_there(database: sql.Database, cohort: Cohort, in_hospital: bool | None
 
 
 def _is_about_a_stay(stays: pd.DataFrame, how_many_left: str) -> bool:
-    """Whether the task is about patients who are still there. An unclear one is refused."""
+    """Return whether the task is about patients during a stay, or refuse if that is unclear."""
     share = stays["within"].mean()
     if share < _ALMOST_NONE or (stays["hours_since_end"] <= _DAY).mean() >= _NEARLY_ALL:
         return False
@@ -85,7 +91,10 @@ def _is_timed_from_icu(database: sql.Database, ids: pd.Index) -> bool:
 
 
 def _stays(database: sql.Database, start: str | None, ends: list[str]) -> pd.DataFrame:
-    """For each episode: `within` a stay, `left` (neither, before the first), `hours_since_end`."""
+    """Return each episode's `within` (a stay), `left` and `hours_since_end`.
+
+    Before a patient's first stay, `within` and `left` are both false.
+    """
     ended = _latest(database, *ends)
     if start is None:
         will_end = _latest(database, *ends, "death")["comes_later"]
@@ -104,7 +113,7 @@ def _stays(database: sql.Database, start: str | None, ends: list[str]) -> pd.Dat
 
 
 def _define_moves(database: sql.Database) -> set[str]:
-    """Makes the table `moves`, of deaths and stays' starts and ends; returns the kinds in it."""
+    """Create the table `moves` of deaths, admissions and discharges, and return its kinds."""
     cases = " ".join(
         f"WHEN regexp_matches(code, '^({pattern})(/|$)', 'i') THEN '{kind}'"
         for kind, pattern in _MOVES.items()
@@ -120,8 +129,10 @@ def _define_moves(database: sql.Database) -> set[str]:
 
 
 def _latest(database: sql.Database, *kinds: str) -> pd.DataFrame:
-    """For each episode, about such moves: the `hours` since the latest by its prediction time, or a
-    gap; their `count` by then; and whether one `comes_later`.
+    """Describe each episode's moves of these kinds.
+
+    `hours` is the time from the latest one to the prediction, `count` is their number by then, and
+    `comes_later` says whether another follows.
     """
     query = """
         SELECT episode_id, count(DISTINCT time) FILTER (time <= prediction_time) AS count,

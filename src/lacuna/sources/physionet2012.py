@@ -39,7 +39,15 @@ _NO_RECORD = re.compile(r"outcomes|readme|license|\w+sums", re.IGNORECASE)  # th
 
 @dataclass
 class PhysioNet2012(Source):
-    """Reads the sets named in `train` and `test` from `path`, or downloads them from `url`."""
+    """The ICU stays of the PhysioNet Challenge 2012, with their first 48 hours of measurements.
+
+    Args:
+        train: The sets to train on, of "a", "b" and "c".
+        test: The sets to hold out. With none, a random share of the training sets is held out.
+        path: A folder with the publisher's sets and outcome files. By default they are downloaded.
+        url: The address to download from.
+        download_dir: The folder for downloads. By default it is the user's cache folder.
+    """
 
     episode_noun: ClassVar = "ICU stays"
     outcomes: ClassVar = ("died_in_hospital", "days_to_discharge")
@@ -51,6 +59,7 @@ class PhysioNet2012(Source):
     download_dir: Text | None = None
 
     def check_settings(self) -> None:
+        """Refuse an empty `train`, and any set that is named twice."""
         names = [*self.train, *self.test]
         if not self.train or len(set(names)) < len(names):
             raise LacunaError("train must name a set, and train and test may name each only once")
@@ -76,7 +85,7 @@ class PhysioNet2012(Source):
         return replace(cohort, outcomes=outcomes.loc[ids], attrition=attrition)
 
     def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
-        """All records under `path`, which may also be one record or one archive."""
+        """Yield all records under `path`, which may also be one record or one archive."""
         folder = self._folder()
         files = _records_under(folder)
         batch = dict(islice(files, RECORDS_PER_SET))
@@ -118,7 +127,7 @@ def _find(folder: Path, *names: str) -> Path:
 
 
 def _records_under(path: Path) -> Iterator[tuple[str, bytes]]:
-    """Loose or in archives. An exact copy, as in an archive beside its folder, counts once."""
+    """Yield the records, loose or in archives. An exact copy of a record counts only once."""
     if not path.exists():
         raise LacunaError(f"{path} does not exist")
     seen = set()
@@ -167,7 +176,7 @@ def _read_set(records: Path, outcome_file: Path) -> tuple[pd.DataFrame, ...]:
 
 
 def _read_records(files: dict[str, bytes]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The categorical descriptors, indexed by record, and all measurements."""
+    """Return the categorical descriptors, indexed by record, and all measurements."""
     rows = JoinedFiles.parse(files, RECORD_HEADER)
     rows = rows.where(rows.cells["Parameter"] != "")  # set c has values of no parameter
     variables = packaged_table("physionet2012.csv")["variable"]
@@ -196,7 +205,7 @@ def _read_records(files: dict[str, bytes]) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _record_ids(rows: JoinedFiles) -> pd.Index:
-    """Each file's RecordID."""
+    """Return each file's RecordID."""
     id_rows = rows.where(rows.cells["Parameter"] == "RecordID")
     counts = np.bincount(id_rows.file_numbers(), minlength=len(rows.names))
     if (counts != 1).any():

@@ -52,6 +52,20 @@ WORDS_BY_STATE = [
 
 @dataclass
 class Simulated(Source):
+    """Made-up ICU stays with measurements, notes and outcomes, for trying Lacuna without data.
+
+    Results on these stays are marked as simulated, and are no evidence for a method.
+
+    Args:
+        episodes: How many stays to make.
+        seed: The seed of the random numbers. The same seed gives the same stays.
+
+    Example:
+        >>> cohort = Simulated(episodes=50).load()
+        >>> len(cohort), list(cohort.events)
+        (50, ['episode_id', 'hour', 'variable', 'value'])
+    """
+
     episode_noun: ClassVar = "ICU stays"
     has_admission_text: ClassVar = True
     outcomes: ClassVar = (
@@ -86,7 +100,7 @@ class Simulated(Source):
 
 
 def _admissions(n: int, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each episode's hidden state, and its descriptors."""
+    """Return each episode's hidden state, and its descriptors."""
     ids = pd.RangeIndex(1, n + 1, name="episode_id")
     patient = np.cumsum(rng.random(n) > 0.12)  # some patients come back
 
@@ -139,7 +153,7 @@ def _outcomes(hidden: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 def _occasions(
     hidden: pd.DataFrame, a_day: float | np.ndarray, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """Random times of recording, more for sicker patients, with the state at each."""
+    """Draw times of recording, more of them for sicker patients, with the state at each."""
     hours = hidden["observed_hours"].to_numpy().clip(max=HOURS_RECORDED)
     counts = rng.poisson(a_day * hours / 24 * np.exp(0.15 * hidden["severity"]))
     rows = np.repeat(np.arange(len(hidden)), counts)

@@ -1,4 +1,4 @@
-"""Refuses a file that is too large, before it is in memory."""
+"""Refuses a file that is too large, before it is read into memory."""
 
 import gzip
 import io
@@ -17,7 +17,7 @@ _LESS = "keep only the episodes, hours and columns that the study needs"
 
 
 def check_file(file: Path) -> None:
-    """By its size, and what a zip archive unpacks to."""
+    """Refuse a file that is too large, or a zip archive that would unpack to too much."""
     size = file.stat().st_size
     limits.FILE_BYTES.check(size, file, _LESS)
     if zipfile.is_zipfile(file):  # a damaged one is for its reader to refuse
@@ -27,7 +27,7 @@ def check_file(file: Path) -> None:
 
 @contextmanager
 def unzipped(file: Path) -> Iterator[io.BufferedIOBase]:
-    """A gzip file's content, once its size and its checksum have passed."""
+    """Open a gzip file's content, after checking its unpacked size and its checksum."""
     size = file.stat().st_size
     with gzip.open(file) as content:
         held = io.BytesIO(content.read(limits.UNPACKED_BYTES))  # so most are unzipped only once
@@ -39,6 +39,7 @@ def unzipped(file: Path) -> Iterator[io.BufferedIOBase]:
 
 
 def check_unpacked(name: object, size: int, unpacked: int) -> None:
+    """Refuse a file of `size` bytes if it would unpack to more than `most_unpacked` allows."""
     if unpacked > (most := most_unpacked(size)):
         raise LacunaError(
             f"{name} expands to more than the limit of {most:,} bytes for a file of its size; "
@@ -47,7 +48,7 @@ def check_unpacked(name: object, size: int, unpacked: int) -> None:
 
 
 def check_shape(name: object, size: int, rows: int, columns: int) -> None:
-    """Of a table that takes `size` bytes. As text, even an empty cell would take one."""
+    """Refuse a table with too many rows, columns or cells, also for its `size` in bytes."""
     limits.COLUMNS.check(columns, name, _LESS)
     limits.ROWS.check(rows, name, _LESS)
     limits.CELLS.check(rows * columns, name, _LESS)
@@ -55,4 +56,5 @@ def check_shape(name: object, size: int, rows: int, columns: int) -> None:
 
 
 def most_unpacked(size: int) -> int:
+    """Return how many bytes a packed file of this size may unpack to."""
     return min(max(limits.UNPACKED_BYTES, limits.UNPACKED_TIMES * size), limits.FILE_BYTES.most)

@@ -1,4 +1,4 @@
-"""DuckDB, set up for patient data: in this process, offline, and spilling only in private."""
+"""Runs DuckDB safely on patient data: in this process, offline, with private temporary files."""
 
 import glob
 import re
@@ -18,6 +18,7 @@ _COLUMN = re.compile(r'column (?:named )?"(\w+)"', re.IGNORECASE)
 
 @contextmanager
 def database() -> Iterator[Database]:
+    """Open an empty database in memory, and remove its temporary files afterwards."""
     with TemporaryDirectory() as private:
         settings: dict = {
             "temp_directory": private,
@@ -34,7 +35,7 @@ def database() -> Iterator[Database]:
 
 @contextmanager
 def reading(name: object) -> Iterator[None]:
-    """Words DuckDB's complaint about a file as one line."""
+    """Turn DuckDB's errors about the file `name` into a `LacunaError` of one line."""
     try:
         yield
     except (duckdb.Error, OSError) as error:  # a stream of batches raises the latter
@@ -48,18 +49,20 @@ def reading(name: object) -> Iterator[None]:
 
 
 def text(value: str) -> str:
+    """Return a value quoted as an SQL string."""
     return "'" + value.replace("'", "''") + "'"
 
 
 def identifier(name: str) -> str:
+    """Return a name quoted as an SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
 
 
 def file_list(*paths: Path) -> str:
-    """These very files: DuckDB would read brackets and stars in a name as a pattern."""
+    """Return the paths as an SQL list, escaped so that DuckDB takes none for a pattern."""
     return f"[{', '.join(text(glob.escape(str(path.absolute()))) for path in paths)}]"
 
 
 def parquet(*paths: Path) -> str:
-    """These Parquet files as one table, whose columns are matched by name."""
+    """Return SQL that reads these Parquet files as one table, matching columns by name."""
     return f"read_parquet({file_list(*paths)}, union_by_name = true, hive_partitioning = false)"

@@ -1,1 +1,1 @@
-"""The public ICU databases, streamed from their publishers' files."""
+"""Readers of the public ICU databases, which stream their publishers' files."""

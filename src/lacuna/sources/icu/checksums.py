@@ -1,4 +1,4 @@
-"""Whether a table is whole. DuckDB reads a cut-off file, and does not verify gzip's checksum."""
+"""Checks that a table's file is whole, since DuckDB accepts one that is cut off or damaged."""
 
 import gzip
 import io
@@ -14,7 +14,7 @@ PUBLISHED_SUMS = "SHA256SUMS.txt"
 
 
 def refuse_cut_off(file: Path) -> None:
-    """What shows in a plain file without reading it."""
+    """Refuse a plain CSV file that lacks its last line end, or differs from its gzipped copy."""
     _require_line_end(file, _last_bytes(file, 1))
     packed = file.with_name(f"{file.name}.gz")
     size = (file.stat().st_size % 2**32).to_bytes(4, "little")  # as a gzip file ends
@@ -26,7 +26,7 @@ def refuse_cut_off(file: Path) -> None:
 
 
 def refuse_open_quote(file: Path) -> None:
-    """Reading a file in order, DuckDB silently drops all after a quote that is never closed."""
+    """Refuse a file with an unclosed quotation mark, after which DuckDB would drop every row."""
     with unzipped(file) as content:
         marks = sum(block.count(b'"') for block in iter(lambda: content.read(2**20), b""))
     if marks % 2:
@@ -37,11 +37,16 @@ def refuse_open_quote(file: Path) -> None:
 
 
 def unzipped(file: Path) -> io.BufferedIOBase:
+    """Open a file for reading bytes, through gzip if its name ends in `.gz`."""
     return gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb")
 
 
 def verify_checksum(file: Path, release: Path) -> None:
-    """The publisher's list vouches for a file in a tenth of the time that unzipping it takes."""
+    """Refuse a file that does not match the publisher's checksum, or else gzip's own.
+
+    The publisher's list in the folder `release` comes first, because checking it takes a tenth of
+    the time of unzipping the file.
+    """
     sums = release / PUBLISHED_SUMS
     lines = sums.read_text("latin-1") if sums.is_file() else ""
     listed = re.search(rf"(?m)[ */]{re.escape(file.name)}$", lines)

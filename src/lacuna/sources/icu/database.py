@@ -1,4 +1,4 @@
-"""What MIMIC-III, MIMIC-IV and eICU share: the cohort's rules, and one pass over each table."""
+"""The base class of MIMIC-III, MIMIC-IV and eICU, with their cohort rules and table scans."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -38,7 +38,26 @@ _ADMISSION_TEXT = ["admission_type", "admission_location", "diagnosis"]
 
 @dataclass(kw_only=True)
 class IcuDatabase(Source):
-    """docs/icu.md describes each setting."""
+    """A public ICU database, read from its publisher's files. docs/icu.md is the guide.
+
+    Args:
+        path: The folder with the publisher's files.
+        min_age: The lowest age to keep, in years.
+        max_age: The highest age to keep, in completed years.
+        units: Keep only the stays that began in these units, such as "medical".
+        diagnoses: Keep only the stays with one of these ICD codes, beginnings of codes or named
+            groups, such as "heart_failure".
+        in_hospital: Leave out patients who had died or left hospital by the prediction time.
+        split_path: A file of patient ids, each with 1 for test or 0 for training.
+        known_when: Whether a record is known once it was "stored", or from the time for which it
+            was "charted". The latter uses records that were entered after the prediction.
+        variables: The measured variables to read. By default all are read.
+        descriptors: The descriptors to use, such as "age". By default all are used.
+        items_path: A file of your own rows for the map from items to variables.
+        ranges_path: A file of your own rows for the variables' plausible ranges.
+        groupings_path: A file of your own rules for grouping the publisher's texts.
+        keep: Predictors that seem to give the label away, but are known at the prediction time.
+    """
 
     episode_noun: ClassVar = "ICU stays"
     outcomes: ClassVar[tuple[str, ...]] = (
@@ -75,18 +94,18 @@ class IcuDatabase(Source):
 
     @abstractmethod
     def _stays(self, release: Release) -> pd.DataFrame:
-        """A row a stay: `episode_id`, `patient_id`, `observed_hours`, descriptors and outcomes.
+        """Return the stays: `episode_id`, `patient_id`, `observed_hours`, descriptors, outcomes.
 
-        `hours_in_hospital` are those from the stay's start to the patient's death or discharge.
+        `hours_in_hospital` counts from the stay's start to the patient's death or discharge.
         """
 
     @abstractmethod
     def _own_rules(self, stays: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-        """The rules that come before age."""
+        """Yield the name of each rule that comes before age, and which stays pass it."""
 
     @abstractmethod
     def _diagnoses(self, release: Release) -> pd.DataFrame:
-        """`code`, beside the column of the stays that it belongs to."""
+        """Return each diagnosis's `code`, beside the column that joins it to the stays."""
 
     @abstractmethod
     def _records(self, table: str, items: list[str]) -> str:
@@ -97,7 +116,7 @@ class IcuDatabase(Source):
         """
 
     def _notes(self, release: Release, stays: pa.Table, groupings: Groupings) -> dict:
-        """The `Cohort`'s `notes`, in a database that has them."""
+        """Return `{"notes": ...}` for the cohort, if the database has notes."""
         return {}
 
     def _tables(self) -> list[str]:
@@ -133,7 +152,7 @@ class IcuDatabase(Source):
     def _opened(
         self, optional: tuple[str, ...] = ()
     ) -> Iterator[tuple[Release, pd.DataFrame, Cohort, Measurements]]:
-        """All stays, as a table and as a cohort that has no records yet."""
+        """Open the database, and yield all its stays as a table and as an empty cohort."""
         check_parameters(self)
         groupings, limits = Groupings(self.groupings_path, self.own_names), ranges(self.ranges_path)
         measurements = Measurements(self._items(limits), self.variables, limits, groupings)
@@ -210,7 +229,7 @@ class IcuDatabase(Source):
             yield f"with a diagnosis of {' or '.join(map(str, self.diagnoses))}", diagnosed
 
     def _still_in_hospital(self, cohort: Cohort, stays: pd.DataFrame, hour: float) -> Cohort:
-        """A unit may close a stay hours after the patient has died or left."""
+        """Apply `in_hospital`, since a unit may close a stay hours after the patient has gone."""
         gone = stays["hours_in_hospital"].loc[cohort.ids] <= hour
         if self.in_hospital:
             return cohort.keep(f"alive and in hospital at hour {hour:g}", ~gone)
@@ -274,6 +293,6 @@ def _empty(parts: list[KeptAndDropped]) -> bool:
 
 
 def _handed_over(parts: list[KeptAndDropped]) -> Iterator[KeptAndDropped]:
-    """Empties the list, so that each part's memory is freed once it is joined."""
+    """Yield the parts while emptying the list, so that each one's memory is freed once used."""
     while parts:
         yield parts.pop()

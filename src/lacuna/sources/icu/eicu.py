@@ -32,6 +32,18 @@ _DIED = {"Alive": 0, "Expired": 1}
 
 @dataclass(kw_only=True)
 class Eicu(IcuDatabase):
+    """The eICU Collaborative Research Database, read from its publisher's files.
+
+    It takes the settings of `IcuDatabase` and those below. docs/icu.md is the guide.
+
+    Args:
+        path: The folder with the publisher's files.
+        monitor_minutes: Keep the first monitor reading in each period of this many minutes. 5 keeps
+            them all.
+        item_map_version: Read only the items that this version of the item map had. A saved model
+            sets it, so that it gets no items that were added after its training.
+    """
+
     has_admission_text = True
     reading = (*IcuDatabase.reading, "monitor_minutes", "item_map_version")
     later_columns = (

@@ -1,4 +1,4 @@
-"""The split file of Harutyunyan et al.: no header; a patient's id, then 1 for test or else 0."""
+"""Applies a split of patients in the file format of Harutyunyan et al. (2019)."""
 
 from dataclasses import replace
 
@@ -9,6 +9,10 @@ from lacuna.sources.tables.header import read_sheet
 
 
 def with_fixed_split(cohort: Cohort, path: str) -> Cohort:
+    """Return the cohort with the file's test patients marked as held out.
+
+    The file has no header. Each row holds a patient's id, then 1 for test or 0 for training.
+    """
     sheet = read_sheet(path, names=["patient", "test"], skip_header=True)
     listed, test = read_ids(sheet, "patient").astype("str"), sheet.text("test")
     sheet.require(test.isin(["0", "1"]), "test", "must be 1 for test or 0 for training")

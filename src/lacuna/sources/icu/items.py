@@ -1,4 +1,4 @@
-"""Item maps: which of a publisher's items hold which variable, in which unit."""
+"""Item maps, which say which of a publisher's items hold which variable, and in which unit."""
 
 import re
 from collections.abc import Callable, Collection
@@ -35,7 +35,15 @@ def item_map(
     ranged: Collection[str],
     variables: list[str] | None,
 ) -> pd.DataFrame:
-    """The items of the chosen variables. An item without a variable is switched off."""
+    """Return the items to read. An item whose variable is empty is switched off.
+
+    Args:
+        name: The packaged item map.
+        path: The user's file of further rows, if there is one.
+        tables: The tables that an item may be in.
+        ranged: The variables that have a plausible range.
+        variables: The variables to read, or None for all.
+    """
     items = extended_table(name, path, ["item", "table"], {"unit": "", "rank": 1, "since": 1})
     items = items.assign(table=items["table"].str.lower()).drop_duplicates(["item", "table"])
     items = items[items["variable"] != ""]
@@ -53,13 +61,13 @@ def item_map(
 
 
 def recorded(items: pd.DataFrame) -> pd.Index:
-    """The variables that these items give, with the coma total if they give its parts."""
+    """Return the variables that these items give, with the coma total if they give its parts."""
     variables = set(items["variable"])
     return pd.Index(sorted(variables | ({"gcs_total"} if variables >= {*GCS_PARTS} else set())))
 
 
 def number_in(text: str, variable: str, groupings: Groupings) -> float:
-    """What a charted text means as a number, or NaN."""
+    """Return the number that a charted text means for this variable, or NaN."""
     text = text.strip().lower()
     text = groupings.group(variable, text, text) or ""
     if pressures := _PRESSURES.fullmatch(text):

@@ -1,4 +1,4 @@
-"""From the rows of mapped items to events: one value a measurement, in the canonical unit."""
+"""Turns the rows of mapped items into events, one for each measurement, in standard units."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,6 +19,15 @@ KeptAndDropped = tuple[pd.DataFrame, pd.DataFrame]  # events
 
 @dataclass
 class Measurements:
+    """Converts a database's rows to events, a batch at a time.
+
+    Attributes:
+        items: The item map.
+        wanted: The variables that the user chose, or None for all.
+        limits: Each variable's plausible range.
+        groupings: The rules that turn charted texts into numbers.
+    """
+
     items: pd.DataFrame
     wanted: list[str] | None
     limits: pd.DataFrame
@@ -28,7 +37,11 @@ class Measurements:
         self.variables = recorded(self.items)
 
     def of_batch(self, batch: pa.RecordBatch) -> KeptAndDropped:
-        """`batch` has `episode_id`, `item` (a row of the map), both hours, `number` and `text`."""
+        """Return a batch's plausible events, and those dropped as implausible.
+
+        The batch has the columns `episode_id`, `item` (a position in the item map), `hour`,
+        `known_hour`, `number` and `text`.
+        """
         batch = batch.filter(pc.field("number").is_valid() | pc.field("text").is_valid())
         item = batch["item"].to_numpy()
         value = batch["number"].to_numpy(zero_copy_only=False, writable=True)
@@ -47,7 +60,7 @@ class Measurements:
         return split_implausible(pd.DataFrame(events, copy=False), as_ranges(self.limits))
 
     def _read_texts(self, texts: pa.Array, item: np.ndarray, value: np.ndarray) -> None:
-        """A text that can be read overrules the publisher's number: "120/80" has only one."""
+        """Overwrite `value` where a text can be read, since "120/80" holds two variables."""
         rows = np.flatnonzero(texts.is_valid().to_numpy(zero_copy_only=False))
         coded, variables = texts.drop_null().dictionary_encode(), self.items["variable"].tolist()
         words, n_items = coded.dictionary.to_pylist(), len(self.items)
@@ -60,6 +73,7 @@ class Measurements:
         value[rows] = np.where(np.isnan(read), value[rows], read)
 
     def joined(self, parts: Iterable[KeptAndDropped]) -> KeptAndDropped:
+        """Join the batches' results, remove copies of a measurement, and add coma totals."""
         frames, dropped = [], []
         for frame, implausible in parts:
             frames.append(frame)
@@ -99,7 +113,7 @@ def _without_copies(events: pd.DataFrame) -> pd.DataFrame:
 
 
 def _coma_totals(events: pd.DataFrame) -> pd.DataFrame:
-    """The sum of the three parts, wherever one of each was charted and no total was."""
+    """Return the sum of the coma scale's three parts, wherever no total was charted with them."""
     scale = events[events["variable"].isin([*GCS_PARTS, "gcs_total"])]
     scale = scale[~scale.duplicated(_OCCASION)]  # of two conflicting scores, the lower
     # A charted total counts for so much that no three rows with one make up three parts.

@@ -1,4 +1,4 @@
-"""What MIMIC-III and MIMIC-IV share: admissions, their outcomes, and chart and lab rows."""
+"""The base class of MIMIC-III and MIMIC-IV, with their admissions, outcomes and records."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -27,6 +27,13 @@ PATIENT_COLUMNS = "subject_id::BIGINT AS patient_id, gender::VARCHAR AS sex, dod
 
 @dataclass(kw_only=True)
 class Mimic(IcuDatabase):
+    """Either version of MIMIC. It takes the settings of `IcuDatabase` and those below.
+
+    Args:
+        no_transfers: Keep only the stays that start and end in the same unit.
+        one_stay: Of those, keep only the stays that are their admission's only one.
+    """
+
     outcomes = (*IcuDatabase.outcomes, "died_in_icu", "readmitted", "readmitted_or_died")
     later_columns = (
         "outtime", "last_careunit", "last_wardid", "dischtime", "deathtime", "dod",
@@ -42,14 +49,15 @@ class Mimic(IcuDatabase):
     one_stay: bool = True
 
     @abstractmethod
-    def _row_filter(self, table: str) -> str: ...
+    def _row_filter(self, table: str) -> str:
+        """Return the SQL condition that a valid row of this table meets."""
 
     @abstractmethod
     def _stored(self, table: str) -> str:
-        """When a row of this table was entered."""
+        """Return SQL for the time at which a row of this table was entered."""
 
     def _joined(self, release: Release, stays: str, admissions: str, patients: str) -> pd.DataFrame:
-        """Each stay with its outcomes. The arguments are this version's own columns."""
+        """Return each stay with its outcomes, given this version's own columns of each table."""
         joined = release.table(
             "icustays", f"{self.stay_id}::BIGINT AS episode_id, {STAY_COLUMNS}, {stays}"
         )
@@ -111,11 +119,12 @@ class Mimic(IcuDatabase):
 
 
 def hours_since_admission(moment: str) -> str:
+    """Return SQL for the hours from ICU admission to `moment`, which is SQL too."""
     return f"(epoch_us({moment}) - epoch_us(intime)) / 3600e6"
 
 
 def _after_the_icu(stays: pd.DataFrame) -> dict[str, pd.Series]:
-    """The events of Lin et al. (2019), found among all stays, before any rule removes one."""
+    """Find the outcomes of Lin et al. (2019) among all stays, before a rule removes any."""
     died = stays["died_in_hospital"] == 1
     death = stays["deathtime"].fillna(stays["dischtime"].where(died))
     in_order = stays.sort_values(["intime", "outtime", "episode_id"])

@@ -16,6 +16,17 @@ _FIRST_YEARS = {"carevue": 2001.0, "both": 2001.0, "metavision": 2008.0}
 
 @dataclass(kw_only=True)
 class Mimic3(Mimic):
+    """MIMIC-III, read from its publisher's files.
+
+    It takes the settings of `IcuDatabase` and those below. docs/icu.md is the guide.
+
+    Args:
+        path: The folder with the publisher's files.
+        no_transfers: Keep only the stays that start and end in the same unit and ward.
+        one_stay: Of those, keep only the stays that are their admission's only one.
+        notes: Whether to read the clinical notes. Discharge summaries are never read.
+    """
+
     has_admission_text = True
     reading = (*Mimic.reading, "notes")
     item_file = "icu/mimic3.csv"

@@ -10,6 +10,16 @@ from lacuna.sources.icu.release import Release
 
 @dataclass(kw_only=True)
 class Mimic4(Mimic):
+    """MIMIC-IV, read from its publisher's files.
+
+    It takes the settings of `IcuDatabase` and those below. docs/icu.md is the guide.
+
+    Args:
+        path: The folder that holds the publisher's folders `hosp` and `icu`, or their files.
+        no_transfers: Keep only the stays that start and end in the same unit.
+        one_stay: Of those, keep only the stays that are their admission's only one.
+    """
+
     item_file = "icu/mimic4.csv"
     stay_id = "stay_id"
     word_for_death = "DIED"

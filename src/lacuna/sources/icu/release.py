@@ -1,4 +1,4 @@
-"""A publisher's tables, as CSV, gzipped CSV or Parquet files in one folder."""
+"""Queries a publisher's tables, which are CSV, gzipped CSV or Parquet files in one folder."""
 
 import csv
 from collections.abc import Callable, Iterator
@@ -37,6 +37,7 @@ _LATEST = 1e18  # microseconds; the time between any two earlier moments fits 64
 
 
 def find_table(path: str, table: str) -> Path:
+    """Return a table's file in the folder `path`, in the format that is quickest to read."""
     folder = Path(path).expanduser()
     found = {
         file.name.lower(): file
@@ -53,9 +54,13 @@ def find_table(path: str, table: str) -> Path:
 
 @dataclass
 class Release:
-    """Queries read `FROM source`. Its columns may all be text, so they cast what they use.
+    """One release of a database, as a folder of tables that can be queried.
+
+    A query reads `FROM source`. That table's columns may all be text, so the query must cast them.
 
     Attributes:
+        path: The folder.
+        database: The connection that runs the queries.
         optional: Columns that count as empty in a table that lacks them.
     """
 
@@ -64,6 +69,7 @@ class Release:
     optional: tuple[str, ...] = ()
 
     def table(self, table: str, columns: str) -> pd.DataFrame:
+        """Return these SQL `columns` of a table that is small enough to hold in memory."""
         def read(file: Path, source: str) -> pa.Table:
             if file.suffix.lower() != ".parquet":  # a stray space must not pass for another unit
                 source = f"SELECT nullif(trim(COLUMNS(*)::VARCHAR), '') {source}"
@@ -86,7 +92,14 @@ class Release:
         collect: Callable[[Iterator[pa.RecordBatch]], T],
         **others: pa.Table,
     ) -> T:
-        """What `collect` makes of a large table's result. Each call may have its own thread."""
+        """Query a large table in batches. Several threads may call this at once.
+
+        Args:
+            table: The table that the query calls `source`.
+            query: The SQL query.
+            collect: Takes the result's batches, and makes the value to return.
+            **others: Further tables for the query, by name.
+        """
 
         def read(file: Path, source: str) -> T:
             with self.database.cursor() as cursor:
@@ -133,7 +146,7 @@ class Release:
 def _limited(
     batches: pa.RecordBatchReader, limit: limits.Limit, file: Path, remedy: str
 ) -> Iterator[pa.RecordBatch]:
-    """At least one batch, so that a result without rows has its columns."""
+    """Yield the batches within the limits, and at least one, so that the columns are known."""
     rows = size = 0
     for batch in batches:
         rows, size = rows + len(batch), size + batch.nbytes

@@ -1,4 +1,4 @@
-"""What a column of the user's holds: ids, numbers, yes and no, dates or categories."""
+"""Decides what a column holds, and reads it as ids, numbers, yes and no, dates or categories."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -29,7 +29,11 @@ _SAMPLE = 1000  # distinct texts
 
 
 def kind_of(sheet: Sheet, column: str) -> ColumnKind:
-    """Any number makes a column numeric, so that one odd cell cannot turn it into categories."""
+    """Return what a column holds, judged from all its cells.
+
+    A column with numbers counts as numeric even if it has an odd cell. That cell is then refused,
+    where it would otherwise turn the whole column into categories.
+    """
     if are_plain_decimals(sheet, column):
         return "numbers"
     texts = sheet.distinct(column)
@@ -84,7 +88,14 @@ def _is_yes_or_no(findings: pd.Series, texts: pd.Series) -> bool:
 
 
 def read_values(sheet: Sheet, column: str, kind: ColumnKind, title: str | None = None) -> pd.Series:
-    """Numbers, or else text in lower case, since Male and male are one category."""
+    """Read a column of this kind as numbers, or else as text in lower case.
+
+    Args:
+        sheet: The table.
+        column: The column's name.
+        kind: What the column holds.
+        title: What notices call the values, if not by the column's name.
+    """
     sheet = _codes_or_labels(sheet, column, kind)
     if kind == "counts":
         return read_counts(sheet, column, title)
@@ -98,7 +109,7 @@ def read_values(sheet: Sheet, column: str, kind: ColumnKind, title: str | None =
 
 
 def _codes_or_labels(sheet: Sheet, column: str, kind: ColumnKind) -> Sheet:
-    """A labelled column in the form that its kind needs, which a few new rows could not tell."""
+    """Return a column with value labels as its codes or its labels, whichever `kind` needs."""
     if not (labels := sheet.grid.value_labels.get(column)):
         return sheet
     changes = {}
@@ -111,7 +122,7 @@ def _codes_or_labels(sheet: Sheet, column: str, kind: ColumnKind) -> Sheet:
 
 
 def read_as(sheet: Sheet, kinds: Mapping[str, ColumnKind]) -> dict[str, pd.Series]:
-    """These columns as what they held in training, which a few new rows could not tell."""
+    """Read these columns as the kinds they had in training, which a few rows could not show."""
     if absent := [name for name in kinds if not sheet.has(name)]:
         raise LacunaError(
             f"{sheet.name} lacks columns that the model needs: {', '.join(absent)}. "
@@ -121,6 +132,7 @@ def read_as(sheet: Sheet, kinds: Mapping[str, ColumnKind]) -> dict[str, pd.Serie
 
 
 def read_known(sheet: Sheet, column: str, kind: ColumnKind, title: str | None = None) -> pd.Series:
+    """Read a column whose kind is already known, and refuse the cells that do not fit it."""
     if kind in ("yes or no", "ticks"):
         sheet = _codes_or_labels(sheet, column, kind)
         # A count may have been only 0 or 1 in training.
@@ -137,7 +149,7 @@ def read_known(sheet: Sheet, column: str, kind: ColumnKind, title: str | None = 
 
 
 def read_ids(sheet: Sheet, column: str) -> pd.Series:
-    """Whole numbers if all of them are, and else text."""
+    """Read a column of ids, as whole numbers if all of them are, and otherwise as text."""
     # A data frame that once held a gap writes the id 12 as 12.0.
     ids = sheet.distinct(column).str.replace(r"^([0-9]+)[.,]0$", r"\1", regex=True)
     shortened = ids.str.fullmatch(r"[0-9][.,][0-9]+[eE]\+[0-9]+")
@@ -151,7 +163,7 @@ def read_ids(sheet: Sheet, column: str) -> pd.Series:
 
 
 def read_times(sheet: Sheet, column: str) -> pd.Series:
-    """Dates, or numbers such as years or hours."""
+    """Read a column of times, which are dates or else numbers such as years or hours."""
     if are_dates(sheet.distinct(column)[:_SAMPLE]).any():
         return read_dates(sheet, column)
     texts = without_gap_words(sheet.distinct(column))

@@ -1,4 +1,4 @@
-"""Dates as people write them. Whether the day or the month comes first is never guessed."""
+"""Reads dates as people write them, and never guesses whether the day or the month is first."""
 
 import pandas as pd
 
@@ -14,11 +14,12 @@ _DATE = rf"(?:{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED})(?:[ t,:]+[0-9]{{1,2}}:[0-9].*
 
 
 def are_dates(texts: pd.Series) -> pd.Series:
+    """Return which texts look like a date, with or without a time of day."""
     return texts.str.fullmatch(_DATE, case=False)
 
 
 def read_dates(sheet: Sheet, column: str) -> pd.Series:
-    """A moment for each row, in UTC if the column gives zones."""
+    """Return each row's date and time, in UTC if the column gives time zones."""
     texts = without_gap_words(sheet.distinct(column))
     complaint = "is not a date; write it as 2024-12-31 or 2024-12-31 23:59"
     sheet.refuse_any(~are_dates(texts), column, complaint)

@@ -1,4 +1,4 @@
-"""The one reader of CSV and other delimited text, but for the ICU databases' large tables."""
+"""Reads CSV and other delimited text. Only the ICU databases' large tables bypass it."""
 
 import csv
 import re
@@ -25,10 +25,11 @@ csv.field_size_limit(2**31 - 1)  # under a wrong delimiter, a whole line is one 
 
 
 class OpenQuoteError(LacunaError):
-    """A quotation mark that takes in the rest of the file."""
+    """A quotation mark is never closed, so the rest of the file would become one cell."""
 
 
 def decoded(name: str, content: bytes) -> str:
+    """Return a file's bytes as text, or refuse a file in none of the supported encodings."""
     # With a sample of one character, the library goes by what decodes, not by how words look.
     match = from_bytes(
         content,
@@ -47,6 +48,7 @@ def decoded(name: str, content: bytes) -> str:
 
 
 def read_delimited(name: str, content: bytes) -> Grid:
+    """Return a delimited file's cells, after finding its delimiter. `name` is for messages."""
     text = decoded(name, content)
     if not text.strip():
         raise LacunaError(f"{name} is empty")
@@ -64,7 +66,7 @@ def read_delimited(name: str, content: bytes) -> Grid:
 def split_cells(
     name: str, text: str, delimiter: str, width: int, cell_type: pa.DataType
 ) -> tuple[pd.DataFrame, dict[int, str]]:
-    """The cells of the rows that have this width, and the text of the others, by row number."""
+    """Return the cells of the rows that have this width, and the other rows' text by number."""
     uneven: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -92,7 +94,7 @@ def split_cells(
 
 
 def _refuse_swallowed_rows(name: str, cells: pd.DataFrame, delimiter: str) -> None:
-    """Two stray quotation marks make one cell of all the rows between them."""
+    """Refuse two stray quotation marks that make one cell of all the rows between them."""
     last = cells.shape[1] - 1
     for position, (_, column) in enumerate(cells.items()):
         for row, text in column[column.str.contains("\n")].items():

@@ -1,4 +1,4 @@
-"""Texts that start with digits and are no measurements: codes, bands, stages and addresses."""
+"""Recognises texts that start with digits but are not measurements, such as codes and bands."""
 
 import pandas as pd
 
@@ -29,7 +29,12 @@ _UNIT = (
 
 
 def are_codes(texts: pd.Series, rows: pd.Series) -> bool:
-    """Whether leading zeros, as in 042, belong to the values. `rows` has each row's text."""
+    """Return whether leading zeros, as in 042, are part of a column's values.
+
+    Args:
+        texts: The column's distinct texts.
+        rows: The text of each row.
+    """
     padded = texts[texts.str.fullmatch(r"0[0-9]+(?:\.[0-9]+)?")]
     if padded.empty:
         return False
@@ -44,7 +49,7 @@ def are_codes(texts: pd.Series, rows: pd.Series) -> bool:
 
 
 def are_bands(texts: pd.Series) -> bool:
-    """Whether lower-case texts are such as 40-49, 80+, 30th or 60s, perhaps beside a few others."""
+    """Return whether lower-case texts are mainly bands or stages, such as 40-49, 80+ or 3a."""
     limits = texts.str.extract(_BAND)
     bands = limits["low"].notna() | texts.str.fullmatch(f"{_ORDINAL}|{_STAGE}")
     decades = texts.str.fullmatch(_DECADE)
@@ -59,7 +64,7 @@ def are_bands(texts: pd.Series) -> bool:
 
 
 def are_words(texts: pd.Series) -> bool:
-    """Whether what follows the numbers of lower-case texts is words, as in addresses, not units."""
+    """Return whether lower-case texts have words after their numbers, and not units."""
     if texts.str.fullmatch(_ADDRESS).mean() > 0.5:
         return True
     tails = texts.str.extract(_NUMBER_THEN_WORDS, expand=False).dropna()

@@ -1,4 +1,4 @@
-"""`dataset=events`: a long table of measurements beside the user's table of episodes."""
+"""The source `dataset=events`: the user's measurements over time, beside a table of episodes."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -159,7 +159,7 @@ class Events(Table):
     def _with_events(
         self, cohort: Cohort, sheet: Sheet, window: Window, known: Conventions | None = None
     ) -> Cohort:
-        """`known` is for new episodes."""
+        """Add the events to the cohort. For new episodes, `known` says how training read them."""
         sheet, owners = self._owners(sheet, cohort)
         moments = read_times(sheet, str(self.event_time))
         hours = self._hours(sheet, str(self.event_time), moments, cohort, owners)
@@ -212,7 +212,7 @@ class Events(Table):
         return super()._roles() + ([] if self._end_column is None else [self._end_column])
 
     def _owners(self, sheet: Sheet, cohort: Cohort) -> tuple[Sheet, np.ndarray]:
-        """The rows that belong to an episode, and the position of each one's episode."""
+        """Return the rows that belong to an episode, and the position of each one's episode."""
         column = self.event_id
         if column is None:
             column = self.id if sheet.has(str(self.id)) else "id"
@@ -231,7 +231,7 @@ class Events(Table):
     def _hours(
         self, sheet: Sheet, column: str, times: pd.Series, cohort: Cohort, owners: np.ndarray
     ) -> pd.Series:
-        """Hours since the episode's start."""
+        """Return the times as hours since the start of their episodes."""
         starts = cohort.episodes.get("time")
         if times.dtype.kind != "M":
             return times * _HOURS[self.time_unit]
@@ -249,7 +249,8 @@ class Events(Table):
         return (times - starts) / pd.Timedelta(hours=1)
 
     def _by_day(self, sheet: Sheet, times: pd.Series) -> list[str]:
-        """The variables whose dates have no time, which a program may have written as midnight."""
+        """Return the variables whose times are all midnight, which means that only the day is known.
+        """
         found = (times == times.dt.normalize()).groupby(self._names(sheet)).all()
         return sorted(found.index[found])
 
@@ -263,9 +264,10 @@ class Events(Table):
     def _values(
         self, sheet: Sheet, known: Conventions | None, rare: set[str]
     ) -> tuple[pd.DataFrame, dict[str, ColumnKind], dict[str, Codes]]:
-        """The values, and each variable's kind and the codes for a gap that were found in it.
+        """Return the values, each variable's kind, and the gap codes found in each variable.
 
-        Each variable is read as a column of its own would be. No notice names a `rare` one.
+        Each variable is read as if it were a column of its own. No notice names a `rare` variable,
+        since that could identify a patient.
         """
         name_column, column = str(self.event_variable), sheet.column(self.event_value)
         names = self._names(sheet)

@@ -1,4 +1,4 @@
-"""Which reader a file needs, and what to say of a format that Lacuna knows and does not read."""
+"""Chooses the reader for a file, and explains how to convert a format that Lacuna cannot read."""
 
 import csv
 import re
@@ -23,7 +23,14 @@ _START_BYTES = 65_536  # an ARFF file may open with pages of comments
 
 
 class Format(NamedTuple):
-    """A file is of this format if it has one of the `suffixes`, or its first bytes fit `start`."""
+    """A file format that Lacuna recognises but does not read.
+
+    Attributes:
+        name: What a message calls such a file.
+        remedy: How the user can convert it.
+        suffixes: The endings of its file names, separated by spaces.
+        start: A pattern for its first bytes, which identifies a file with another ending.
+    """
 
     name: str
     remedy: str
@@ -98,6 +105,7 @@ _MISNAMED = [
 
 
 def read_grid(file: Path, sheet: str | None) -> Grid:
+    """Return the cells of a file in any supported format. `sheet` picks a workbook's sheet."""
     try:
         check_file(file)
         return _read(file, sheet)

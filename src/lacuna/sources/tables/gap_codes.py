@@ -1,4 +1,4 @@
-"""Numbers that stand for a gap: those that the user lists, and codes such as -999."""
+"""Handles the codes that stand for a gap: those that the user lists, and those such as -999."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,9 +21,9 @@ _MANY_VALUES = 10
 
 
 def as_missing(listed: Listed) -> Missing:
-    """The setting `dataset.missing`, as a list for all columns or as one for each name.
+    """Return the setting `dataset.missing` as one list for all columns, or a list by name.
 
-    On its way through Hydra, a name with brackets or accents is percent-encoded.
+    Names are decoded, because one with brackets or accents passes through Hydra percent-encoded.
     """
     if isinstance(listed, Mapping):
         return {plain_name(unquote(str(name))): list(codes) for name, codes in listed.items()}
@@ -31,11 +31,12 @@ def as_missing(listed: Listed) -> Missing:
 
 
 def codes_for(missing: Missing, name: str | int) -> Codes:
+    """Return the gap codes that apply to this column or variable."""
     return missing.get(plain_name(name), []) if isinstance(missing, dict) else missing
 
 
 def merged(first: Missing, second: Missing, names: Iterable[str]) -> Missing:
-    """The codes of both. If either goes by name, so does the result, for these `names`."""
+    """Return the codes of both. If either is by name, the result is too, for these `names`."""
     if not (first and second):
         return first or second or []
     if isinstance(first, list) and isinstance(second, list):
@@ -47,6 +48,7 @@ def merged(first: Missing, second: Missing, names: Iterable[str]) -> Missing:
 
 
 def as_number(code: str | float) -> float | None:
+    """Return a gap code as a number, or None if it is a word."""
     try:
         return float(code)
     except ValueError:
@@ -54,15 +56,21 @@ def as_number(code: str | float) -> float | None:
 
 
 def is_long_code(value: float) -> bool:
+    """Return whether a value is a code such as -99 or 999, which is seldom a measurement."""
     return (value <= -99 or value >= _LONG) and _looks_like_a_code(value)
 
 
 def without_codes(
     values: pd.Series, texts: pd.Series, title: str, notices: list[str], only_long: bool = False
 ) -> tuple[pd.Series, Codes]:
-    """The values with gaps in place of the codes that lie far from all else, and those codes.
+    """Make gaps of the codes that lie far from all other values. Return the values and codes.
 
-    `texts` are the cells as typed: a limit such as >999 is a finding.
+    Args:
+        values: A column's numbers.
+        texts: Its cells as typed, since a limit such as >999 is never a code.
+        title: What the notice calls the column.
+        notices: The list that gets a notice about any codes found.
+        only_long: Look only for the codes that pass `is_long_code`.
     """
     distinct, counts = np.unique(values.dropna(), return_counts=True)
     # Codes are the extremes, so the values between need not be looked at.
@@ -87,7 +95,7 @@ def without_codes(
 
 
 def zero_stands_apart(values: pd.Series) -> bool:
-    """Whether there are zeros well below all the other values, as where 0 means not measured."""
+    """Return whether zeros lie well below all other values, as when 0 means not measured."""
     distinct = np.unique(values.dropna())
     if len(distinct) < _MANY_VALUES or distinct[0] != 0:
         return False
@@ -96,6 +104,7 @@ def zero_stands_apart(values: pd.Series) -> bool:
 
 
 def zeros_notice(names: list[str]) -> str:
+    """Return the notice for the columns in which zero stands apart."""
     return (
         f"Zero stands apart from the other values of {', '.join(names)}, and is read as a number. "
         f"Where it means not measured, say so as in dataset.missing={{{names[0]}:[0]}}."
@@ -103,7 +112,7 @@ def zeros_notice(names: list[str]) -> str:
 
 
 def label_codes(labels: pd.Series, listed: Codes) -> Codes:
-    """Those of the numbers listed for all columns that cannot be one of the label's own values."""
+    """Return those of the `listed` numbers that cannot be among the label's own values."""
     numbers = [number for number in map(as_number, listed) if number]  # 0 is never a gap
     others = np.unique(labels[~labels.isin(numbers)].dropna())
     if len(others) < 2:

@@ -1,4 +1,4 @@
-"""A file of any format as a grid of text, with rows numbered as a spreadsheet does."""
+"""The `Grid`: a table of any format as cells of text, with rows numbered from 1."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -58,9 +58,12 @@ def cell_text(cell: object) -> str:
 def typed_grid(
     cells: pd.DataFrame, is_text: Sequence[bool | pd.Series], header: list[str] | None = None
 ) -> Grid:
-    """The grid of a format that stores numbers as numbers, with rows numbered from 1.
+    """Return the grid of a format that stores numbers as numbers, such as Parquet.
 
-    `is_text` says of each column, or of each of its cells, whether the file holds it as text.
+    Args:
+        cells: The cells as text, with rows numbered from 0.
+        is_text: For each column, or each of its cells, whether the format holds it as text.
+        header: The columns' names, if the format keeps them apart from the rows.
     """
     masks = [pd.Series(mask, cells.index) for mask in is_text]
     columns = dict(zip(cells, masks, strict=True))

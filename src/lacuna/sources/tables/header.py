@@ -1,4 +1,4 @@
-"""From a file's grid of cells to a `Sheet`: which row is the header, and which rows are data."""
+"""Turns a `Grid` into a `Sheet`, by finding which row is the header and which rows are data."""
 
 import re
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ _ROW_NUMBERS = re.compile(r"|unnamed: 0", re.IGNORECASE)  # as pandas and R head
 
 
 class NoRowsError(LacunaError):
-    """A file that has a header at most."""
+    """A table has no rows of data, although it may have a header."""
 
 
 def read_sheet(
@@ -54,6 +54,7 @@ def read_sheet(
 
 
 def under_header(name: str, grid: Grid, expected: Iterable[str | int] = ()) -> Sheet:
+    """Return the grid's rows of data under its header, which the `expected` names help find."""
     cells, skipped, dashes = _filled_rows(grid)
     header, row, notices = grid.header, None, list(grid.notices)
     if header is None and len(cells):
@@ -111,7 +112,7 @@ def _under_names(name: str, grid: Grid, names: list[str], skip_header: bool) -> 
 
 
 def _filled_rows(grid: Grid) -> tuple[pd.DataFrame, pd.Index, pd.Index]:
-    """The trimmed cells without empty rows and ruled lines, and the two results of `ruled_rows`."""
+    """Return the trimmed cells without empty rows and lines, then what `ruled_rows` returns."""
     cells = pd.DataFrame({key: _trimmed(column) for key, column in grid.cells.items()})
     cells = cells[(cells != "").any(axis=1)]
     ruled, dashes = ruled_rows(cells)
@@ -130,7 +131,7 @@ def _trimmed(texts: pd.Series) -> pd.Series:
 
 
 def _header_row(name: str, cells: pd.DataFrame, expected: set[str]) -> int:
-    """The first row that spans the table. Above it there may be a title, but no data."""
+    """Return the first row that spans the table. A title may stand above it, but no data."""
     top = cells.iloc[:_HEADER_WITHIN]
     counts = (top != "").sum(axis=1)
     wide = top[counts > counts.max() / 2]
@@ -170,7 +171,7 @@ def _is_header(rows: pd.DataFrame, names: list[str]) -> bool:
 
 
 def _copies_of(header: list[str], cells: pd.DataFrame) -> pd.Index:
-    """Exports that were joined end to end repeat their header."""
+    """Return the rows that repeat the header, as in exports that were joined end to end."""
     suspects = cells[cells.iloc[:, -1] == header[-1]]
     return suspects.index[(suspects == header).all(axis=1)]
 

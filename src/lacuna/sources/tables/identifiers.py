@@ -1,4 +1,4 @@
-"""Columns that name a patient or a record. As predictors, they would let a model recognise rows."""
+"""Recognises columns of patient or record ids, by which a model could recognise rows."""
 
 import re
 
@@ -19,31 +19,35 @@ _LONG, _SIX_DIGITS_FULL, _VERY_LONG = 10_000, 900_000, 10_000_000
 
 
 def names_patients(column: pd.Series) -> bool:
+    """Return whether a column has a name like `patient_id` or `mrn`, and over two values."""
     return bool(_PATIENT.fullmatch(str(column.name))) and column.nunique() > 2
 
 
 def is_named_like_an_id(column: pd.Series) -> bool:
+    """Return whether a column has the name of any id, such as `record_no` or `ward_id`."""
     return bool(_ANY.fullmatch(str(column.name))) or names_patients(column)
 
 
 def holds_codes(column: pd.Series) -> bool:
-    """Whether a column like `ward_id` has few values, each shared by many rows."""
+    """Return whether a column like `ward_id` has few values, each shared by many rows."""
     if str(column.name).lower() == "id" or names_patients(column):
         return False
     return column.nunique() <= max(_FEW_CODES, len(column) / 100) < len(column)
 
 
 def is_id(column: pd.Series) -> bool:
-    """Whether the column's name or its own values show that it is an id."""
+    """Return whether a column's name or its own values show that it holds ids."""
     return not holds_codes(column) if is_named_like_an_id(column) else is_numbering(column)
 
 
 def has_few_rows_for_a_value(column: pd.Series) -> bool:
+    """Return whether a typical row shares its value with no more rows than a patient has."""
     sizes = column.value_counts().to_numpy()
     return (sizes**2).sum() <= _FEW_ROWS * sizes.sum()
 
 
 def holds_whole_numbers(column: pd.Series) -> bool:
+    """Return whether a column is numeric, with at least one value and no fractions."""
     if column.dtype.kind != "f":
         return False
     known = column.to_numpy()[column.notna()]
@@ -51,7 +55,7 @@ def holds_whole_numbers(column: pd.Series) -> bool:
 
 
 def is_numbering(column: pd.Series) -> bool:
-    """Whether whole numbers were handed out to the rows, in a way that no measurement is."""
+    """Return whether a column's whole numbers look assigned to the rows, and not measured."""
     if not holds_whole_numbers(column):
         return False
     numbers = column.to_numpy()[column.notna()]

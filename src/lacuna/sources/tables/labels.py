@@ -1,4 +1,4 @@
-"""The column of the user's table that holds the outcome."""
+"""Reads the column of the user's table that holds the outcome."""
 
 from dataclasses import replace
 
@@ -15,9 +15,14 @@ from lacuna.sources.tables.sheet import Sheet, plain_name
 def read_labels(
     sheet: Sheet, column: str, as_categories: bool, as_written: bool, listed: Codes
 ) -> pd.Series:
-    """`listed` are the user's codes for a gap in any column, which the label may hold as outcomes.
+    """Return each row's label, as a number or a class, with a gap where it is unknown.
 
-    With `as_written`, a code such as -999 is an outcome unless the user lists it.
+    Args:
+        sheet: The table.
+        column: The label's column.
+        as_categories: Read the labels as classes even if they are numbers.
+        as_written: Keep a value such as -999 as an outcome, unless the user has listed it.
+        listed: The user's gap codes for all columns, some of which may be real outcomes here.
     """
     sheet = _with_listed_gaps(sheet, column, listed)
     if as_categories:
@@ -43,7 +48,7 @@ def read_labels(
 
 
 def _with_listed_gaps(sheet: Sheet, column: str, listed: Codes) -> Sheet:
-    """The sheet with those of the `listed` codes as gaps that are clearly none of the outcomes."""
+    """Return the sheet with only those `listed` codes as gaps that are clearly no outcome."""
     if not listed:
         return sheet
     sheet = replace(sheet, missing=())

@@ -32,20 +32,22 @@ class Likeness:
 
     @property
     def mean(self) -> float:
+        """The mean likeness over the other columns."""
         return float(self.by_column.mean())
 
     @property
     def is_clear(self) -> bool:
+        """Whether the rows agree in some column, or are clearly alike overall."""
         return bool(self.fixed) or (self.beyond_chance and self.mean >= 0.1)
 
     @property
     def is_broad(self) -> bool:
-        """Whether they are alike in more than a column that follows from theirs."""
+        """Whether the rows are alike in more than one column that their shared value determines."""
         others = self.by_column.drop(list(self.fixed))
         return len(self.fixed) > 1 or (self.beyond_chance and others.mean() >= 0.1)
 
     def reached_by(self, share: float) -> float:
-        """The likeness that this share of the columns has at least, or 0 if it may be chance."""
+        """Return the likeness that this share of the columns reaches, or 0 if it may be chance."""
         return float(np.quantile(self.by_column, 1 - share)) if self.beyond_chance else 0.0
 
 
@@ -62,6 +64,7 @@ class RowComparison:
         self._unrelated = self._differences(*unrelated)
 
     def likeness(self, column: pd.Series) -> Likeness:
+        """Measure how alike the rows are that share a value in this column."""
         row, same, neighbour = self._pairs(column)
         others = (self._names != column.name) & (_mean(self._unrelated) > 0)
         within, across, unrelated = (

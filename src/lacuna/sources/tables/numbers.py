@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,5 and 1 234.5, <0.1, 12 mg."""
+"""Reads numbers as people write them, such as 1,5 or 1 234.5 or <0.1 or 12 mg."""
 
 import pandas as pd
 
@@ -39,7 +39,7 @@ _AS_CATEGORIES = "correct it, list it in dataset.missing, or the column in datas
 
 
 def number_parts(texts: pd.Series) -> pd.DataFrame:
-    """`number`, `bound` and `unit` of each text; the number is missing where there is none."""
+    """Split each text into its `number` (missing if it has none), its `bound` and its `unit`."""
     texts = texts.str.replace("\u2212", "-")
     bare = texts.str.fullmatch(f"{_FORMS['.']}|{_FORMS[',']}")
     parts = pd.DataFrame({"number": texts.where(bare), "bound": "", "unit": ""})
@@ -52,11 +52,12 @@ def number_parts(texts: pd.Series) -> pd.DataFrame:
 
 
 def without_gap_words(texts: pd.Series) -> pd.Series:
+    """Return the texts other than words such as "unknown", which are gaps among numbers."""
     return texts[~texts.str.lower().isin(GAP_WORDS)]
 
 
 def are_plain_decimals(sheet: Sheet, column: str) -> bool:
-    """Whether all are such as 12 and 0.25. Most measurements are, and they need no other check."""
+    """Return whether a column holds only numbers like 12 and 0.25, which need no other check."""
     if sheet.decimal or sheet.grid.typed or column in sheet.grid.value_labels:
         return False
     texts = sheet.distinct(column)
@@ -64,7 +65,7 @@ def are_plain_decimals(sheet: Sheet, column: str) -> bool:
 
 
 def are_counts(numbers: pd.Series) -> bool:
-    """Whether numerals are small whole numbers from about 0, apart from codes such as -1 or 99."""
+    """Return whether numerals are small whole numbers from about 0, apart from gap codes."""
     if not numbers.str.fullmatch("[-+]?[0-9]{1,9}(?:[.,]0)?").all():
         return False
     values = numbers.str.replace(",", ".").astype(float)
@@ -73,7 +74,7 @@ def are_counts(numbers: pd.Series) -> bool:
 
 
 def none_may_be_zero(texts: pd.Series, numbers: pd.Series) -> bool:
-    """Whether the texts hold `none` beside numerals that come near 0, as doses and volumes do."""
+    """Return whether the texts hold `none` beside numerals that come near 0, as doses do."""
     nones = texts[texts.str.lower() == "none"]
     if nones.empty:
         return False
@@ -83,6 +84,7 @@ def none_may_be_zero(texts: pd.Series, numbers: pd.Series) -> bool:
 
 
 def refuse_unclear_zeros(sheet: Sheet, column: str, unclear: pd.Series) -> None:
+    """Refuse the first row that has an `unclear` text, which may mean either 0 or a gap."""
     complaint = (
         "may mean 0 or a gap; write 0 where it means none, "
         "or list it in dataset.missing where it means not known"
@@ -91,7 +93,7 @@ def refuse_unclear_zeros(sheet: Sheet, column: str, unclear: pd.Series) -> None:
 
 
 def read_counts(sheet: Sheet, column: str, title: str | None = None) -> pd.Series:
-    """As `read_numbers`, but `none` and `nil` are 0."""
+    """Read a column as `read_numbers` does, but with `none` and `nil` as 0."""
     texts = sheet.distinct(column)
     refuse_unclear_zeros(sheet, column, texts == PYTHONS_GAP)
     zeros = texts.str.lower().isin(ZERO_WORDS)
@@ -100,14 +102,14 @@ def read_counts(sheet: Sheet, column: str, title: str | None = None) -> pd.Serie
 
 
 def read_numbers(sheet: Sheet, column: str, title: str | None = None) -> pd.Series:
-    """A value for each row, or a refusal. `title` names the values in notices."""
+    """Return each row's number, and refuse any other text. `title` names them in notices."""
     if not sheet.missing_in(column) and are_plain_decimals(sheet, column):
         return sheet.spread(column, sheet.distinct(column).astype("float64[pyarrow]").astype(float))
     return sheet.spread(column, _read(sheet, column, sheet.distinct(column), title))
 
 
 def _read(sheet: Sheet, column: str, texts: pd.Series, title: str | None) -> pd.Series:
-    """A value for each of these distinct texts that is no gap."""
+    """Return the number of each of these distinct texts that is not a gap."""
     parts = number_parts(without_gap_words(texts))
     words = texts[parts.index[parts["number"].isna()]].str.lower()
     refuse_unclear_zeros(sheet, column, words.isin(["nil", "never", "no", "nothing"]))
@@ -129,7 +131,7 @@ def _read(sheet: Sheet, column: str, texts: pd.Series, title: str | None) -> pd.
 
 
 def standard_text(sheet: Sheet, column: str) -> pd.Series:
-    """The cells with a decimal point and without a unit; gaps and plain numbers stay as typed."""
+    """Return the cells with a decimal point and no unit. Gaps and plain numbers stay as typed."""
     texts = sheet.distinct(column)
     zeros = texts.str.lower().isin(ZERO_WORDS)
     parts = number_parts(without_gap_words(texts[~zeros]))
@@ -185,7 +187,7 @@ def _values(sheet: Sheet, column: str, numbers: pd.Series) -> pd.Series:
 def _decimal_marks(
     sheet: Sheet, numbers: pd.Series, stored: pd.Series, unclear: pd.Series
 ) -> set[str]:
-    """What the text 1.234 means: by the column's other texts, else the file's, else its format."""
+    """Return the decimal marks that the column shows, or else the file, or else its format."""
     grid, found = sheet.grid, _evidence(numbers[~stored])
     if grid.decimal and grid.typed is None:  # a data frame, whose text is taken as Python's
         return {grid.decimal} | found

@@ -1,4 +1,4 @@
-"""A Parquet file, as a grid."""
+"""Reads a Parquet file as a grid."""
 
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from lacuna.sources.tables.grids import HOUR, Grid, typed_grid
 
 
 def read_parquet(file: Path) -> Grid:
+    """Return a Parquet file's cells, with a named pandas index as a column."""
     size, facts = file.stat().st_size, pyarrow.parquet.read_metadata(file)
     check_shape(file, size, facts.num_rows, facts.num_columns)
     groups = map(facts.row_group, range(facts.num_row_groups))

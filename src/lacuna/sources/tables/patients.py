@@ -1,4 +1,4 @@
-"""Finds which rows are one patient's, when the user has not said, so that no split parts them."""
+"""Finds which rows belong to one patient, so that a split never separates them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -40,6 +40,7 @@ class Patients:
     is_whole_id: bool = True
 
     def notices(self) -> Iterator[str]:
+        """Yield the notices that tell the user how the patients were found."""
         for name in self.ids:
             how = "" if self.is_whole_id else ", within each site or without its last part"
             yield f"{name} is taken as dataset.patient{how}."
@@ -60,10 +61,15 @@ class _Key:
 
 
 def find_patients(table: pd.DataFrame, candidates: list[str], dates: list[str]) -> Patients:
-    """`table` holds numbers or text, and `candidates` are the columns that may tell patients apart.
+    """Find the rows that belong together, in a table whose patient column the user did not name.
 
-    After a column has joined some rows, the search goes on with one row for each group, since that
-    column may only number a patient's admissions.
+    After one column has joined some rows, the search goes on with one row from each group, because
+    that column may only number a patient's admissions.
+
+    Args:
+        table: All the columns, as numbers or text, with the label under the name `LABEL`.
+        candidates: The columns that may tell patients apart.
+        dates: The columns that hold dates, which are never taken as ids.
     """
     found, least = Patients(np.arange(len(table))), 0.0
     for name in candidates:
@@ -88,7 +94,10 @@ def find_patients(table: pd.DataFrame, candidates: list[str], dates: list[str]) 
 def _best_key(
     table: pd.DataFrame, candidates: list[str], dates: list[str], is_first: bool
 ) -> _Key | None:
-    """Only while no rows are joined yet does a plain id count without any likeness of its rows."""
+    """Return the column that best groups the rows by patient, if any does.
+
+    In the first round, an obvious id counts even if its rows are not alike.
+    """
     columns = [table[name] for name in candidates]
     derived = _derived_ids(table, [c for c in columns if c.name not in dates]) if is_first else []
     comparison, keys = None, []
@@ -116,7 +125,7 @@ def _best_key(
 
 
 def _derived_ids(table: pd.DataFrame, columns: list[pd.Series]) -> list[pd.Series]:
-    """Ids that no column holds as it is: 34 of `34_v2`, and a number that each site starts anew."""
+    """Return ids that no column holds whole: the 34 of `34_v2`, or a number within a site."""
     counts = table.nunique()
     stems = [
         column.str.replace(_VISIT_SUFFIX, "", regex=True)
@@ -162,7 +171,7 @@ def _is_patients_id(column: pd.Series, likeness: Likeness) -> bool:
 
 
 def _joined(groups: np.ndarray, column: pd.Series) -> np.ndarray:
-    """The groups of rows, merged wherever two of them share a value."""
+    """Return the groups of rows, merged wherever two of them share a value in the column."""
     codes = column.factorize()[0]
     known, size = codes >= 0, 2 * len(groups)
     ends = groups[known], len(groups) + codes[known]

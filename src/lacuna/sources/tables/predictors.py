@@ -1,4 +1,4 @@
-"""The columns of the user's table that have no other job: what each holds, and which are used."""
+"""Reads the columns that no setting gives a role, and chooses which of them are predictors."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -32,7 +32,13 @@ class Column:
 
 @dataclass
 class Predictors:
-    """`codes` are those for a gap that were found in each, by the name as it is matched."""
+    """The columns that were chosen as predictors.
+
+    Attributes:
+        values: Each column's values, by name.
+        kinds: What each column holds, by name.
+        codes: The gap codes that were found in each column, by its `plain_name`.
+    """
 
     values: dict[str, pd.Series] = field(default_factory=dict)
     kinds: dict[str, ColumnKind] = field(default_factory=dict)
@@ -40,6 +46,7 @@ class Predictors:
 
 
 def read_on_trial(sheet: Sheet, name: str, as_categories: bool) -> Column:
+    """Read a column, and hold back its notices and errors until it is known to be used."""
     own = replace(sheet, cells=sheet.cells[[name]], notices=[], units={})
     kind: ColumnKind = "categories" if as_categories else kind_of(own, name)
     try:
@@ -53,7 +60,16 @@ def choose_predictors(
     sheet: Sheet, columns: dict[str, Column], ids: Collection[str], declared: Collection[str],
     kept: Collection[str], is_as_written: Callable[[str], bool],
 ) -> Predictors:  # fmt: skip
-    """`ids` are known to be ids. The user has `declared` some as categories, and `kept` others."""
+    """Choose the predictors, and add notices about the other columns to the sheet.
+
+    Args:
+        sheet: The table.
+        columns: The columns to choose from.
+        ids: The columns that are already known to hold patient ids.
+        declared: The columns that the user listed in `categories`.
+        kept: The columns that the user listed in `keep`.
+        is_as_written: Says whether the user has stated that a column has no gap codes.
+    """
     chosen, unused, zeros = Predictors(), defaultdict(list), []
     for name, column in columns.items():
         if name not in declared and name not in kept:

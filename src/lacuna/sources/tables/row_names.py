@@ -1,4 +1,4 @@
-"""A header one name short: R gives its row names none, but the last name may also be lost."""
+"""Handles a header that is one name short, because of R's row names or a lost last name."""
 
 import re
 
@@ -18,9 +18,13 @@ _FEW_ROWS = 5
 
 
 def has_row_names(place: str, header: list[str], cells: pd.DataFrame, quoted: bool) -> bool:
-    """Whether the first column is the one without a name; refuses where that cannot be told.
+    """Return whether the unnamed column is the first one, or refuse if that cannot be told.
 
-    `header` is padded to the rows' width. `quoted` says that row numbers are quoted as R does it.
+    Args:
+        place: The header's file and row, for messages.
+        header: The names, padded at the end to the width of the rows.
+        cells: The rows under the header.
+        quoted: Whether the file quotes its row numbers, as R does.
     """
     first, second = cells.iloc[:, 0], cells.iloc[:, 1]
     if quoted and first.is_unique:
@@ -44,7 +48,7 @@ def has_row_names(place: str, header: list[str], cells: pd.DataFrame, quoted: bo
 
 
 def refuse_shifted_names(place: str, header: list[str], cells: pd.DataFrame) -> None:
-    """A spreadsheet that opens R's file pads the header at its end, where no name is missing."""
+    """Refuse what may be a file from R whose header a spreadsheet has padded at the wrong end."""
     if (
         header[-2]
         and (cells.iloc[:, -1] != "").mean() > 0.5

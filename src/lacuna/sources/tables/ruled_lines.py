@@ -1,4 +1,4 @@
-"""What SQL clients and Markdown draw around a table: lines of dashes, and the count of rows."""
+"""Recognises the lines of dashes and the count of rows that SQL clients and Markdown add."""
 
 import re
 
@@ -13,13 +13,13 @@ _RULED = "|".join([_LINE, _ROW_COUNT, *_GAPS])
 
 
 def is_ruled(row: list[str]) -> bool:
-    """Of a line that does not split into the table's columns."""
+    """Return whether a row that does not have the table's width is such a line or count."""
     marks = set(map(str.strip, row)).difference(_GAPS)
     return bool(marks) and all(re.fullmatch(_RULED, mark) for mark in marks)
 
 
 def ruled_rows(cells: pd.DataFrame) -> tuple[pd.Index, pd.Index]:
-    """Those that are surely lines, and those that may be an episode with - for each gap."""
+    """Return the rows that are surely lines, and those that may be an episode with - for gaps."""
     rows = cells.index
     for _, column in cells.items():
         texts = column if len(rows) == len(cells) else column.loc[rows]

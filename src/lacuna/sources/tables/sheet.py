@@ -1,4 +1,4 @@
-"""A table's cells under its header, read so that an error can name the file, row and column."""
+"""The `Sheet`: a table's cells under its header, whose errors name the file, row and column."""
 
 import difflib
 from collections.abc import Mapping, Sequence
@@ -49,11 +49,11 @@ class Sheet:
     _codings: dict[str, _Coding] = field(default_factory=dict, init=False)
 
     def missing_in(self, column: str) -> list[str | float]:
-        """The user's own codes for a gap in this column."""
+        """Return the user's own gap codes for this column."""
         return [*self.missing, *self.missing_by_column.get(plain_name(column), ())]
 
     def gaps_in(self, column: str) -> set[str]:
-        """Every text, in lower case, that is a gap in this column."""
+        """Return every text that is a gap in this column, in lower case."""
         return GAPS | {str(text).lower() for text in self.missing_in(column)}
 
     @cached_property
@@ -64,10 +64,11 @@ class Sheet:
         return found
 
     def has(self, column: str | int) -> bool:
+        """Return whether there is a column of this name, whatever its capitals and spaces."""
         return plain_name(column) in self._spellings
 
     def column(self, typed: str | int) -> str:
-        """The header's own spelling of a name."""
+        """Return the header's own spelling of a name, or refuse it and list similar names."""
         if str(typed) in self.cells:
             return str(typed)
         if len(matches := self._spellings.get(plain_name(typed), [])) == 1:
@@ -79,19 +80,20 @@ class Sheet:
         )
 
     def text(self, column: str) -> pd.Series:
+        """Return a column's cells as text."""
         return self.cells[self.column(column)]
 
     def distinct(self, column: str) -> pd.Series:
-        """A column's distinct texts that are not gaps, indexed by their code."""
+        """Return a column's distinct texts that are not gaps, each under a number for `spread`."""
         return self._coded(column).findings
 
     def lowered(self, column: str) -> pd.Series:
-        """Every cell in lower case, gaps too, as categories."""
+        """Return every cell of a column in lower case, gaps included, as categories."""
         texts = self._coded(column).texts
         return self.spread(column, texts.str.lower().astype("category"))
 
     def _coded(self, column: str) -> _Coding:
-        """Each distinct text is read only once, however many rows hold it."""
+        """Number a column's distinct texts, so that each is read once however often it occurs."""
         if column not in self._codings:
             codes, distinct = self.text(column).factorize()
             texts = pd.Series(distinct)
@@ -100,22 +102,24 @@ class Sheet:
         return self._codings[column]
 
     def spread(self, column: str, values: pd.Series) -> pd.Series:
-        """From a value for each code of `distinct` to one for each row; gaps for other codes."""
+        """Turn values for the texts of `distinct` into a value for each row, or else a gap."""
         codes, texts, _ = self._coded(column)
         spread = values.reindex(texts.index).array.take(codes)
         return pd.Series(spread, self.cells.index, name=values.name, copy=False)
 
     def rows(self, numbers: pd.Index) -> Self:
+        """Return the sheet with only the rows of these numbers."""
         return replace(self, cells=self.cells.loc[numbers])
 
     def note_unit(self, name: str, unit: str) -> None:
+        """Record the unit of a column or variable, and refuse one that differs from before."""
         if not (unit := "".join(unit.lower().split())):
             return
         if (known := self.units.setdefault(name.lower(), unit)) != unit:
             raise LacunaError(f"{self.name}: {name} is in {unit}, but was in {known}; convert it")
 
     def require(self, valid: pd.Series, column: str, complaint: str) -> None:
-        """Refuse the first row that is not valid."""
+        """Refuse the first row that is not `valid`, quoting its cell before the `complaint`."""
         if not valid.all():
             row, column = valid.idxmin(), self.column(column)
             found = self.cells.at[row, column][:60]
@@ -123,12 +127,12 @@ class Sheet:
             raise LacunaError(f"{place}: {found!r} {complaint}")
 
     def refuse_any(self, faulty: pd.Series, column: str, complaint: str) -> None:
-        """Refuse the first row that holds one of the faulty `distinct` texts."""
+        """Refuse the first row that holds one of the texts of `distinct` marked as `faulty`."""
         if faulty.any():
             codes = pd.Series(self._coded(column).codes, self.cells.index)
             self.require(~codes.isin(faulty.index[faulty]), column, complaint)
 
 
 def plain_name(name: str | int) -> str:
-    """A column's name as it is matched: capitals and extra spaces make no difference."""
+    """Return a column's name in the form used for matching, in lower case with single spaces."""
     return " ".join(str(name).split()).casefold()

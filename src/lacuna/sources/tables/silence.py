@@ -1,4 +1,4 @@
-"""Records that stop long before the prediction, in episodes that are said to go on."""
+"""Detects episodes that are said to go on, but whose records stop long before the prediction."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,11 @@ _LEAST_EPISODES = 10
 
 
 def check_silence(episodes: pd.DataFrame, events: pd.DataFrame, hour: float) -> list[str]:
-    """Refuses where an empty end seems to mean death or leaving; otherwise it may give a notice."""
+    """Return a notice if many episodes' records stop in the first half of the time to `hour`.
+
+    If that happens mostly in episodes without an end, their empty end probably means that the
+    patient died or left, and the data are refused.
+    """
     last = events.groupby("episode_id")["hour"].max()
     ends = episodes.get("observed_hours", pd.Series(hour, episodes.index)).loc[last.index]
     silent, is_open = (last < hour / 2)[ends >= hour], np.isinf(ends[ends >= hour])

@@ -1,4 +1,4 @@
-"""An SPSS, Stata or SAS file, as a grid. The user's own missing values are gaps."""
+"""Reads an SPSS, Stata or SAS file as a grid."""
 
 import mmap
 import re
@@ -39,6 +39,7 @@ _XPORT_RECORD_BYTES = 80
 
 
 def read_stat_file(file: Path) -> Grid:
+    """Return the file's cells, with its value labels applied and its missing values as gaps."""
     import pyreadstat  # few files need it
 
     suffix = file.suffix.lower()
@@ -101,7 +102,7 @@ def _within_limits(file: Path, read: Callable[..., Any]) -> tuple[pd.DataFrame, 
 
 
 def _period_starts(periods: pd.Series, in_a_year: int) -> pd.Series:
-    """Stata counts half-years, quarters, months and weeks from 1960."""
+    """Return the first day of each period, which Stata counts from the start of 1960."""
     years, within = np.divmod(periods.dropna().astype(int), in_a_year)
     months, days = (0, 7 * within) if in_a_year == 52 else (within * 12 // in_a_year, 0)
     firsts = pd.to_datetime(pd.DataFrame({"year": 1960 + years, "month": 1 + months, "day": 1}))
@@ -123,19 +124,19 @@ def _as_text(column: pd.Series, facts: Any) -> pd.Series:
 
 
 def _catalog_of(file: Path) -> Path | None:
-    """SAS keeps value labels in a file of their own."""
+    """Return the file in which SAS keeps this table's value labels, if there is one."""
     beside = [file.with_suffix(".sas7bcat"), file.with_name("formats.sas7bcat")]
     return next(filter(Path.is_file, beside), None)
 
 
 def _labels_in_catalog(facts: Any, formats: dict[str, dict]) -> dict[str, dict]:
-    """A column names its format with a width, as in SEX8., and the catalog does so without."""
+    """Match columns to formats. A column adds a width to its format's name, as in SEX8."""
     used = {name: shown.rstrip("0123456789.") for name, shown in facts.variable_to_label.items()}
     return {name: formats[shown] for name, shown in used.items() if shown in formats}
 
 
 def _check_transport_file(file: Path) -> None:
-    """pyreadstat would miss that rows are lost, and take a second table for more rows."""
+    """Refuse a file that is cut short or holds two tables, which pyreadstat would not notice."""
     if not (size := file.stat().st_size) or size % _XPORT_RECORD_BYTES:
         raise LacunaError(f"{file} cannot be read: it is cut short or damaged; copy it again")
     with (

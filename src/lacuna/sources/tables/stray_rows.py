@@ -1,4 +1,4 @@
-"""Rows of a table that would pass for patients: totals, means and footnotes."""
+"""Refuses the rows of totals, means and footnotes that would otherwise pass for patients."""
 
 from collections.abc import Collection
 
@@ -18,20 +18,24 @@ SUMMARY_COMPLAINT = "looks like a summary or a footnote, not an episode; delete 
 
 
 def are_captions(texts: pd.Series | pd.Index, short: bool = True) -> np.ndarray:
-    """Which texts head a row of totals or the like; with `short`, abbreviations count too."""
+    """Return which texts are captions such as "Total". With `short`, "SD" and the like count."""
     words = f"{_SUMMARY}|{_SHORT}" if short else _SUMMARY
     found = texts.astype("str").str.fullmatch(f"(?:{words}){_TRIMMINGS}", case=False)
     return np.asarray(found, bool)
 
 
 def holds_names(texts: pd.Series) -> bool:
-    """Whether, but for captions and empty cells, nearly every row has a text of its own."""
+    """Return whether nearly every row has a text of its own, captions and empty cells aside."""
     others = texts[~are_captions(texts) & (texts != "")]
     return others.nunique() >= 0.9 * len(others)
 
 
 def refuse_captions(sheet: Sheet, ids: Collection[str], categories: Collection[str] = ()) -> None:
-    """Look in the `ids`, the first two columns and all of the foot, but not in `categories`."""
+    """Refuse a row that has a caption such as "Total", or is a footnote.
+
+    The search covers the columns in `ids`, the first two columns and the last few rows. It skips
+    the columns in `categories`, where such a word may be a level.
+    """
     foot = sheet.cells.tail(_FOOT)
     captions = are_captions(pd.Series(foot.to_numpy().ravel()), short=False).reshape(foot.shape)
     with_names = [
@@ -59,7 +63,7 @@ def refuse_captions(sheet: Sheet, ids: Collection[str], categories: Collection[s
 
 
 def refuse_sums(sheet: Sheet, columns: pd.DataFrame) -> None:
-    """A spreadsheet's AutoSum writes no caption."""
+    """Refuse one of the last rows if it sums those above it, as AutoSum does with no caption."""
     numbers = columns.select_dtypes("number")
     for row in numbers.index[-_FOOT:]:
         values, above = numbers.loc[row].dropna(), numbers.loc[: row - 1]

@@ -1,4 +1,4 @@
-"""`dataset=table`: the user's own table, with a row an episode."""
+"""The source `dataset=table`: the user's own table, with a row for each episode."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
@@ -171,7 +171,7 @@ class Table(Source):
         return sheet
 
     def cells(self, ids: pd.Index) -> pd.DataFrame:
-        """These episodes' rows as the user wrote them, but with numbers in one standard form."""
+        """Return these episodes' rows as the user wrote them, with numbers in a standard form."""
         sheet = self._episodes()
         cohort = self._cohort(sheet)
         numeric = list(cohort.descriptors.select_dtypes("number"))
@@ -183,11 +183,11 @@ class Table(Source):
         return sheet.cells.assign(**standard).set_axis(cohort.ids).loc[ids]
 
     def _roles(self) -> list[str | int]:
-        """The columns that have a job other than predicting."""
+        """Return the columns that have a role other than predictor."""
         return [name for name in (self.label, self.id, self.patient, self.time) if name is not None]
 
     def _named(self) -> list[str | int]:
-        """The names that the settings list, each of which must be in the files."""
+        """Return the names that the settings list, each of which must be in the tables."""
         by_name = missing if isinstance(missing := self._missing(), dict) else {}
         return [*self.drop, *self.categories, *self.keep, *by_name]
 
@@ -199,7 +199,7 @@ class Table(Source):
         columns: list[str | int] | None,
         frame_title: str = "the data frame",
     ) -> Sheet:
-        """A number in the user's list of gaps may also be an id or a time, so it is not applied."""
+        """Read a table with the user's gap words. A listed number may be an id, so it waits."""
         names = None if columns is None else list(map(str, columns))
         sheet = None if sheet is None else str(sheet)
         found = read_sheet(path, sheet, expected, names, frame_title=frame_title)
@@ -207,7 +207,7 @@ class Table(Source):
         return replace(found, decimal=_MARKS[self.decimal], day_first=self.day_first, missing=words)
 
     def _table(self, expected: Iterable[str | int]) -> Sheet:
-        """The table of episodes, with the user's codes for a gap in the columns that they suit."""
+        """Read the table of episodes, with each of the user's gap codes where it applies."""
         sheet, missing = self._read(self.path, self.sheet, expected, self.columns), self._missing()
         if isinstance(missing, dict):
             return replace(sheet, missing_by_column=missing)
@@ -222,7 +222,7 @@ class Table(Source):
         return as_missing(self.missing)
 
     def _is_as_written(self, name: str) -> bool:
-        """An empty list of codes says that a number such as 999 was measured."""
+        """Return whether the user listed no codes for a column, so that even 999 is a value."""
         return isinstance(missing := self._missing(), dict) and missing.get(plain_name(name)) == []
 
     def _listed_for_all(self) -> Codes:
@@ -288,9 +288,9 @@ class Table(Source):
     def _patients(
         self, sheet: Sheet, columns: dict[str, Column], outcomes: pd.DataFrame
     ) -> tuple[pd.Series | None, list[str]]:
-        """Each row's patient, if any column tells, and the columns that hold the patients' ids.
+        """Return each row's patient, if any column tells, and the columns of patient ids.
 
-        A patient's rows must stay together, also when the user forgot to say whose they are.
+        A patient's rows must stay together, even if the user forgot to say whose they are.
         """
         if self.patient is not None:
             patients = read_ids(sheet, str(self.patient))
@@ -317,7 +317,7 @@ class Table(Source):
         return names.groupby(found.of_rows).transform("first"), found.ids
 
     def _present(self, sheet: Sheet, names: Iterable[str | int | None]) -> list[str]:
-        """The header's spelling of those names that are columns; others may be variables."""
+        """Return the header's spelling of the names that are columns. Others may be variables."""
         return [sheet.column(name) for name in names if name is not None and sheet.has(name)]
 
 

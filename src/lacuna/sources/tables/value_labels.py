@@ -1,4 +1,4 @@
-"""The labels that SPSS, Stata and SAS give to codes: they name categories, or points of a scale."""
+"""Applies the labels that SPSS, Stata and SAS give to the codes in a column."""
 
 import re
 from collections import Counter
@@ -22,7 +22,10 @@ _STRAY_SHARE = 0.02
 
 
 def with_value_labels(grid: Grid, labels: Mapping[str, Mapping[Any, str]]) -> Grid:
-    """Labels take the place of codes, unless only some have one, as the ends of a scale do."""
+    """Return the grid with labels in place of codes, and gaps for labels such as "unknown".
+
+    A column keeps its codes if only some have labels, as the two ends of a pain scale do.
+    """
     cells, kept, partly, gappy = grid.cells.copy(), {}, [], []
     for name in filter(labels.__contains__, cells):
         named = _named_codes(labels[name])
@@ -45,7 +48,7 @@ def with_value_labels(grid: Grid, labels: Mapping[str, Mapping[Any, str]]) -> Gr
 
 
 def _named_codes(labels: Mapping[Any, str]) -> dict[str, str]:
-    """By the code as its cells have it. A label loses a copy of its code, as in `1 = Yes`."""
+    """Return the labels by their code as text, without the leading code of `1 = Yes`."""
     named = {}
     for value, label in labels.items():
         code = value if isinstance(value, str) else str(value).removesuffix(".0")

@@ -1,4 +1,4 @@
-"""A sheet of an Excel or OpenDocument workbook, as a grid."""
+"""Reads one sheet of an Excel or OpenDocument workbook as a grid."""
 
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from lacuna.sources.tables.grids import Grid, cell_text, typed_grid
 
 
 def read_workbook(file: Path, sheet: str | None) -> Grid:
+    """Return the cells of the named sheet, or of the only visible sheet that has any."""
     with CalamineWorkbook.from_path(file) as book:
         pages = {n: book.get_sheet_by_name(n, load_merged_cells=True) for n in book.sheet_names}
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
