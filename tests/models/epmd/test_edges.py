@@ -29,7 +29,7 @@ def test_edges_as_people_save_them(text):
     [
         (b"1,2\n3,4\n", "expected the columns' names"),
         (b"source,target\n1,2,5\n3,4,5\n", "column 3 has values but no name"),
-        (b"source,target\n1,2\n3,n/a\n", "row 3, column 'target': 'n/a' is no id"),
+        (b"source,target\n1,2\n3,n/a\n", "row 3, column 'target': 'n/a' is not an id"),
         (b"source,target\n1,2\n3,x\n", "the edges name 'x', which is no episode"),
         (b"source,target\n1,2\n3\n", "row 3: there are 1 cells"),
         (b"source,target\n", "no rows of data"),
