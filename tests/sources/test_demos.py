@@ -98,4 +98,4 @@ def test_the_benchmarks_rule_keeps_one_eicu_stay_that_was_closed_after_a_death()
     cohort = Eicu(path=str(folder), variables=["heart_rate"], in_hospital=False).load()
     gone = cohort.outcomes[~(cohort.outcomes["days_to_discharge"] > 2)]
     assert gone["died_in_hospital"].tolist() == [1]
-    assert "by hour 48: 1." in cohort.notices[0]
+    assert "In 1 stays the patient had died or left by hour 48." in cohort.notices[0]

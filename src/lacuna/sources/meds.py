@@ -92,7 +92,7 @@ class Meds(Source):
     keep: list[Name] = field(default_factory=list)
 
     def files(self) -> list[Path]:
-        splits = [self._splits_file()] * self._splits_file().exists()
+        splits = [self._splits_file()] if self._splits_file().exists() else []
         return [*self._data_files(), *_parquet_files(Path(self.labels_path).expanduser()), *splits]
 
     def load(self, window: Window = Window()) -> Cohort:

@@ -62,7 +62,10 @@ def still_there(database: sql.Database, cohort: Cohort, in_hospital: bool | None
     if stays["left"].any():
         cohort = _noting(cohort, f"{left}, and are left out; dataset.in_hospital=false keeps them.")
     if start not in kinds:
-        notice = "The data have no admission code that Lacuna knows, so records mark a new stay."
+        notice = (
+            "The data have no admission code that Lacuna knows, so records that come over a day "
+            "after a discharge are taken as a new stay."
+        )
         cohort = _noting(cohort, notice)
     return cohort
 

@@ -69,5 +69,7 @@ def in_terms_of(cohort: Cohort, theirs: Collection[str]) -> Cohort:
 
 def unused_variables(names: Collection[str]) -> list[str]:
     """Return a notice that names these variables, since a misspelt one would pass for a gap."""
-    shown = ", ".join(sorted(names)[:10]) + " and others" * (len(names) > 10)
-    return [f"Variables that the model does not use: {shown}."] * (len(names) > 0)
+    if not len(names):
+        return []
+    others = " and others" if len(names) > 10 else ""
+    return [f"Variables that the model does not use: {', '.join(sorted(names)[:10])}{others}."]

@@ -127,7 +127,7 @@ def test_a_table_with_only_its_header_gets_a_notice(tmp_path):
     file = tmp_path / "CHARTEVENTS.csv.gz"
     file.write_bytes(gzip.compress(gzip.decompress(file.read_bytes()).splitlines(True)[0]))
     notices = Mimic3(path=str(tmp_path)).load().notices
-    assert "Tables that give these stays no measurement: chartevents." in notices
+    assert "These stays have no measurement in chartevents." in notices
 
 
 @pytest.mark.parametrize("space", [" ", "\u00a0"])

@@ -210,9 +210,19 @@ def test_events_take_frames_and_files_in_any_mix():
         assert_same(Events(*tables, **settings).load(), expected)
     [new] = Events(stays, labs[:0], time="start").new_episodes(Window(), expected.conventions)
     assert (len(new), len(new.events)) == (2, 0)
-    refusal = "the data frame of events, row with index 2, column 'id': '7' is no id in the data"
+    refusal = "the data frame of events, row with index 2, column 'id': '7' is not an id in the"
     with pytest.raises(LacunaError, match=refusal):
         Events(stays[:1], labs, time="start").load()
+
+
+def test_a_duration_keeps_its_own_unit_beside_times_in_minutes():
+    stays = pd.DataFrame({"id": [1], "end": [600]})
+    labs = pd.DataFrame({"id": [1], "time": pd.Timedelta("90min"), "variable": "k", "value": 4.5})
+    labs.to_parquet("labs.parquet")
+    for events in (labs, labs.convert_dtypes(dtype_backend="pyarrow"), "labs.parquet"):
+        cohort = Events(stays, events, end="end", time_unit="minutes").load()
+        assert cohort.events["hour"].tolist() == [1.5]
+        assert cohort.episodes["observed_hours"].tolist() == [10]
 
 
 @pytest.mark.parametrize("form", [form for form in HELD_AS if form != "arrow table"])

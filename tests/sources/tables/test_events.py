@@ -49,7 +49,7 @@ b;2;intubation;
         ("b", 1, "ventilated", 1),
         ("b", 2, "intubation", 1),
     ]
-    assert "1 events are after hour 48, and not used." in load(events).notices
+    assert "1 events after hour 48 are not used." in load(events).notices
 
 
 @pytest.mark.parametrize("line", ["--,----,--------,-----", "--+--+--+--", "-,-,-,-"])
@@ -113,9 +113,9 @@ def test_an_episode_that_ends_before_the_prediction_is_left_out():
 @pytest.mark.parametrize(
     ("rows", "settings", "message"),
     [
-        ("a,1,hr,80\nc,1,hr,70", {}, "row 3, column 'id': 'c' is no id in stays.csv"),
-        ("c,1,hr,70", {"skip_other_ids": True}, "'c' is no id in stays.csv"),
-        ("a,1,hr,80\na,,hr,70", {}, "row 3, column 'time': '' is no time"),
+        ("a,1,hr,80\nc,1,hr,70", {}, "row 3, column 'id': 'c' is not an id in stays.csv"),
+        ("c,1,hr,70", {"skip_other_ids": True}, "'c' is not an id in stays.csv"),
+        ("a,1,hr,80\na,,hr,70", {}, "row 3, column 'time': '' is not a time"),
         ("a,1,hr,80\na,2,hr,fast", {}, "row 3, column 'value': 'fast' is not a number"),
         ("a,1,w,80 kg\nb,1,w,70 kg\nb,2,w,150 lb", {}, "row 4, .* another unit"),
         ("a,1:30,hr,80", {}, "'1:30' is neither a plain number nor a date"),
@@ -133,7 +133,7 @@ def test_events_that_would_be_misread_are_refused(rows, settings, message):
 def test_events_of_other_ids_are_skipped_on_request():
     cohort = load("id,time,variable,value\na,1,hr,80\nc,1,hr,70\n", skip_other_ids=True)
     assert cohort.events["value"].tolist() == [80]
-    assert "1 events of other ids were skipped." in cohort.notices
+    assert "1 events of unknown episodes were skipped." in cohort.notices
 
 
 def test_a_run_learns_from_early_events_and_never_from_late_ones(cohort):

@@ -192,7 +192,9 @@ def test_a_table_with_a_comma_in_every_cell(delimiter):
 
 
 def test_a_limit_of_detection_is_reported():
-    assert column("<0.1|0.5|<0.1").notices[1:] == ["x: 2 values with < or > count as the limit."]
+    assert column("<0.1|0.5|<0.1").notices[1:] == [
+        "x: 2 values with < or > count as the limit, so <5 is 5."
+    ]
 
 
 @pytest.mark.parametrize(
@@ -234,7 +236,7 @@ def test_dates_need_their_order_only_where_they_are_used():
     ("content", "message"),
     [
         ("id,x\n1,5\n\n2,6\n1,7\n", r"row 5, column 'id': '1' is also the id of row 2; .*patient"),
-        ("id,x\n1,5\n,6\n", r"row 3, column 'id': '' is no id"),
+        ("id,x\n1,5\n,6\n", r"row 3, column 'id': '' is not an id"),
         ("id,x\n1.23E+15,5\n", r"row 2, column 'id': .* has lost digits"),
         ("id,x,y\n1,5,0\n2,6\n3,7,1\n", r"row 3: there are 2 cells, but most rows have 3"),
         ("id,x,y\n1,5,0\n2,6,5,1\n3,7,1\n", r"row 3: there are 4 cells"),

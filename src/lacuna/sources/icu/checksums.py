@@ -27,7 +27,7 @@ def refuse_cut_off(file: Path) -> None:
 
 def refuse_open_quote(file: Path) -> None:
     """Refuse a file with an unclosed quotation mark, after which DuckDB would drop every row."""
-    with unzipped(file) as content:
+    with open_unzipped(file) as content:
         marks = sum(block.count(b'"') for block in iter(lambda: content.read(2**20), b""))
     if marks % 2:
         raise LacunaError(
@@ -36,7 +36,7 @@ def refuse_open_quote(file: Path) -> None:
         )
 
 
-def unzipped(file: Path) -> io.BufferedIOBase:
+def open_unzipped(file: Path) -> io.BufferedIOBase:
     """Open a file for reading bytes, through gzip if its name ends in `.gz`."""
     return gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb")
 

@@ -234,8 +234,8 @@ class IcuDatabase(Source):
         if self.in_hospital:
             return cohort.keep(f"alive and in hospital at hour {hour:g}", ~gone)
         notice = (
-            f"Stays with a death or discharge by hour {hour:g}: {gone.sum():,}. They are kept, as "
-            "in the MIMIC-III benchmark; dataset.in_hospital=true leaves them out."
+            f"In {gone.sum():,} stays the patient had died or left by hour {hour:g}. They are "
+            "kept, as in the MIMIC-III benchmark; dataset.in_hospital=true leaves them out."
         )
         return replace(cohort, notices=[notice]) if gone.any() else cohort
 
@@ -277,7 +277,7 @@ class IcuDatabase(Source):
                 notes = pool.submit(self._notes, release, wanted, measurements.groupings)
                 parts = [part for done in scans.values() for part in done.result()]
                 if silent := [str(table) for table, done in scans.items() if _empty(done.result())]:
-                    notice = f"Tables that give these stays no measurement: {', '.join(silent)}."
+                    notice = f"These stays have no measurement in {', '.join(silent)}."
                     cohort = replace(cohort, notices=[*cohort.notices, notice])
                 del scans
                 if parts:

@@ -23,5 +23,6 @@ def with_fixed_split(cohort: Cohort, path: str) -> Cohort:
         raise LacunaError(f"{path} marks no patient of this cohort for test")
     notices = cohort.notices
     if unlisted := (~patients.isin(listed)).sum():
-        notices = [*notices, f"{unlisted:,} episodes are not in the split file, and are training."]
+        notice = f"{unlisted:,} episodes are not in the split file, and are used for training."
+        notices = [*notices, notice]
     return replace(cohort, episodes=cohort.episodes.assign(held_out=held_out), notices=notices)

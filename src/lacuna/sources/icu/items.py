@@ -56,7 +56,8 @@ def item_map(
     if unknown := set(variables or ()) - known:
         raise LacunaError(f"variables: {min(unknown)!r} is not one of {', '.join(sorted(known))}")
     if variables is not None:
-        items = items[items["variable"].isin(variables + GCS_PARTS * ("gcs_total" in variables))]
+        needed = [*variables, *GCS_PARTS] if "gcs_total" in variables else variables
+        items = items[items["variable"].isin(needed)]
     return items.reset_index(drop=True)
 
 

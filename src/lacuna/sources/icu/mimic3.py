@@ -37,7 +37,7 @@ class Mimic3(Mimic):
     notes: bool = True
 
     def _tables(self) -> list[str]:
-        return super()._tables() + ["noteevents"] * self.notes
+        return [*super()._tables(), "noteevents"] if self.notes else super()._tables()
 
     def _stays(self, release: Release) -> pd.DataFrame:
         stays = self._joined(

@@ -16,9 +16,9 @@ from lacuna.core import limits
 from lacuna.core.errors import LacunaError
 from lacuna.sources import sql
 from lacuna.sources.icu.checksums import (
+    open_unzipped,
     refuse_cut_off,
     refuse_open_quote,
-    unzipped,
     verify_checksum,
 )
 
@@ -70,6 +70,7 @@ class Release:
 
     def table(self, table: str, columns: str) -> pd.DataFrame:
         """Return these SQL `columns` of a table that is small enough to hold in memory."""
+
         def read(file: Path, source: str) -> pa.Table:
             if file.suffix.lower() != ".parquet":  # a stray space must not pass for another unit
                 source = f"SELECT nullif(trim(COLUMNS(*)::VARCHAR), '') {source}"
@@ -132,7 +133,7 @@ class Release:
 
     @contextmanager
     def _verified(self, file: Path) -> Iterator[None]:
-        """The checksum is verified beside the scan, and speaks first."""
+        """Verify the checksum during the scan. If both fail, report the checksum's error."""
         with sql.reading(file), ThreadPoolExecutor(1) as pool:
             if file.suffix.lower() == ".csv":
                 refuse_cut_off(file)
@@ -166,7 +167,7 @@ def _refuse_infinities(table: pa.Table, file: Path) -> None:
 
 
 def _header(file: Path) -> list[str]:
-    with unzipped(file) as content:
+    with open_unzipped(file) as content:
         line = content.readline(limits.ROW_BYTES.most + 1).partition(b"\r")[0]
     limits.ROW_BYTES.check(len(line), f"the header of {file}", "give the publisher's file")
     header = next(csv.reader([line.decode("utf-8-sig", "replace")]))

@@ -61,7 +61,7 @@ def kind_of(sheet: Sheet, column: str) -> ColumnKind:
 
 
 def _are_numbers(sheet: Sheet, column: str, findings: pd.Series, parts: pd.DataFrame) -> bool:
-    """Whether they are meant as numbers, even if reading will refuse some, such as 120/80."""
+    """Return whether the texts are meant as numbers, even if some, like 120/80, are refused."""
     numeric = parts["number"].notna()
     bare = numeric & (parts["bound"] + parts["unit"] == "")
     if bare.all() or findings.str.fullmatch("[-+]?inf(?:inity)?", case=False).all():
@@ -154,7 +154,8 @@ def read_ids(sheet: Sheet, column: str) -> pd.Series:
     ids = sheet.distinct(column).str.replace(r"^([0-9]+)[.,]0$", r"\1", regex=True)
     shortened = ids.str.fullmatch(r"[0-9][.,][0-9]+[eE]\+[0-9]+")
     sheet.refuse_any(shortened, column, "is an id that has lost digits; save the column as text")
-    sheet.require(sheet.spread(column, ids).notna(), column, "is no id; fill it or delete the row")
+    complaint = "is not an id; fill it or delete the row"
+    sheet.require(sheet.spread(column, ids).notna(), column, complaint)
     if ids.str.fullmatch("[0-9]{1,3}(?:[, ][0-9]{3})*").all():  # a spreadsheet's thousands
         ids = ids.str.replace("[, ]", "", regex=True)
     if ids.str.fullmatch("0|[1-9][0-9]{0,17}").all():

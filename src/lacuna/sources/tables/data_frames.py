@@ -10,7 +10,7 @@ import pyarrow as pa
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Rule
 from lacuna.sources.sizes import check_shape
-from lacuna.sources.tables.grids import Grid, cell_text, typed_grid
+from lacuna.sources.tables.grids import Grid, cell_text, integers_if_whole, typed_grid
 from lacuna.sources.tables.parquet import arrow_texts, is_text
 
 # Arrow would convert other mixtures silently, such as a date with a time to the date alone.
@@ -53,7 +53,12 @@ def frame_grid(title: str, frame: pd.DataFrame) -> Grid:
         cells[position], text_mask = _texts(title, name, column.reset_index(drop=True))
         text_masks.append(text_mask)
     grid = typed_grid(pd.DataFrame(cells), text_masks, [name for name, _ in columns])
-    return replace(grid, frame_index=frame.index)
+    durations = [name for name, column in columns if _holds_durations(column)]
+    return replace(grid, durations=durations, frame_index=frame.index)
+
+
+def _holds_durations(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column).startswith("timedelta")
 
 
 def _column_name(label: object) -> str:
@@ -80,8 +85,7 @@ def _texts(title: str, name: str, column: pd.Series) -> tuple[pd.Series, bool | 
     """Return the cells as text, and whether the frame holds them, or each of them, as text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
-    elif column.dtype == float and ((column % 1 == 0) & (column.abs() < 2**53)).all():
-        column = column.astype("int64")  # or Arrow would write a long id with an exponent
+    column = integers_if_whole(column)
     if column.dtype != object or pd.api.types.infer_dtype(column) in _ONE_TYPE:
         with suppress(pa.ArrowException, TypeError, OverflowError):
             values = pa.chunked_array(pa.array(column, from_pandas=True))

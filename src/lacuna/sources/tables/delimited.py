@@ -134,9 +134,9 @@ def _quotes_row_number(line: str, delimiter: str) -> bool:
 def _with_uneven(
     name: str, cells: pd.DataFrame, uneven: dict[int, str], delimiter: str
 ) -> tuple[pd.DataFrame, dict[int, int]]:
-    """Rows of another width are ruled lines, a title or header if they come first, or an error.
+    """Put back the rows of another width that are ruled lines, a title or a header.
 
-    Also gives the number of cells in each of those that come first and are too short.
+    Any other such row is refused. Also return the number of cells in each short leading row.
     """
     width, leading, short = cells.shape[1], {}, {}
     start = next((row for row, *texts in cells.itertuples() if "".join(texts).strip()), np.inf)

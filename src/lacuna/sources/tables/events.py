@@ -163,7 +163,9 @@ class Events(Table):
         sheet, owners = self._owners(sheet, cohort)
         moments = read_times(sheet, str(self.event_time))
         hours = self._hours(sheet, str(self.event_time), moments, cohort, owners)
-        sheet.require(hours.notna(), str(self.event_time), "is no time; fill it or delete the row")
+        sheet.require(
+            hours.notna(), str(self.event_time), "is not a time; fill it or delete the row"
+        )
         by_day, span = [], 0.0
         if moments.dtype.kind == "M":
             by_day = known.by_day if known else self._by_day(sheet, moments)
@@ -180,17 +182,16 @@ class Events(Table):
         times = pd.DataFrame({"episode_id": cohort.ids[owners], "hour": hours})
         events = times.assign(known_hour=hours + span).join(values, how="inner")
         if late := (events["known_hour"] > window.hours).sum():
-            sheet.notices.append(f"{late:,} events are after hour {window.hours:g}, and not used.")
-        if late == len(events) and known is None:
-            raise LacunaError(
-                f"{sheet.name} has no value by hour {window.hours:g}; "
-                "check dataset.time_unit and task.hour"
-            )
-        if known is None:
-            sheet.notices.extend(check_silence(cohort.episodes, events, window.hours))
+            sheet.notices.append(f"{late:,} events after hour {window.hours:g} are not used.")
         missing = cohort.conventions.missing
         if known is None:
-            # The table's codes may by now go by name, and the user's hold for variables too.
+            if late == len(events):
+                raise LacunaError(
+                    f"{sheet.name} has no value by hour {window.hours:g}; "
+                    "check dataset.time_unit and task.hour, and that no dates are saved as numbers"
+                )
+            sheet.notices.extend(check_silence(cohort.episodes, events, window.hours))
+            # Once the codes are listed by name, the user's own must be listed for each variable.
             names = [*cohort.descriptors, *kinds]
             missing = merged(missing, codes, names)
             if isinstance(missing, dict):
@@ -221,11 +222,11 @@ class Events(Table):
         known = pd.Series(owners >= 0, sheet.cells.index)
         if not (self.skip_other_ids and known.any()):
             table = "the data frame of episodes" if is_frame(self.path) else self.path
-            complaint = f"is no id in {table}; correct it, or set dataset.skip_other_ids=true"
+            complaint = f"is not an id in {table}; correct it, or set dataset.skip_other_ids=true"
             sheet.require(known, str(column), complaint)
         if known.all():
             return sheet, owners
-        sheet.notices.append(f"{(~known).sum():,} events of other ids were skipped.")
+        sheet.notices.append(f"{(~known).sum():,} events of unknown episodes were skipped.")
         return sheet.rows(known.index[known]), owners[known]
 
     def _hours(
@@ -233,6 +234,8 @@ class Events(Table):
     ) -> pd.Series:
         """Return the times as hours since the start of their episodes."""
         starts = cohort.episodes.get("time")
+        if plain_name(column) in map(plain_name, sheet.grid.durations):
+            return times
         if times.dtype.kind != "M":
             return times * _HOURS[self.time_unit]
         if starts is None or starts.dtype.kind != "M":
@@ -241,16 +244,20 @@ class Events(Table):
                 "with the date on which each episode starts"
             )
         if (times.dt.tz is None) != (starts.dt.tz is None):
-            raise LacunaError(f"only one of {column!r} and {self.time!r} gives time zones")
+            raise LacunaError(
+                f"only one of {column!r} and {self.time!r} gives time zones; give them in both "
+                "or in neither"
+            )
         starts = starts.iloc[owners].set_axis(times.index)
         sheet.require(
-            starts.notna() | times.isna(), column, f"is of an episode with no {self.time}"
+            starts.notna() | times.isna(),
+            column,
+            f"belongs to an episode whose {self.time} is empty",
         )
         return (times - starts) / pd.Timedelta(hours=1)
 
     def _by_day(self, sheet: Sheet, times: pd.Series) -> list[str]:
-        """Return the variables whose times are all midnight, which means that only the day is known.
-        """
+        """Return the variables whose times are all midnight, so that only the day is known."""
         found = (times == times.dt.normalize()).groupby(self._names(sheet)).all()
         return sorted(found.index[found])
 
@@ -290,7 +297,7 @@ class Events(Table):
             if not known:
                 kinds[name] = "categories" if name in declared else kind_of(own, column)
             if (kind := kinds[name]) in ("dates", "free text"):
-                notices.append(f"Not used as a predictor ({kind}): {name}.")
+                notices.append(f"{name} is not used as a predictor, because it holds {kind}.")
             elif kind == "empty":  # a record that something happened
                 said_yes = read_known(own, column, "yes or no", name) > 0
                 happened = rows[(own.text(column) == "") | said_yes]
@@ -311,8 +318,8 @@ class Events(Table):
             sheet.notices.append(zeros_notice(zeros))
         if unnamed:
             sheet.notices.append(
-                "Rare variables with free text, dates, codes for a gap or limits such as <5: "
-                f"{len(unnamed):,}."
+                f"{len(unnamed):,} notices about free text, dates, gap codes or limits such as <5 "
+                "are left out, because they would name variables that few patients have."
             )
         if known and not parts:
             parts.append(pd.DataFrame({"variable": names.astype("str"), "value": 1.0}))  # no rows
@@ -326,7 +333,7 @@ def _require_one_unit(sheet: Sheet, names: pd.Series) -> None:
         units = read_values(sheet, column, "categories").loc[names.index].dropna()
         first = units.groupby(names).transform("first")
         complaint = (
-            "is not this variable's first unit; convert it, or give the variable another name"
+            "differs from this variable's first unit; convert it, or give the variable another name"
         )
         sheet.require(units == first, column, complaint)
         for name, unit in units.groupby(names).first().items():

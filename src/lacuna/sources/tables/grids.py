@@ -25,6 +25,7 @@ class Grid:
         quotes_row_numbers: Whether a row starts with a quoted number and goes on with bare ones.
         value_labels: What each code stands for, by the name of its column.
         notices: What the user should know about how the file was read.
+        durations: The columns that held durations, and so now hold hours.
         frame_index: The index of the data frame, if the cells come from one and not from a file.
     """
 
@@ -37,6 +38,7 @@ class Grid:
     quotes_row_numbers: bool = False
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     notices: Sequence[str] = ()
+    durations: Sequence[str] = ()
     frame_index: pd.Index | None = None
 
     def row_name(self, row: int) -> str:
@@ -46,6 +48,13 @@ class Grid:
         if self.frame_index.is_unique:
             return f"row with index {self.frame_index[row - 1 : row].tolist()[0]!r}"
         return f"row at position {row - 1} (counting from 0)"
+
+
+def integers_if_whole(column: pd.Series) -> pd.Series:
+    """Return whole floats as integers, because as text a long id would get an exponent."""
+    if column.dtype == float and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+        return column.astype("int64")
+    return column
 
 
 def cell_text(cell: object) -> str:

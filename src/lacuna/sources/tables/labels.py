@@ -61,7 +61,7 @@ def _with_listed_gaps(sheet: Sheet, column: str, listed: Codes) -> Sheet:
     is_gap = texts.isin(words) | numbers.isin(list(map(as_number, codes)))
     if is_gap.any():
         sheet.notices.append(
-            f"{column}: {is_gap.sum():,} labels are in dataset.missing, and count as unknown."
+            f"{column}: {is_gap.sum():,} labels count as unknown, as dataset.missing lists them."
         )
     if (numbers.isin(list(map(as_number, listed))) & numbers.notna() & ~is_gap).any():
         sheet.notices.append(

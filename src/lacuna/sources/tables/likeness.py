@@ -17,7 +17,7 @@ _EXPECTED_DIFFERENCES = 14  # chance gives none of so many once in a million
 
 @dataclass(frozen=True)
 class Likeness:
-    """Of the rows that share a value in one column.
+    """How alike the rows are that share a value in one column.
 
     Attributes:
         by_column: For each other column, 0 if they are no more alike in it than the rows of
@@ -42,7 +42,7 @@ class Likeness:
 
     @property
     def is_broad(self) -> bool:
-        """Whether the rows are alike in more than one column that their shared value determines."""
+        """Whether the likeness goes beyond a single column that the shared value determines."""
         others = self.by_column.drop(list(self.fixed))
         return len(self.fixed) > 1 or (self.beyond_chance and others.mean() >= 0.1)
 

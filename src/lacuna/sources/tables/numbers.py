@@ -35,7 +35,7 @@ _DRESSED = (
     rf"^(?P<bound>{_BOUND})?(?P<prefix>{_CURRENCY} ?)?"
     rf"(?P<number>{_FORMS['.']}|{_FORMS[',']})(?P<unit>{_UNIT})?$"
 )
-_AS_CATEGORIES = "correct it, list it in dataset.missing, or the column in dataset.categories"
+_AS_CATEGORIES = "correct it, list it in dataset.missing, or list the column in dataset.categories"
 
 
 def number_parts(texts: pd.Series) -> pd.DataFrame:
@@ -126,7 +126,9 @@ def _read(sheet: Sheet, column: str, texts: pd.Series, title: str | None) -> pd.
     values = values[~values.isin(codes)]  # -999 may be written -999.0 or -999,0
     if (parts["bound"] != "").any():
         count = (sheet.spread(column, parts["bound"]).fillna("") != "").sum()
-        sheet.notices.append(f"{title or column}: {count:,} values with < or > count as the limit.")
+        sheet.notices.append(
+            f"{title or column}: {count:,} values with < or > count as the limit, so <5 is 5."
+        )
     return values
 
 

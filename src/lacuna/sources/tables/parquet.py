@@ -1,5 +1,6 @@
 """Reads a Parquet file as a grid."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,8 @@ def read_parquet(file: Path) -> Grid:
             raise LacunaError(f"{file}: save the column {column.name!r} as dates, numbers or text")
     texts = [arrow_texts(column) for column in table]
     cells = pa.table(texts, [str(position) for position in range(len(texts))]).to_pandas()
-    return typed_grid(cells, [is_text(column.type) for column in table], table.column_names)
+    grid = typed_grid(cells, [is_text(column.type) for column in table], table.column_names)
+    return replace(grid, durations=[c.name for c in table.schema if pa.types.is_duration(c.type)])
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -11,12 +11,9 @@ from scipy.sparse.csgraph import connected_components
 from lacuna.sources.tables import identifiers
 from lacuna.sources.tables.likeness import Likeness, RowComparison
 
-LABEL = "\0label"  # its name among the columns, which no header can hold
-_LEAST_PATIENTS, _SOME_PATIENTS, _MANY_PATIENTS = (
-    6,
-    15,
-    40,
-)  # the fewer, the more evidence they need
+LABEL = "\0label"  # a name for the label's column that no header can hold
+# The fewer patients a column would give, the more evidence it needs to count as their id.
+_LEAST_PATIENTS, _SOME_PATIENTS, _MANY_PATIENTS = 6, 15, 40
 _MOST_SITES, _MOST_TRIED = 100, 8
 _VISIT_SUFFIX = r"[-_./ ]+[^-_./ ]*$"
 _LARGEST_SHARE = 0.2  # of the rows, for one patient
@@ -25,13 +22,13 @@ _LEAST_COLUMNS = 5  # with fewer, a derived one such as body mass index makes ro
 
 @dataclass
 class Patients:
-    """Who each row belongs to.
+    """The patients that were found in a table, and the columns that showed them.
 
     Attributes:
         of_rows: For each row, a number that it shares only with the same patient's rows.
-        ids: The columns that tell, from the finest, such as an admission's number, to the coarsest.
-        is_whole_id: False if the last of them tells only in part, or only beside the site.
-        measurements: Other columns that tell, since rows that are equal in them are near copies.
+        ids: The id columns, from the finest, such as an admission's number, to the coarsest.
+        is_whole_id: False if the id is only a part of that column, or holds only within a site.
+        measurements: Other columns whose equal values mark rows that are near copies.
     """
 
     of_rows: np.ndarray

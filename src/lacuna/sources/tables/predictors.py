@@ -16,10 +16,11 @@ from lacuna.sources.tables.sheet import Sheet, plain_name
 
 @dataclass
 class Column:
-    """A column read on trial, as only all the columns together tell which of them are ids.
+    """A column as it was read on trial, before it is known whether it is an id or a predictor.
 
     Attributes:
-        values: Numbers, or else text.
+        kind: What the column holds.
+        values: Its values, as numbers or else as text.
         notices, units, error: What reading it gave, which counts only if the column is used.
     """
 

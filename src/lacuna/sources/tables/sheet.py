@@ -23,15 +23,17 @@ class _Coding(NamedTuple):
 
 @dataclass(frozen=True)
 class Sheet:
-    """Trimmed text, indexed by row number.
+    """A table with named columns, whose cells are still text.
 
     Attributes:
-        grid: The whole file, and what its format says about numbers.
+        name: What messages call the table, which is usually its file.
+        cells: The trimmed texts, indexed by row number.
+        grid: The whole file, with what its format says about numbers.
         decimal, day_first, missing: What the user says about numbers, dates and gaps.
         missing_by_column: Further codes for a gap, by the `plain_name` of their column.
         notices: What reading has decided so far that the user should know.
-        units: Those met so far, or in training, by name in lower case.
-        marks: For each decimal mark, once a column has asked, whether the file's numbers show it.
+        units: The units met so far or in training, by the column's name in lower case.
+        marks: Whether the file's numbers show each decimal mark. It is filled on first need.
         skipped: The rows that are ruled lines or copies of the header.
     """
 
@@ -74,10 +76,9 @@ class Sheet:
         if len(matches := self._spellings.get(plain_name(typed), [])) == 1:
             return matches[0]
         names = difflib.get_close_matches(str(typed), list(self.cells), n=8, cutoff=0)
-        raise LacunaError(
-            f"{self.name} has no column {str(typed)!r}; it has {', '.join(map(repr, names))}"
-            + " and others" * (len(names) < self.cells.shape[1])
-        )
+        others = " and others" if len(names) < self.cells.shape[1] else ""
+        similar = ", ".join(map(repr, names)) + others
+        raise LacunaError(f"{self.name} has no column {str(typed)!r}; it has {similar}")
 
     def text(self, column: str) -> pd.Series:
         """Return a column's cells as text."""

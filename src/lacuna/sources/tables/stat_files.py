@@ -15,7 +15,7 @@ import pyarrow as pa
 from lacuna.core import limits
 from lacuna.core.errors import LacunaError
 from lacuna.sources.sizes import check_shape, check_unpacked, most_unpacked
-from lacuna.sources.tables.grids import Grid, typed_grid
+from lacuna.sources.tables.grids import Grid, integers_if_whole, typed_grid
 from lacuna.sources.tables.value_labels import GAP, with_value_labels
 
 READERS = {
@@ -113,11 +113,9 @@ def _as_text(column: pd.Series, facts: Any) -> pd.Series:
     known = column.dropna().infer_objects()
     if len(known) and isinstance(known.iloc[0], time):
         known = pd.to_timedelta(known.astype("str")).dt.total_seconds() / 3600
-    if known.dtype.kind == "f":
-        if ((known % 1 == 0) & (known.abs() < 2**53)).all():
-            known = known.astype("int64")  # or a long id would get an exponent
-        elif facts.readstat_variable_types[column.name] == "float":
-            known = known.astype("float32")  # or 1.1 would be 1.100000023841858
+    known = integers_if_whole(known)
+    if known.dtype.kind == "f" and facts.readstat_variable_types[column.name] == "float":
+        known = known.astype("float32")  # or 1.1 would be 1.100000023841858
     if known.dtype.kind in "fi":
         known = pa.array(known).cast(pa.string()).to_pandas().set_axis(known.index)
     return known.astype("str").reindex(column.index, fill_value="")

@@ -24,7 +24,7 @@ from lacuna.sources.tables.predictors import Column, choose_predictors, read_on_
 from lacuna.sources.tables.sheet import Sheet, plain_name
 from lacuna.sources.tables.stray_rows import refuse_captions, refuse_sums
 
-_ROW = "row "  # with its number, the name of a patient who has no id
+_ROW = "row "  # a patient without an id is named by this and the row's number
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
@@ -165,9 +165,11 @@ class Table(Source):
             return sheet
         # Where no column is always filled, an empty row may be an episode with nothing recorded.
         if not self._roles() and (sheet.cells == "").any().all() and 0 < empty < len(rows) / 4:
-            sheet.notices.append(f"Empty rows, kept as episodes: {empty:,}.")
+            sheet.notices.append(
+                f"{empty:,} empty rows are kept as episodes with nothing recorded."
+            )
             return replace(sheet, cells=sheet.cells.reindex(rows, fill_value=""))
-        sheet.notices.append(f"Empty rows, ruled lines and repeated headers, skipped: {absent:,}.")
+        sheet.notices.append(f"{absent:,} empty rows, ruled lines or repeated headers are skipped.")
         return sheet
 
     def cells(self, ids: pd.Index) -> pd.DataFrame:
@@ -307,7 +309,8 @@ class Table(Source):
             _check_unnamed_index(sheet)
         if not (found.ids or found.measurements):
             sheet.notices.append(
-                "There is no dataset.patient, so each row counts as another patient."
+                "Each row counts as a different patient, because dataset.patient is not set and "
+                "no column looks like a patient's id."
             )
             return None, []
         sheet.notices.extend(found.notices())

@@ -41,9 +41,13 @@ def with_value_labels(grid: Grid, labels: Mapping[str, Mapping[Any, str]]) -> Gr
             partly.append(name)
     notices = []
     if gappy:
-        notices.append(f"Codes labelled as unknown or the like are gaps in: {', '.join(gappy)}.")
+        notices.append(
+            f"In {', '.join(gappy)}, codes labelled as unknown or the like are read as gaps."
+        )
     if partly:
-        notices.append(f"Only some values have labels, so the codes are read: {', '.join(partly)}.")
+        notices.append(
+            f"In {', '.join(partly)}, only some values have labels, so the codes are read."
+        )
     return replace(grid, cells=cells, value_labels=kept, notices=notices)
 
 
