@@ -11,6 +11,7 @@ from lacuna import api
 from lacuna.sources.icu.eicu import Eicu
 from lacuna.tasks.readmission import Readmission
 from tests.helpers import QUICK, evaluate
+from tests.sources.cases import sampled
 
 DATA = Path(os.environ.get("LACUNA_DATA", "")).absolute()
 
@@ -31,12 +32,13 @@ def demo():
     return load
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("dataset", "stays", "deaths"),
     [
         ("mimic3", [136, 126, 115, 114, 57, 57, 57], 17),
         ("mimic4", [140, 129, 112, 112, 54, 54, 54], 9),
     ],
+    quick=[1],
 )
 def test_the_benchmarks_counts(demo, dataset, stays, deaths):
     cohort = demo(dataset)
@@ -44,6 +46,7 @@ def test_the_benchmarks_counts(demo, dataset, stays, deaths):
     assert cohort.outcomes["died_in_hospital"].sum() == deaths
 
 
+@pytest.mark.exhaustive
 def test_eicus_counts_and_the_share_of_stays_with_each_variable(demo):
     cohort = demo("eicu")
     assert list(cohort.attrition.values())[:2] == [2520, 2520 - 28]
@@ -59,8 +62,8 @@ def test_eicus_counts_and_the_share_of_stays_with_each_variable(demo):
     assert measured.to_dict() == pytest.approx(shares, abs=2)
 
 
-@pytest.mark.parametrize(
-    ("dataset", "counts"), [("mimic3", (37, 30, 8)), ("diabetes130", (6663, 5342, 965))]
+@sampled(
+    ("dataset", "counts"), [("mimic3", (37, 30, 8)), ("diabetes130", (6663, 5342, 965))], quick=[0]
 )
 def test_the_readmission_cohorts(demo, dataset, counts):
     cohort = demo(dataset, "readmission")
@@ -72,7 +75,7 @@ def test_lins_rule_adds_six_deaths(demo):
     assert Readmission(count_deaths=True).labels(demo("mimic3", "readmission")).sum() == 14
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("dataset", "task", "model", "episodes"),
     [
         ("mimic3", "mortality", "epmd", 57),
@@ -84,6 +87,7 @@ def test_lins_rule_adds_six_deaths(demo):
         ("eicu", "length_of_stay", "linear", 919),
         ("eicu", "discharge", "linear", 872),  # 47 went to "Other" or have no destination
     ],
+    quick=[1, 3],
 )
 def test_each_task_runs(demo, dataset, task, model, episodes):
     _, result = evaluate(demo(dataset), f"task={task}", "features=summary", *QUICK[model])
@@ -92,6 +96,7 @@ def test_each_task_runs(demo, dataset, task, model, episodes):
     assert not {*result.giveaways} & {*demo(dataset).descriptors}
 
 
+@pytest.mark.exhaustive
 def test_the_benchmarks_rule_keeps_one_eicu_stay_that_was_closed_after_a_death():
     if not (folder := DATA / "eicu-demo").is_dir():
         pytest.skip("LACUNA_DATA holds no eicu-demo")

@@ -14,6 +14,7 @@ from lacuna.pipeline.state import fingerprint
 from lacuna.sources import sql
 from lacuna.sources.meds import Meds
 from lacuna.tasks.label import Label
+from tests.sources.cases import sampled
 
 NOON = pd.Timestamp("2020-06-15 12:00")
 HOUR = pd.Timedelta(hours=1)
@@ -68,8 +69,10 @@ def change_shards(source, change):
         change(pd.read_parquet(shard)).to_parquet(shard)
 
 
-@pytest.mark.parametrize(
-    "name", ["hour", "is_birth", "episode_id", "prediction_time", "value", "text", "born", "end"]
+@sampled(
+    "name",
+    ["hour", "is_birth", "episode_id", "prediction_time", "value", "text", "born", "end"],
+    quick=[0, 4],
 )
 def test_a_further_column_changes_nothing_that_an_episode_sees(name):
     source = write(DATA, [(1, NOON, True), (2, NOON, False)])
@@ -100,7 +103,7 @@ def test_the_lookback_keeps_what_is_dated_on_the_day_of_birth():
     assert cohort.notes["text"].tolist() == ["c_Gender_2FF c_Race_2F5 c_VISIT"]
 
 
-@pytest.mark.parametrize(
+@sampled(
     "change",
     [
         lambda rows: rows.rename(columns={"numeric_value": "result"}),
@@ -109,6 +112,7 @@ def test_the_lookback_keeps_what_is_dated_on_the_day_of_birth():
             columns={"numeric_value": "result"}
         ),
     ],
+    quick=[0],
     ids=["renamed", "beside an empty column", "as text"],
 )
 def test_numbers_in_another_column_are_refused_until_it_is_named(change):
@@ -196,7 +200,7 @@ def left_out_of(source, **settings):
     return sorted({*range(10)} - {*replace(source, **settings).load().ids})
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("hour", "left_out"),
     [
         pytest.param(lambda icu, end: 48, [0, 1], id="48 hours after admission"),
@@ -207,6 +211,7 @@ def left_out_of(source, **settings):
         pytest.param(lambda icu, end: end + 12, [], id="soon after discharge"),
         pytest.param(lambda icu, end: 720, [], id="a month after admission"),
     ],
+    quick=[0, 2, 4],
 )
 def test_a_discharge_counts_unless_the_task_is_plainly_about_the_time_after_it(hour, left_out):
     source = write_stays(hour)
@@ -314,6 +319,7 @@ def test_labels_and_splits_that_cannot_be_right_are_refused(labels, splits, mess
         write(DATA, labels, splits).load()
 
 
+@pytest.mark.usefixtures("quick_store")
 def test_a_run_keeps_to_the_split_file_and_learns_from_codes_and_values():
     rng, subjects = np.random.default_rng(0), range(200)
     coded, value = rng.random(200) < 0.3, rng.normal(size=200)
@@ -325,7 +331,8 @@ def test_a_run_keeps_to_the_split_file_and_learns_from_codes_and_values():
     write(data, labels, list(zip(subjects, names, strict=False)))
     source = ["dataset=meds", "dataset.path=my [meds]", "dataset.labels_path=labels"]
     source.append("dataset.keep=[c_icd_2f_2fi50_0,c_icd_2f_2fi50_1]")  # I50.1 implies the label
-    result = api.run(api.configure([*source, "model=linear", "features.max_variables=1"]), "out")
+    source += ["model=linear", "features.max_variables=1", "protocol.bootstrap_draws=5"]
+    result = api.run(api.configure([*source, "report=false"]), "out")
     assert result.predictions["episode_id"].tolist() == list(range(140, 190))
     assert list(result.attrition.values()) == [200, 190, 190]
     assert result.metrics["auroc"] > 0.95

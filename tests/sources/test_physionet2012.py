@@ -16,6 +16,7 @@ from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.state import fingerprint
 from lacuna.sources.physionet2012 import PhysioNet2012
 from lacuna.tasks.length_of_stay import LengthOfStay
+from tests.sources.cases import sampled
 
 HEADER = "RecordID,SAPS-I,SOFA,Length_of_stay,Survival,In-hospital_death\n"
 FILES = {
@@ -91,7 +92,7 @@ def test_archives_equal_folders(tmp_path, kind):
         source.load()
 
 
-@pytest.mark.parametrize(
+@sampled(
     "change",
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -101,6 +102,7 @@ def test_archives_equal_folders(tmp_path, kind):
         lambda text: ('"' + text.strip().replace(",", '","').replace("\n", '"\n"') + '"').encode(),
         lambda text: text.replace("48:00", "48:00:00").replace("00:30", "0:30").encode(),
     ],
+    quick=[0, 3, 5],
     ids=["windows", "old mac", "no last newline", "spaces", "quoted", "spreadsheet times"],
 )
 def test_files_saved_another_way_give_the_same_cohort(tmp_path, change):
@@ -176,6 +178,7 @@ def test_downloads_once_and_keeps_only_a_whole_set(publisher, tmp_path):
     assert len(source.load()) == 4000
 
 
+@pytest.mark.exhaustive
 def test_the_real_sets_have_the_published_counts(physionet_folder):
     cohort = PhysioNet2012(["a"], ["b"], str(physionet_folder)).load()
     deaths = cohort.outcomes["died_in_hospital"].groupby(cohort.episodes["held_out"])

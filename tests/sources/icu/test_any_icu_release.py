@@ -22,11 +22,11 @@ from lacuna.sources.icu.mimic4 import Mimic4
 from tests import icu_fixtures
 from tests.awkward import examples, refused, seeds
 from tests.icu_fixtures import FORMS, column, found, write
+from tests.sources.cases import sampled
 
 READERS = {"mimic3": Mimic3, "mimic4": Mimic4, "eicu": Eicu}
 STAYS = {"mimic3": "ICUSTAYS", "mimic4": "icu/icustays", "eicu": "patient"}
 CHART = {"mimic3": "CHARTEVENTS", "mimic4": "icu/chartevents", "eicu": "nurseCharting"}
-each_database = pytest.mark.parametrize("name", READERS)
 # Stay, hour and heart rate. Stays 1 and 3 die, and stay 4 never has a measurement.
 pulses = st.lists(
     st.tuples(
@@ -70,7 +70,7 @@ def with_cells(tables, **cells):
     return tables
 
 
-@each_database
+@sampled("name", READERS, quick=[0])
 @examples(3)
 @given(pulses, st.sampled_from(FORMS), seeds)
 @example([(1, 0, 80), (1, 0, 80), (1, 0, 80.5), (2, 48, 80), (3, 0, np.inf)], "parquet", 0)
@@ -90,7 +90,7 @@ def test_values_come_back_in_any_order_or_are_counted_as_implausible(name, rows,
     assert sum(cohort.implausible.values()) == sum(row not in kept for row in inside)
 
 
-@each_database
+@sampled("name", READERS, quick=[2])
 def test_one_new_patient_needs_no_measurement_and_has_every_variable(name):
     cohorts = [
         next(source_of(name, tables_of(name, rows, [1])).new_episodes(Window(), Conventions()))
@@ -100,7 +100,7 @@ def test_one_new_patient_needs_no_measurement_and_has_every_variable(name):
     assert cohorts[0].variables.equals(cohorts[1].variables)
 
 
-@each_database
+@sampled("name", READERS, quick=[1])
 def test_parquet_may_type_an_empty_column_of_text_as_numbers(name):
     texts = """gender ethnicity race dbsource first_careunit last_careunit unittype unitstaytype
         admission_type admission_location unitadmitsource apacheadmissiondx anchor_year_group"""
@@ -133,7 +133,7 @@ def test_ties_in_time_do_not_let_the_order_of_rows_decide():
     assert len({fingerprint(source_of("mimic3", each).load()) for each in (tables, backwards)}) == 1
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("name", "cells", "message"),
     [
         ("mimic3", {"icustay_id": ""}, "a row without the stay's id"),
@@ -150,13 +150,14 @@ def test_ties_in_time_do_not_let_the_order_of_rows_decide():
         ("eicu", {"hospitaldischargeoffset": "inf"}, "days_to_discharge.* infinite"),
         ("eicu", {"unitdischargeoffset": "1e300"}, "observed_hours.* infinite"),
     ],
+    quick=[0, 1, 2, 3, 4, 5, 6, 7, 8],
 )
 def test_a_stay_that_cannot_be_is_refused(name, cells, message):
     with refused(message):
         source_of(name, with_cells(tables_of(name), **cells)).load()
 
 
-@each_database
+@sampled("name", READERS, quick=[0])
 def test_a_row_at_an_infinite_time_is_outside_the_window(name):
     tables = tables_of(name, [(1, 2, 70), (1, 3, 70), *ONE])
     time = "nursingchartoffset" if name == "eicu" else "charttime"

@@ -1,12 +1,11 @@
 """In the ICU databases, someone who has died or left by the prediction time is out."""
 
-import pytest
-
 from lacuna import api
 from lacuna.config.study import Plan
 from lacuna.core.conventions import Conventions
 from lacuna.core.window import Window
 from tests import icu_fixtures
+from tests.sources.cases import sampled
 
 MIMIC_STAYS = """
     stay | hospital_expire_flag | deathtime | dischtime | dod        | why
@@ -25,7 +24,7 @@ def overrides(name, folder):
     return [f"dataset={name}", f"dataset.path={icu_fixtures.write(folder, tables)}"]
 
 
-@pytest.mark.parametrize("name", ["mimic3", "mimic4", "eicu"])
+@sampled("name", ["mimic3", "mimic4", "eicu"], quick=[0, 2])
 def test_they_are_left_out_and_counted_but_new_patients_are_all_scored(name, tmp_path):
     source = api.configure(overrides(name, tmp_path)).source
     cohort = source.load()
@@ -36,13 +35,14 @@ def test_they_are_left_out_and_counted_but_new_patients_are_all_scored(name, tmp
     assert len(next(source.new_episodes(Window(), Conventions()))) == 6
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("given", "stays"),
     [
         (["experiment=malone2018"], 6),
         (["experiment=malone2018", "dataset.in_hospital=true"], 2),
         (["experiment=hu2020"], 2),
     ],
+    quick=[0],
 )
 def test_only_the_study_of_malone_et_al_keeps_the_benchmarks_rule(given, stays, tmp_path):
     given = [*given, "task=mortality", *overrides("eicu", tmp_path)]

@@ -13,6 +13,7 @@ from lacuna.pipeline.state import fingerprint
 from lacuna.sources.icu import release
 from lacuna.sources.icu.mimic3 import Mimic3
 from tests.icu_fixtures import FORMS, found, mimic3, write
+from tests.sources.cases import sampled
 
 NOTES = [
     'Seen on rounds,\n\nsaid "better".\n7,201,2150-03-10,"not a row"\n',
@@ -56,8 +57,8 @@ def test_the_first_quoted_comma_may_come_very_late(tmp_path):
     assert found(Mimic3(path=str(tmp_path)).load()) == [(1, "heart_rate", 80)]
 
 
-@pytest.mark.parametrize("form", ["csv", "quoted csv.gz"])
-@pytest.mark.parametrize("like_a_row", ["by its commas", "in every cell"])
+@sampled("form", ["csv", "quoted csv.gz"], quick=[0])
+@sampled("like_a_row", ["by its commas", "in every cell"], quick=[1])
 @pytest.mark.parametrize(
     ("name", "column"),
     [("NOTEEVENTS", "text"), ("CHARTEVENTS", "comments"), ("ADMISSIONS", "diagnosis")],
@@ -98,7 +99,7 @@ def test_a_download_that_broke_off_is_refused(tmp_path, cut):
     assert "CHARTEVENTS.csv.gz" in refusal(tmp_path)
 
 
-@pytest.mark.parametrize("with_sums", [False, True])
+@sampled("with_sums", [False, True], quick=[1])
 def test_a_changed_digit_that_only_the_checksum_shows_is_refused(tmp_path, with_sums):
     write(tmp_path, TABLES)
     file = tmp_path / "CHARTEVENTS.csv.gz"

@@ -18,6 +18,7 @@ from lacuna.sources.physionet2012 import OUTCOME_HEADER, PhysioNet2012
 from lacuna.sources.tables.events import Events
 from lacuna.sources.tables.table import Table
 from tests.awkward import TOO_LARGE, examples, numbers, refused
+from tests.sources.cases import sampled
 
 WRITERS = {
     "csv": lambda table, path: table.to_csv(path, index=False),
@@ -83,7 +84,7 @@ def as_records(cohort, first_hour=0):
     return sorted((i, round((hour - first_hour) * 60, 6), *rest) for i, hour, *rest in events)
 
 
-@pytest.mark.parametrize("suffix", WRITERS)
+@sampled("suffix", WRITERS, quick=[0, 3])
 @examples(4)
 @given(st.lists(cells, min_size=1, max_size=5))  # of more, the last may be taken for a total
 @example([(1.234, "red")])
@@ -127,8 +128,8 @@ def test_physionet_values_come_back_or_are_counted_as_implausible(rows):
     assert sum(cohort.implausible.values()) == len(known) - len(kept)
 
 
-@pytest.mark.parametrize("value", TOO_LARGE)
-@pytest.mark.parametrize("others", [[], [2.5]])
+@sampled("value", TOO_LARGE, quick=[0, 2])
+@sampled("others", [[], [2.5]], quick=[1])
 def test_an_infinite_or_absurd_value_is_refused_with_its_place(value, others):
     values = [value, *others]
     for suffix in ("csv", "parquet"):
@@ -140,7 +141,7 @@ def test_an_infinite_or_absurd_value_is_refused_with_its_place(value, others):
         events_of([(1, x, "hr", 80) for x in values]).load()
 
 
-@pytest.mark.parametrize("value", TOO_LARGE)
+@sampled("value", TOO_LARGE, quick=[0, 2])
 def test_meds_and_physionet_take_no_absurd_value_or_outcome(value):
     rows = [(1, 0, "hr", 80.0), (2, 0, "hr", value)]
     assert as_records(meds_of(rows).load(), -48) == rows[:1]

@@ -16,6 +16,7 @@ from lacuna.core.window import Window
 from lacuna.pipeline.cache import Cache
 from lacuna.sources.tables.events import Events
 from lacuna.sources.tables.table import Table
+from tests.sources.cases import sampled
 
 ROWS = 40
 
@@ -76,7 +77,7 @@ HELD_AS = {
 }
 
 
-@pytest.mark.parametrize("form", HELD_AS)
+@sampled("form", HELD_AS, quick=[0, 2, 5, 6, 8, 9, 13])
 def test_how_a_frame_is_held_makes_no_difference_and_it_is_not_changed(frame, form):
     held = HELD_AS[form](frame)
     assert_same(load(held), load(frame))
@@ -225,7 +226,7 @@ def test_a_duration_keeps_its_own_unit_beside_times_in_minutes():
         assert cohort.episodes["observed_hours"].tolist() == [10]
 
 
-@pytest.mark.parametrize("form", [form for form in HELD_AS if form != "arrow table"])
+@sampled("form", [form for form in HELD_AS if form != "arrow table"], quick=[0, 2, 9])
 def test_a_changed_frame_never_gets_the_cached_cohort(frame, form, tmp_path):
     cache, source = Cache(tmp_path), Table(HELD_AS[form](frame).copy(), label="died")
     cache.cohort(source, Window())

@@ -91,7 +91,7 @@ def test_variables_can_be_dropped_or_declared_categories():
 def test_a_variable_in_two_units_is_refused():
     events = "id,time,variable,value,unit\na,1,na,140,mmol/L\na,1,glucose,99,mg/dL\n"
     assert len(seen(events)) == 2
-    with pytest.raises(LacunaError, match="row 4, column 'unit': 'mmol/L' is not this variable's"):
+    with pytest.raises(LacunaError, match="row 4, column 'unit': 'mmol/L' differs from this"):
         load(events + "b,1,glucose,5.5,mmol/L\n")
 
 
@@ -136,6 +136,7 @@ def test_events_of_other_ids_are_skipped_on_request():
     assert "1 events of unknown episodes were skipped." in cohort.notices
 
 
+@pytest.mark.usefixtures("quick_store")
 def test_a_run_learns_from_early_events_and_never_from_late_ones(cohort):
     died = cohort.ids.to_series() % 2
     died.rename("died").to_csv("stays.csv")
@@ -148,7 +149,8 @@ def test_a_run_learns_from_early_events_and_never_from_late_ones(cohort):
         files = ["dataset.path=stays.csv", "dataset.events_path=events.csv"]
         source = ["dataset=events", *files, "dataset.id=episode_id", "dataset.label=died"]
         source += ["dataset.end=none", "task.hour=48", "dataset.keep=[lactate]"]
-        result = api.run(api.configure([*source, "model=linear", "features=summary"]), "out")
+        source += ["model=linear", "features=summary", "protocol.bootstrap_draws=5", "report=false"]
+        result = api.run(api.configure(source), "out")
         aurocs.append(result.metrics["auroc"])
         assert list(result.giveaways) == ["lactate"] * (hour == 48)
     assert aurocs[0] == 1

@@ -11,6 +11,7 @@ from lacuna import LacunaError, api
 from lacuna.sources.tables.events import Events
 from lacuna.sources.tables.table import Table
 from tests.helpers import trained
+from tests.sources.cases import sampled
 
 ROWS = 200
 _rng = np.random.default_rng(0)
@@ -37,16 +38,16 @@ def with_code(name, code, count):
     return TABLE.assign(**{name: np.where(TABLE.index < count, code, TABLE[name])})
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("name", "code", "count"),
     [
         ("age", 999, 1), ("age", -999, 1), ("age", -1, 5), ("age", 888, 120), ("glucose", 999, 9),
         ("income", -999, 1), ("income", 9999999, 2), ("balance", -9999, 4), ("lactate", 99.9, 4),
         ("lactate", -9, 1), ("smoker", 9, 6), ("smoker", 99, 6),
-    ],
+    ], quick=[0, 2, 8, 10],
 )  # fmt: skip
 def test_a_code_far_from_all_else_is_a_gap(name, code, count):
-    table = with_code(name, code, count)
+    table = with_code(name, code, count)[[name, "died"]]
     cohort = source(table).load()
     np.testing.assert_array_equal(cohort.descriptors[name], TABLE[name].mask(TABLE.index < count))
     assert f"{name}: {code}, far from all other values, is read as a gap" in cohort.notices[1]
@@ -63,7 +64,7 @@ def test_a_code_far_from_all_else_is_a_gap(name, code, count):
     ],
 )  # fmt: skip
 def test_a_number_that_may_have_been_measured_stays(name, code, count):
-    table = with_code(name, code, count)
+    table = with_code(name, code, count)[[name, "died"]]
     np.testing.assert_array_equal(source(table).load().descriptors[name], table[name])
 
 
@@ -88,7 +89,7 @@ def test_zero_is_pointed_out_where_it_stands_apart_and_is_a_gap_by_column():
     ],
 )  # fmt: skip
 def test_the_label_loses_only_what_is_clearly_no_outcome(labels, missing, unknown):
-    table = TABLE.assign(died=np.resize(labels, ROWS))
+    table = TABLE[["age"]].assign(died=np.resize(labels, ROWS))
     found = source(table, missing=missing).load().outcomes["label"]
     assert found.isna().tolist() == table["died"].isin(unknown).tolist()
 
@@ -104,7 +105,7 @@ def test_a_model_reads_codes_as_in_training_and_knows_one_that_it_never_met():
     model = trained(source(table, missing={"glucose": [0]}), "model=linear", "model.C=10").model
     coded = TABLE[50:53].assign(glucose=0, smoker=9, age=-999, falls=0)
     expected = model.score(coded.assign(glucose=np.nan, smoker=np.nan, age=np.nan)).table
-    for episodes in (coded, coded.astype(str), source(coded)):
+    for episodes in (coded, coded.astype(str), source(coded), Table(coded)):
         found = model.score(episodes).table
         np.testing.assert_allclose(found["prediction"], expected["prediction"])
         assert set(found["warning"]) == {"Dropped as implausible; check the units: age."}
@@ -136,9 +137,11 @@ def test_a_limit_of_detection_is_no_code():
     assert source(table).load().descriptors["lactate"].tolist()[:5] == [999] * 5
 
 
-@pytest.mark.parametrize("name", ["BP (mmHg)", "Größe", "BP, systolic: day 1", "SpO2 %"])
+@sampled("name", ["BP (mmHg)", "Größe", "BP, systolic: day 1", "SpO2 %"], quick=[0])
 def test_the_advice_about_zero_works_for_any_name(name):
-    table = source(with_code("glucose", 0, 20).rename(columns={"glucose": name}))
+    table = source(
+        with_code("glucose", 0, 20)[["age", "glucose", "died"]].rename(columns={"glucose": name})
+    )
     advice = table.load().notices[1].partition(" as in ")[2].removesuffix(".")
     for typed in (advice, f"dataset.missing={{age:[-5], '{name}': [0]}}"):
         given = api.configure(["dataset=table", "dataset.path=table.csv", typed]).source

@@ -10,6 +10,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.header import read_sheet
 from lacuna.sources.tables.table import Table
 from tests.awkward import refused
+from tests.sources.cases import sampled
 
 ROWS = 40
 _random = np.random.default_rng(0)
@@ -45,7 +46,7 @@ def write_table(table, names, sep=" ", quote=True):
 
 
 @pytest.mark.parametrize("names", ROW_NAMES)
-@pytest.mark.parametrize("sep", " \t,;")
+@sampled("sep", " \t,;", quick=[0, 3])
 @pytest.mark.parametrize("quote", [True, False])
 def test_a_table_from_r_has_its_own_columns(names, sep, quote):
     assert read(write_table(TABLE, ROW_NAMES[names], sep, quote)) == texts(TABLE)

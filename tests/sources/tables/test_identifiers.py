@@ -6,6 +6,7 @@ import pytest
 
 from lacuna.sources.tables.table import Table
 from tests.helpers import evaluate
+from tests.sources.cases import sampled
 
 
 def visits(patients=120, rows=4, noise=0.05, seed=0):
@@ -42,7 +43,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("drop", [[], ["akte"]])
+@sampled("drop", [[], ["akte"]], quick=[1])
 def test_rows_that_share_an_id_stay_together_whatever_its_name(form, drop):
     table, owners = visits()
     cohort = load(table.assign(akte=FORMS[form](owners)), drop=drop)
@@ -82,7 +83,7 @@ def test_a_patients_admissions_stay_together_and_a_hospitals_do_not():
     assert not {"fall", "mensch"} & set(cohort.descriptors)
 
 
-@pytest.mark.parametrize("name", ["id", "study_id", "StudyID", "hadm_id", "patientunitstayid"])
+@sampled("name", ["id", "study_id", "StudyID", "hadm_id", "patientunitstayid"], quick=[0, 2, 4])
 @pytest.mark.parametrize("dropped", [False, True])
 def test_a_column_named_like_an_id_needs_no_likeness(name, dropped):
     table, _ = visits(100, 1)
@@ -155,8 +156,8 @@ def ordinary(rows, seed):
     ).sort_values("age")
 
 
-@pytest.mark.parametrize("rows", [60, 150, 600, 3000])
-@pytest.mark.parametrize("seed", range(3))
+@sampled("rows", [60, 150, 600, 3000], quick=[0, 2])
+@sampled("seed", range(3), quick=[0])
 def test_ordinary_measurements_are_no_ids(rows, seed):
     table = ordinary(rows, seed)
     cohort = load(table)

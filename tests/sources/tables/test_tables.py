@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.table import Table
 from tests.helpers import evaluate, predictions
+from tests.sources.cases import sampled
 
 nan = np.nan
 ROLES = {"id": "stay", "label": "décès", "time": "admitted"}
@@ -109,7 +110,9 @@ def assert_reads_as(cohort, frame):
     assert cohort.episodes["time"].tolist() == expected["admitted"].tolist()
 
 
-@pytest.mark.parametrize("form", SAVED)
+@sampled(
+    "form", SAVED, quick=[0, 3, 5, 6, 8, 9, 11, 13, 15, 16, 17, 18, 21, 22, 23, 25, 26, 27, 28, 30]
+)
 def test_a_text_file_as_people_save_it(frame, form):
     assert_reads_as(read(SAVED[form](frame), **ROLES), frame)
 
@@ -311,9 +314,9 @@ def test_ids_lose_a_spreadsheets_thousands_marks():
 
 
 def test_a_line_longer_than_pythons_field_limit_is_read():
-    names = [f"{number}_{'x' * 2000}" for number in range(70)]
-    pd.DataFrame([range(70), range(1, 71)], columns=names).to_csv("wide.csv", index=False)
-    assert Table(path="wide.csv").load().descriptors[names[-1]].tolist() == [69, 70]
+    names = [f"{number}_{'x' * 20_000}" for number in range(7)]
+    pd.DataFrame([range(7), range(1, 8)], columns=names).to_csv("wide.csv", index=False)
+    assert Table(path="wide.csv").load().descriptors[names[-1]].tolist() == [6, 7]
 
 
 def test_a_month_in_parquet_does_not_pass_for_a_number():
