@@ -16,6 +16,7 @@ from lacuna.core.window import Window
 from lacuna.pipeline.cache import Cache
 from lacuna.sources.tables.events import Events
 from lacuna.sources.tables.table import Table
+from tests.sources.cases import sampled
 
 ROWS = 40
 
@@ -76,7 +77,7 @@ HELD_AS = {
 }
 
 
-@pytest.mark.parametrize("form", HELD_AS)
+@sampled("form", HELD_AS, quick=[0, 2, 5, 6, 8, 9, 13])
 def test_how_a_frame_is_held_makes_no_difference_and_it_is_not_changed(frame, form):
     held = HELD_AS[form](frame)
     assert_same(load(held), load(frame))
@@ -210,12 +211,22 @@ def test_events_take_frames_and_files_in_any_mix():
         assert_same(Events(*tables, **settings).load(), expected)
     [new] = Events(stays, labs[:0], time="start").new_episodes(Window(), expected.conventions)
     assert (len(new), len(new.events)) == (2, 0)
-    refusal = "the data frame of events, row with index 2, column 'id': '7' is no id in the data"
+    refusal = "the data frame of events, row with index 2, column 'id': '7' is not an id in the"
     with pytest.raises(LacunaError, match=refusal):
         Events(stays[:1], labs, time="start").load()
 
 
-@pytest.mark.parametrize("form", [form for form in HELD_AS if form != "arrow table"])
+def test_a_duration_keeps_its_own_unit_beside_times_in_minutes():
+    stays = pd.DataFrame({"id": [1], "end": [600]})
+    labs = pd.DataFrame({"id": [1], "time": pd.Timedelta("90min"), "variable": "k", "value": 4.5})
+    labs.to_parquet("labs.parquet")
+    for events in (labs, labs.convert_dtypes(dtype_backend="pyarrow"), "labs.parquet"):
+        cohort = Events(stays, events, end="end", time_unit="minutes").load()
+        assert cohort.events["hour"].tolist() == [1.5]
+        assert cohort.episodes["observed_hours"].tolist() == [10]
+
+
+@sampled("form", [form for form in HELD_AS if form != "arrow table"], quick=[0, 2, 9])
 def test_a_changed_frame_never_gets_the_cached_cohort(frame, form, tmp_path):
     cache, source = Cache(tmp_path), Table(HELD_AS[form](frame).copy(), label="died")
     cache.cohort(source, Window())

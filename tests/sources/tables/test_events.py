@@ -49,7 +49,7 @@ b;2;intubation;
         ("b", 1, "ventilated", 1),
         ("b", 2, "intubation", 1),
     ]
-    assert "1 events are after hour 48, and not used." in load(events).notices
+    assert "1 events after hour 48 are not used." in load(events).notices
 
 
 @pytest.mark.parametrize("line", ["--,----,--------,-----", "--+--+--+--", "-,-,-,-"])
@@ -91,7 +91,7 @@ def test_variables_can_be_dropped_or_declared_categories():
 def test_a_variable_in_two_units_is_refused():
     events = "id,time,variable,value,unit\na,1,na,140,mmol/L\na,1,glucose,99,mg/dL\n"
     assert len(seen(events)) == 2
-    with pytest.raises(LacunaError, match="row 4, column 'unit': 'mmol/L' is not this variable's"):
+    with pytest.raises(LacunaError, match="row 4, column 'unit': 'mmol/L' differs from this"):
         load(events + "b,1,glucose,5.5,mmol/L\n")
 
 
@@ -113,9 +113,9 @@ def test_an_episode_that_ends_before_the_prediction_is_left_out():
 @pytest.mark.parametrize(
     ("rows", "settings", "message"),
     [
-        ("a,1,hr,80\nc,1,hr,70", {}, "row 3, column 'id': 'c' is no id in stays.csv"),
-        ("c,1,hr,70", {"skip_other_ids": True}, "'c' is no id in stays.csv"),
-        ("a,1,hr,80\na,,hr,70", {}, "row 3, column 'time': '' is no time"),
+        ("a,1,hr,80\nc,1,hr,70", {}, "row 3, column 'id': 'c' is not an id in stays.csv"),
+        ("c,1,hr,70", {"skip_other_ids": True}, "'c' is not an id in stays.csv"),
+        ("a,1,hr,80\na,,hr,70", {}, "row 3, column 'time': '' is not a time"),
         ("a,1,hr,80\na,2,hr,fast", {}, "row 3, column 'value': 'fast' is not a number"),
         ("a,1,w,80 kg\nb,1,w,70 kg\nb,2,w,150 lb", {}, "row 4, .* another unit"),
         ("a,1:30,hr,80", {}, "'1:30' is neither a plain number nor a date"),
@@ -133,9 +133,10 @@ def test_events_that_would_be_misread_are_refused(rows, settings, message):
 def test_events_of_other_ids_are_skipped_on_request():
     cohort = load("id,time,variable,value\na,1,hr,80\nc,1,hr,70\n", skip_other_ids=True)
     assert cohort.events["value"].tolist() == [80]
-    assert "1 events of other ids were skipped." in cohort.notices
+    assert "1 events of unknown episodes were skipped." in cohort.notices
 
 
+@pytest.mark.usefixtures("quick_store")
 def test_a_run_learns_from_early_events_and_never_from_late_ones(cohort):
     died = cohort.ids.to_series() % 2
     died.rename("died").to_csv("stays.csv")
@@ -148,7 +149,8 @@ def test_a_run_learns_from_early_events_and_never_from_late_ones(cohort):
         files = ["dataset.path=stays.csv", "dataset.events_path=events.csv"]
         source = ["dataset=events", *files, "dataset.id=episode_id", "dataset.label=died"]
         source += ["dataset.end=none", "task.hour=48", "dataset.keep=[lactate]"]
-        result = api.run(api.configure([*source, "model=linear", "features=summary"]), "out")
+        source += ["model=linear", "features=summary", "protocol.bootstrap_draws=5", "report=false"]
+        result = api.run(api.configure(source), "out")
         aurocs.append(result.metrics["auroc"])
         assert list(result.giveaways) == ["lactate"] * (hour == 48)
     assert aurocs[0] == 1

@@ -1,4 +1,4 @@
-"""A publisher's tables, as CSV, gzipped CSV or Parquet files in one folder."""
+"""Queries a publisher's tables, which are CSV, gzipped CSV or Parquet files in one folder."""
 
 import csv
 from collections.abc import Callable, Iterator
@@ -16,9 +16,9 @@ from lacuna.core import limits
 from lacuna.core.errors import LacunaError
 from lacuna.sources import sql
 from lacuna.sources.icu.checksums import (
+    open_unzipped,
     refuse_cut_off,
     refuse_open_quote,
-    unzipped,
     verify_checksum,
 )
 
@@ -37,6 +37,7 @@ _LATEST = 1e18  # microseconds; the time between any two earlier moments fits 64
 
 
 def find_table(path: str, table: str) -> Path:
+    """Return a table's file in the folder `path`, in the format that is quickest to read."""
     folder = Path(path).expanduser()
     found = {
         file.name.lower(): file
@@ -53,9 +54,13 @@ def find_table(path: str, table: str) -> Path:
 
 @dataclass
 class Release:
-    """Queries read `FROM source`. Its columns may all be text, so they cast what they use.
+    """One release of a database, as a folder of tables that can be queried.
+
+    A query reads `FROM source`. That table's columns may all be text, so the query must cast them.
 
     Attributes:
+        path: The folder.
+        database: The connection that runs the queries.
         optional: Columns that count as empty in a table that lacks them.
     """
 
@@ -64,6 +69,8 @@ class Release:
     optional: tuple[str, ...] = ()
 
     def table(self, table: str, columns: str) -> pd.DataFrame:
+        """Return these SQL `columns` of a table that is small enough to hold in memory."""
+
         def read(file: Path, source: str) -> pa.Table:
             if file.suffix.lower() != ".parquet":  # a stray space must not pass for another unit
                 source = f"SELECT nullif(trim(COLUMNS(*)::VARCHAR), '') {source}"
@@ -86,7 +93,14 @@ class Release:
         collect: Callable[[Iterator[pa.RecordBatch]], T],
         **others: pa.Table,
     ) -> T:
-        """What `collect` makes of a large table's result. Each call may have its own thread."""
+        """Query a large table in batches. Several threads may call this at once.
+
+        Args:
+            table: The table that the query calls `source`.
+            query: The SQL query.
+            collect: Takes the result's batches, and makes the value to return.
+            **others: Further tables for the query, by name.
+        """
 
         def read(file: Path, source: str) -> T:
             with self.database.cursor() as cursor:
@@ -119,7 +133,7 @@ class Release:
 
     @contextmanager
     def _verified(self, file: Path) -> Iterator[None]:
-        """The checksum is verified beside the scan, and speaks first."""
+        """Verify the checksum during the scan. If both fail, report the checksum's error."""
         with sql.reading(file), ThreadPoolExecutor(1) as pool:
             if file.suffix.lower() == ".csv":
                 refuse_cut_off(file)
@@ -133,7 +147,7 @@ class Release:
 def _limited(
     batches: pa.RecordBatchReader, limit: limits.Limit, file: Path, remedy: str
 ) -> Iterator[pa.RecordBatch]:
-    """At least one batch, so that a result without rows has its columns."""
+    """Yield the batches within the limits, and at least one, so that the columns are known."""
     rows = size = 0
     for batch in batches:
         rows, size = rows + len(batch), size + batch.nbytes
@@ -153,7 +167,7 @@ def _refuse_infinities(table: pa.Table, file: Path) -> None:
 
 
 def _header(file: Path) -> list[str]:
-    with unzipped(file) as content:
+    with open_unzipped(file) as content:
         line = content.readline(limits.ROW_BYTES.most + 1).partition(b"\r")[0]
     limits.ROW_BYTES.check(len(line), f"the header of {file}", "give the publisher's file")
     header = next(csv.reader([line.decode("utf-8-sig", "replace")]))

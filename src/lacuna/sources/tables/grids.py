@@ -1,4 +1,4 @@
-"""A file of any format as a grid of text, with rows numbered as a spreadsheet does."""
+"""The `Grid`: a table of any format as cells of text, with rows numbered from 1."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +25,7 @@ class Grid:
         quotes_row_numbers: Whether a row starts with a quoted number and goes on with bare ones.
         value_labels: What each code stands for, by the name of its column.
         notices: What the user should know about how the file was read.
+        durations: The columns that held durations, and so now hold hours.
         frame_index: The index of the data frame, if the cells come from one and not from a file.
     """
 
@@ -37,6 +38,7 @@ class Grid:
     quotes_row_numbers: bool = False
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     notices: Sequence[str] = ()
+    durations: Sequence[str] = ()
     frame_index: pd.Index | None = None
 
     def row_name(self, row: int) -> str:
@@ -46,6 +48,13 @@ class Grid:
         if self.frame_index.is_unique:
             return f"row with index {self.frame_index[row - 1 : row].tolist()[0]!r}"
         return f"row at position {row - 1} (counting from 0)"
+
+
+def integers_if_whole(column: pd.Series) -> pd.Series:
+    """Return whole floats as integers, because as text a long id would get an exponent."""
+    if column.dtype == float and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+        return column.astype("int64")
+    return column
 
 
 def cell_text(cell: object) -> str:
@@ -58,9 +67,12 @@ def cell_text(cell: object) -> str:
 def typed_grid(
     cells: pd.DataFrame, is_text: Sequence[bool | pd.Series], header: list[str] | None = None
 ) -> Grid:
-    """The grid of a format that stores numbers as numbers, with rows numbered from 1.
+    """Return the grid of a format that stores numbers as numbers, such as Parquet.
 
-    `is_text` says of each column, or of each of its cells, whether the file holds it as text.
+    Args:
+        cells: The cells as text, with rows numbered from 0.
+        is_text: For each column, or each of its cells, whether the format holds it as text.
+        header: The columns' names, if the format keeps them apart from the rows.
     """
     masks = [pd.Series(mask, cells.index) for mask in is_text]
     columns = dict(zip(cells, masks, strict=True))

@@ -1,4 +1,4 @@
-"""Finds which rows are one patient's, when the user has not said, so that no split parts them."""
+"""Finds which rows belong to one patient, so that a split never separates them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,12 +11,9 @@ from scipy.sparse.csgraph import connected_components
 from lacuna.sources.tables import identifiers
 from lacuna.sources.tables.likeness import Likeness, RowComparison
 
-LABEL = "\0label"  # its name among the columns, which no header can hold
-_LEAST_PATIENTS, _SOME_PATIENTS, _MANY_PATIENTS = (
-    6,
-    15,
-    40,
-)  # the fewer, the more evidence they need
+LABEL = "\0label"  # a name for the label's column that no header can hold
+# The fewer patients a column would give, the more evidence it needs to count as their id.
+_LEAST_PATIENTS, _SOME_PATIENTS, _MANY_PATIENTS = 6, 15, 40
 _MOST_SITES, _MOST_TRIED = 100, 8
 _VISIT_SUFFIX = r"[-_./ ]+[^-_./ ]*$"
 _LARGEST_SHARE = 0.2  # of the rows, for one patient
@@ -25,13 +22,13 @@ _LEAST_COLUMNS = 5  # with fewer, a derived one such as body mass index makes ro
 
 @dataclass
 class Patients:
-    """Who each row belongs to.
+    """The patients that were found in a table, and the columns that showed them.
 
     Attributes:
         of_rows: For each row, a number that it shares only with the same patient's rows.
-        ids: The columns that tell, from the finest, such as an admission's number, to the coarsest.
-        is_whole_id: False if the last of them tells only in part, or only beside the site.
-        measurements: Other columns that tell, since rows that are equal in them are near copies.
+        ids: The id columns, from the finest, such as an admission's number, to the coarsest.
+        is_whole_id: False if the id is only a part of that column, or holds only within a site.
+        measurements: Other columns whose equal values mark rows that are near copies.
     """
 
     of_rows: np.ndarray
@@ -40,6 +37,7 @@ class Patients:
     is_whole_id: bool = True
 
     def notices(self) -> Iterator[str]:
+        """Yield the notices that tell the user how the patients were found."""
         for name in self.ids:
             how = "" if self.is_whole_id else ", within each site or without its last part"
             yield f"{name} is taken as dataset.patient{how}."
@@ -60,10 +58,15 @@ class _Key:
 
 
 def find_patients(table: pd.DataFrame, candidates: list[str], dates: list[str]) -> Patients:
-    """`table` holds numbers or text, and `candidates` are the columns that may tell patients apart.
+    """Find the rows that belong together, in a table whose patient column the user did not name.
 
-    After a column has joined some rows, the search goes on with one row for each group, since that
-    column may only number a patient's admissions.
+    After one column has joined some rows, the search goes on with one row from each group, because
+    that column may only number a patient's admissions.
+
+    Args:
+        table: All the columns, as numbers or text, with the label under the name `LABEL`.
+        candidates: The columns that may tell patients apart.
+        dates: The columns that hold dates, which are never taken as ids.
     """
     found, least = Patients(np.arange(len(table))), 0.0
     for name in candidates:
@@ -88,7 +91,10 @@ def find_patients(table: pd.DataFrame, candidates: list[str], dates: list[str]) 
 def _best_key(
     table: pd.DataFrame, candidates: list[str], dates: list[str], is_first: bool
 ) -> _Key | None:
-    """Only while no rows are joined yet does a plain id count without any likeness of its rows."""
+    """Return the column that best groups the rows by patient, if any does.
+
+    In the first round, an obvious id counts even if its rows are not alike.
+    """
     columns = [table[name] for name in candidates]
     derived = _derived_ids(table, [c for c in columns if c.name not in dates]) if is_first else []
     comparison, keys = None, []
@@ -116,7 +122,7 @@ def _best_key(
 
 
 def _derived_ids(table: pd.DataFrame, columns: list[pd.Series]) -> list[pd.Series]:
-    """Ids that no column holds as it is: 34 of `34_v2`, and a number that each site starts anew."""
+    """Return ids that no column holds whole: the 34 of `34_v2`, or a number within a site."""
     counts = table.nunique()
     stems = [
         column.str.replace(_VISIT_SUFFIX, "", regex=True)
@@ -162,7 +168,7 @@ def _is_patients_id(column: pd.Series, likeness: Likeness) -> bool:
 
 
 def _joined(groups: np.ndarray, column: pd.Series) -> np.ndarray:
-    """The groups of rows, merged wherever two of them share a value."""
+    """Return the groups of rows, merged wherever two of them share a value in the column."""
     codes = column.factorize()[0]
     known, size = codes >= 0, 2 * len(groups)
     ends = groups[known], len(groups) + codes[known]

@@ -1,4 +1,4 @@
-"""`dataset=table`: the user's own table, with a row an episode."""
+"""The source `dataset=table`: the user's own table, with a row for each episode."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
@@ -24,7 +24,7 @@ from lacuna.sources.tables.predictors import Column, choose_predictors, read_on_
 from lacuna.sources.tables.sheet import Sheet, plain_name
 from lacuna.sources.tables.stray_rows import refuse_captions, refuse_sums
 
-_ROW = "row "  # with its number, the name of a patient who has no id
+_ROW = "row "  # a patient without an id is named by this and the row's number
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
@@ -165,13 +165,15 @@ class Table(Source):
             return sheet
         # Where no column is always filled, an empty row may be an episode with nothing recorded.
         if not self._roles() and (sheet.cells == "").any().all() and 0 < empty < len(rows) / 4:
-            sheet.notices.append(f"Empty rows, kept as episodes: {empty:,}.")
+            sheet.notices.append(
+                f"{empty:,} empty rows are kept as episodes with nothing recorded."
+            )
             return replace(sheet, cells=sheet.cells.reindex(rows, fill_value=""))
-        sheet.notices.append(f"Empty rows, ruled lines and repeated headers, skipped: {absent:,}.")
+        sheet.notices.append(f"{absent:,} empty rows, ruled lines or repeated headers are skipped.")
         return sheet
 
     def cells(self, ids: pd.Index) -> pd.DataFrame:
-        """These episodes' rows as the user wrote them, but with numbers in one standard form."""
+        """Return these episodes' rows as the user wrote them, with numbers in a standard form."""
         sheet = self._episodes()
         cohort = self._cohort(sheet)
         numeric = list(cohort.descriptors.select_dtypes("number"))
@@ -183,11 +185,11 @@ class Table(Source):
         return sheet.cells.assign(**standard).set_axis(cohort.ids).loc[ids]
 
     def _roles(self) -> list[str | int]:
-        """The columns that have a job other than predicting."""
+        """Return the columns that have a role other than predictor."""
         return [name for name in (self.label, self.id, self.patient, self.time) if name is not None]
 
     def _named(self) -> list[str | int]:
-        """The names that the settings list, each of which must be in the files."""
+        """Return the names that the settings list, each of which must be in the tables."""
         by_name = missing if isinstance(missing := self._missing(), dict) else {}
         return [*self.drop, *self.categories, *self.keep, *by_name]
 
@@ -199,7 +201,7 @@ class Table(Source):
         columns: list[str | int] | None,
         frame_title: str = "the data frame",
     ) -> Sheet:
-        """A number in the user's list of gaps may also be an id or a time, so it is not applied."""
+        """Read a table with the user's gap words. A listed number may be an id, so it waits."""
         names = None if columns is None else list(map(str, columns))
         sheet = None if sheet is None else str(sheet)
         found = read_sheet(path, sheet, expected, names, frame_title=frame_title)
@@ -207,7 +209,7 @@ class Table(Source):
         return replace(found, decimal=_MARKS[self.decimal], day_first=self.day_first, missing=words)
 
     def _table(self, expected: Iterable[str | int]) -> Sheet:
-        """The table of episodes, with the user's codes for a gap in the columns that they suit."""
+        """Read the table of episodes, with each of the user's gap codes where it applies."""
         sheet, missing = self._read(self.path, self.sheet, expected, self.columns), self._missing()
         if isinstance(missing, dict):
             return replace(sheet, missing_by_column=missing)
@@ -222,7 +224,7 @@ class Table(Source):
         return as_missing(self.missing)
 
     def _is_as_written(self, name: str) -> bool:
-        """An empty list of codes says that a number such as 999 was measured."""
+        """Return whether the user listed no codes for a column, so that even 999 is a value."""
         return isinstance(missing := self._missing(), dict) and missing.get(plain_name(name)) == []
 
     def _listed_for_all(self) -> Codes:
@@ -288,9 +290,9 @@ class Table(Source):
     def _patients(
         self, sheet: Sheet, columns: dict[str, Column], outcomes: pd.DataFrame
     ) -> tuple[pd.Series | None, list[str]]:
-        """Each row's patient, if any column tells, and the columns that hold the patients' ids.
+        """Return each row's patient, if any column tells, and the columns of patient ids.
 
-        A patient's rows must stay together, also when the user forgot to say whose they are.
+        A patient's rows must stay together, even if the user forgot to say whose they are.
         """
         if self.patient is not None:
             patients = read_ids(sheet, str(self.patient))
@@ -307,7 +309,8 @@ class Table(Source):
             _check_unnamed_index(sheet)
         if not (found.ids or found.measurements):
             sheet.notices.append(
-                "There is no dataset.patient, so each row counts as another patient."
+                "Each row counts as a different patient, because dataset.patient is not set and "
+                "no column looks like a patient's id."
             )
             return None, []
         sheet.notices.extend(found.notices())
@@ -317,7 +320,7 @@ class Table(Source):
         return names.groupby(found.of_rows).transform("first"), found.ids
 
     def _present(self, sheet: Sheet, names: Iterable[str | int | None]) -> list[str]:
-        """The header's spelling of those names that are columns; others may be variables."""
+        """Return the header's spelling of the names that are columns. Others may be variables."""
         return [sheet.column(name) for name in names if name is not None and sheet.has(name)]
 
 
