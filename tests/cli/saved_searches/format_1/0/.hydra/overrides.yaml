@@ -1,0 +1,6 @@
+- model=linear
+- dataset.episodes=120
+- features=means
+- model.C=6.69
+- scaling.clip=2.4
+- tracking.run_name='trial 0, C=6.69 clip=2.4'

@@ -1,0 +1,6 @@
+- model=linear
+- dataset.episodes=120
+- features=means
+- model.C=0.00231
+- scaling.clip=4.72
+- tracking.run_name='trial 1, C=0.00231 clip=4.72'

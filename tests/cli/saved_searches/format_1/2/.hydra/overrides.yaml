@@ -1,0 +1,6 @@
+- model=linear
+- dataset.episodes=120
+- features=means
+- model.C=0.781
+- scaling.clip=3.27
+- tracking.run_name='trial 2, C=0.781 clip=3.27'
