@@ -11,7 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from lacuna.config.compose import compose
 from lacuna.config.groups import choices
 from lacuna.config.quoting import literal
-from lacuna.core.errors import LacunaError, MismatchError
+from lacuna.core.errors import ChoiceError, LacunaError, MismatchError
 from lacuna.core.parameters import Seed, Text, check_parameters
 from lacuna.models.epmd import GivenEdges
 from lacuna.pipeline.completion import Completion
@@ -57,15 +57,16 @@ class Experiment:
                 raise LacunaError("a data set must be a subclass of lacuna.sources.base.Source")
             if column not in source.outcomes:
                 tasks = {name: _column_of(name) for name in choices("task")}
-                able = " or ".join(
-                    f"task={t}" for t, its in tasks.items() if its in source.outcomes
-                )
-                raise MismatchError(f"{type(source).__name__} has no {column} outcome; use {able}")
+                able = [f"task={t}" for t, its in tasks.items() if its in source.outcomes]
+                cause = f"{type(source).__name__} has no {column} outcome"
+                raise MismatchError(cause, choices=able)
         stage = self.pipeline.representation
         if stage.needs_admission_text and not all(each.has_admission_text for each in sources):
-            raise MismatchError("this data set has no admission text; use model/graph=neighbours")
+            cause = "this data set has no admission text"
+            raise MismatchError(cause, choices=["model/graph=neighbours"])
         if stage.featuriser.carry_forward and not self.source.has_series:
-            raise MismatchError(f"imputer=locf needs series, which a table lacks; use {_fillers()}")
+            cause = "imputer=locf needs series, which a table lacks"
+            raise MismatchError(cause, choices=_fillers())
         if isinstance(self.protocol, ImputationStudy):
             self.table_imputer()
         if self.external is None:
@@ -103,25 +104,25 @@ class Experiment:
         """The imputer, for a job that fills single cells."""
         stage = self.pipeline.representation
         if stage.imputer is None or stage.featuriser.carry_forward:
-            raise LacunaError(f"filling a table's cells needs another imputer; use {_fillers()}")
+            raise ChoiceError("filling a table's cells needs another imputer", _fillers())
         return stage.imputer
 
     def config_as_yaml(self) -> str:
         return OmegaConf.to_yaml(literal(self.config))
 
 
-def _fillers() -> str:
-    return " or ".join(f"imputer={n}" for n in choices("imputer") if n not in ("none", "locf"))
+def _fillers() -> list[str]:
+    return [f"imputer={n}" for n in choices("imputer") if n not in ("none", "locf")]
 
 
-def _fitting_choices(group: str, parts: dict[str, Any]) -> str:
+def _fitting_choices(group: str, parts: dict[str, Any]) -> list[str]:
     fitting = []
     for name in choices(group):
         config = compose([f"{group}={name}"])
         with suppress(MismatchError):
             Pipeline.assemble(**parts | {g: build_group(config, g) for g in {group, "imputer"}})
             fitting.append(f"{group}={name}")
-    return " or ".join(fitting)
+    return fitting
 
 
 def _column_of(task: str) -> str:
@@ -155,7 +156,7 @@ def build(config: DictConfig) -> Experiment:
     try:
         pipeline = Pipeline.assemble(**parts)
     except MismatchError as error:
-        raise LacunaError(f"{error}; use {_fitting_choices(error.group, parts)}") from None
+        raise ChoiceError(error.cause, _fitting_choices(error.group, parts)) from None
     plain: Any = OmegaConf.to_container(config, resolve=True)
     experiment = Experiment(
         source,
