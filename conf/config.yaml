@@ -9,6 +9,7 @@ defaults:
   - model: epmd
   - protocol: holdout
   - trainer: auto
+  - hydra/command: null # set by a command that has defaults of its own
   - search: null
   - experiment: null
   - override hydra/job_logging: none
@@ -56,7 +57,9 @@ hydra:
         lacuna [key=value ...]           run one experiment
         lacuna -m [key=one,two ...]      run a grid of experiments
         lacuna search=MODEL ...          search a model's settings with Optuna
+        lacuna -m hydra/sweeper=optuna ...  search the ranges that you give
         lacuna experiment=PAPER ...      redo a paper's whole study
+        lacuna --config-dir DIR +experiment=NAME   run DIR/experiment/NAME.yaml
         lacuna compare [runs=[ID,...]]   test runs against each other
         lacuna describe [key=value ...]  show the cohort, its attrition and its gaps
         lacuna impute ... out=FILE.csv   fill a table's gaps, with intervals

@@ -98,6 +98,8 @@ def run_as_written(arguments, made_up):
         arguments += [*small, *["model.draws=3", "model.steps=1"] * (small is SMALL_STUDY)]
     elif "search" in given:
         arguments += ["search.trials=1", "model.steps=2"]
+    elif "hydra/sweeper" in given:
+        arguments += ["hydra.sweeper.n_trials=1", "features=summary"]
     elif "-m" in given:
         arguments += ["protocol.repeats=2", "features=summary"]
     else:

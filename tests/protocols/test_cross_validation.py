@@ -12,7 +12,6 @@ from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from lacuna import api
-from lacuna.cli.experiment import run_experiments as lacuna
 from lacuna.cli.terminal import print_comparison, print_result
 from lacuna.core.errors import LacunaError
 from lacuna.evaluation.comparators import beside_scores
@@ -245,11 +244,3 @@ def test_pooled_and_within_fold_results_are_not_compared():
     for runs in ({"old": old, "new": new}, {"new": new, "old": old}):
         with pytest.raises(LacunaError, match="'old' is from an earlier Lacuna"):
             compare(runs)
-
-
-def test_a_search_of_pooled_trials_is_not_resumed():
-    Path("old").mkdir()
-    record = {"format_version": 1, "study": "search-0", "code": {}}
-    Path("old/search.json").write_text(json.dumps(record, indent=2))
-    with pytest.raises(LacunaError, match="whose trials pooled their folds"):
-        lacuna([*write_table(), "search=linear", "hydra.run.dir=old"])

@@ -10,6 +10,7 @@ from lacuna.core.errors import LacunaError
 
 
 def cache(arguments: list[str]) -> None:
+    """Print how much the cache holds for each stage and, if asked, empty it."""
     parser = argparse.ArgumentParser("lacuna cache", description="Show the cache's size.")
     parser.add_argument("settings", nargs="*", help="clear, to empty it; cache_dir=FOLDER")
     given = own_settings("cache", parser.parse_args(arguments).settings, ["clear", "cache_dir"])

@@ -9,6 +9,7 @@ from lacuna.core.outputs import new_folder, page_path
 
 
 def compare(arguments: list[str]) -> None:
+    """Test runs against each other, print the differences, and write a report."""
     purpose = "Test runs on the same episodes against each other; by default, the last sweep's."
     parser = argparse.ArgumentParser("lacuna compare", description=purpose)
     parser.add_argument(

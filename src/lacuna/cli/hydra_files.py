@@ -1,41 +1,36 @@
 """A job's `.hydra` folder. Lacuna writes it, because Hydra would replace whatever is there."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from lacuna.config.overrides import key_of
 from lacuna.core.files import write_text
 from lacuna.core.outputs import check_replaceable
 
-_KEY = "hydra.output_subdir"
-HYDRA_WRITES_NOTHING = f"{_KEY}=null"
+HYDRA_WRITES_NOTHING = "hydra.output_subdir=null"
 _NAMES = ("config.yaml", "overrides.yaml", "hydra.yaml")
 
 
 @dataclass
 class HydraFiles:
-    """`subfolder` is their place within a job's folder; with None, they are not written."""
+    """The three files in which Hydra records how a job was configured.
 
-    subfolder: str | None
+    Attributes:
+        subfolder: Their place within the job's folder. With None, they are not written.
+    """
 
-    @classmethod
-    def of(cls, overrides: Sequence[str]) -> Self:
-        given = [each.partition("=")[2] for each in overrides if key_of(each) == _KEY]
-        name = given[-1].strip("'\"") if given else ".hydra"
-        return cls(None if name == "null" else name)
+    subfolder: str | None = None
 
     def check(self, job_folder: Path) -> None:
+        """Refuse a job's folder where they would replace a file of the user's."""
         if self.subfolder is not None:
             paths = [job_folder / self.subfolder / name for name in _NAMES]
             check_replaceable(paths, "folder", last_file=paths[-1])
 
     def write(self, config: DictConfig) -> None:
-        """Write those of the job that Hydra is running."""
+        """Write the files of the job that Hydra is running, whose config this is."""
         if self.subfolder is None:
             return
         hydra = HydraConfig.get()

@@ -1,8 +1,9 @@
-"""What Hydra calls for each job of a sweep, in whatever process."""
+"""What Hydra calls for each job of a sweep, in whatever process, and what the job leaves behind."""
 
 import json
 import os
 import traceback
+from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,17 +12,34 @@ from typing import Literal, Self
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from lacuna.cli.hydra_files import HydraFiles
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json, write_text
 from lacuna.core.garbage import spare_the_imports
 
+# A job is a whole run that prints its table, a whole run that prints one line, or a trial.
+Mode = Literal["printed", "quiet", "trial"]
+
 
 @dataclass
-class Outcome:
-    """How a job ended.
+class JobSummary:
+    """How a job ended, as stored in `.jobs/NUMBER.json` in its sweep's folder.
+
+    The names of the fields are the keys of that file, so a new field needs a default.
 
     Attributes:
-        cause: Of an error: its `input` could not support it, the `system` failed, or a `fault`.
+        folder: Where the job wrote its files.
+        run_id: The id of its run in MLflow. A trial has none.
+        validation: Its tuning scores, from cross-validation inside the training data.
+        metrics: Its scores on held-out data. A trial has none.
+        split: A text that is equal for jobs with the same data and split.
+        cautions: The warnings that belong beside its scores.
+        marks: Whether its data are simulated, and whether it is transductive.
+        error: Why it failed, or nothing if it did not.
+        cause: What failed: the `input` could not support the job, the `system` could not store
+            it, or the code has a `fault`.
+        identity: The `job_identity` of its settings and code.
+        data: The fingerprint of its data.
     """
 
     folder: str = ""
@@ -33,44 +51,60 @@ class Outcome:
     marks: dict[str, bool] = field(default_factory=dict)
     error: str = ""
     cause: Literal["input", "system", "fault"] = "fault"
+    identity: str = ""
+    data: str = ""
 
     @staticmethod
     def path(sweep: Path, number: int) -> Path:
+        """The file that holds the summary of this job of the sweep."""
         return sweep / ".jobs" / f"{number}.json"
 
     @classmethod
     def read(cls, sweep: Path, number: int) -> Self | None:
+        """The stored summary, or None if the job has not ended."""
         path = cls.path(sweep, number)
         return cls(**json.loads(path.read_text())) if path.exists() else None
 
 
 @dataclass
 class SweepJob:
-    """It leaves its `Outcome` in a file, which outlives a launcher that is killed."""
+    """Runs a job and stores its `JobSummary`, which outlives a launcher that is killed.
+
+    Attributes:
+        sweep: The sweep's folder.
+        parent: The id of the sweep's run in MLflow.
+        numbers: The jobs to run. Hydra numbers a batch without gaps, so it may bring others.
+    """
 
     sweep: Path
     parent: str
-    mode: Literal["printed", "quiet", "trial"]
+    mode: Mode
+    numbers: Collection[int]
+    hydra_files: HydraFiles
     launcher_process: int = field(default_factory=os.getpid)
 
     def __call__(self, config: DictConfig) -> None:
+        hydra = HydraConfig.get()
+        if hydra.job.num not in self.numbers:
+            return
+        self.hydra_files.write(config)
         spare_the_imports()  # a worker is a process of its own
-        job = HydraConfig.get()
-        folder = Path(job.runtime.output_dir)
+        folder = Path(hydra.runtime.output_dir)
         try:
-            outcome = self._work(config, folder)
+            summary = self._work(config, folder)
         except (LacunaError, OSError) as error:
-            outcome = Outcome(
+            summary = JobSummary(
                 error=str(error), cause="system" if isinstance(error, OSError) else "input"
             )
         except Exception as error:
             write_text(folder / "error.txt", traceback.format_exc())
-            outcome = Outcome(error=f"{type(error).__name__}; see {folder / 'error.txt'}")
-        outcome.folder = str(folder)
-        write_json(Outcome.path(self.sweep, job.job.num), asdict(outcome))
+            summary = JobSummary(error=f"{type(error).__name__}; see {folder / 'error.txt'}")
+        summary.folder = str(folder)
+        write_json(JobSummary.path(self.sweep, hydra.job.num), asdict(summary))
 
-    def _work(self, config: DictConfig, folder: Path) -> Outcome:
+    def _work(self, config: DictConfig, folder: Path) -> JobSummary:
         from lacuna import api
+        from lacuna.cli.identity import job_identity
         from lacuna.cli.terminal import print_result, progress_bars
         from lacuna.config.build import build
         from lacuna.report.cautions import cautions
@@ -78,12 +112,20 @@ class SweepJob:
         experiment = build(config)
         with progress_bars() if os.getpid() == self.launcher_process else nullcontext():
             if self.mode == "trial":
-                return Outcome(validation=api.validate(experiment, folder, self.parent))
+                return JobSummary(validation=api.validate(experiment, folder, self.parent))
+            identity = job_identity(config)  # first, since the code may be edited during the run
             result = api.run(experiment, folder, self.parent)
         if self.mode == "printed":
             print_result(result, experiment.tracking.run_name, folder)
         else:
             print(f"Finished: {experiment.tracking.run_name}", flush=True)
-        split = result.data_fingerprint + result.split_fingerprint
-        figures = result.validation, result.metrics
-        return Outcome("", result.run_id, *figures, split, list(cautions(result)), result.marks)
+        return JobSummary(
+            run_id=result.run_id,
+            validation=result.validation,
+            metrics=result.metrics,
+            split=result.data_fingerprint + result.split_fingerprint,
+            cautions=list(cautions(result)),
+            marks=result.marks,
+            identity=identity,
+            data=result.data_fingerprint,
+        )

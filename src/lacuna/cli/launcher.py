@@ -2,25 +2,21 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hydra._internal.callbacks import Callbacks
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.utils import env_override
+from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from lacuna.cli.hydra_files import HYDRA_WRITES_NOTHING, HydraFiles
-from lacuna.cli.job import Outcome, SweepJob
-from lacuna.config.compose import compose, with_config_dir
-from lacuna.config.groups import CONFIG_NAME
-from lacuna.config.overrides import key_of
-from lacuna.config.quoting import literal, quoted
+from lacuna.cli.job import JobSummary, Mode, SweepJob
+from lacuna.config.groups import CONFIG_NAME, default_sweep_folder
+from lacuna.config.quoting import as_override
 from lacuna.core.errors import LacunaError
 
 if TYPE_CHECKING:
@@ -29,37 +25,30 @@ if TYPE_CHECKING:
 _ON_A_CLUSTER = 64  # jobs in the queue at once
 
 
-@dataclass
-class _JobWithHydraFiles:
-    job: SweepJob
-    hydra_files: HydraFiles
-
-    def __call__(self, config: DictConfig) -> None:
-        self.hydra_files.write(config)
-        self.job(config)
-
-
 class Launcher:
-    """Needs an open `hydra_context`. `overrides` are those of Hydra's own settings.
+    """Runs the jobs of one sweep.
+
+    Args:
+        context: What Hydra gave the sweeper.
+        overrides: Those of Hydra's own settings and of any one job, which they may refer to.
+        config_dir: The folder with the user's own config files.
 
     Attributes:
-        folder: The sweep's.
+        folder: The sweep's folder. A sweep that resumes may change it, unless `folder_is_given`.
         workers: How many jobs run at once.
     """
 
-    def __init__(self, overrides: Sequence[str], config_dir: str | None) -> None:
-        if any(key_of(o).replace("/", ".").startswith("hydra.sweeper") for o in overrides):
-            raise LacunaError("Lacuna is its own sweeper: use -m for a grid, or search=NAME")
-        compose(overrides, config_dir)
-        self._overrides = with_config_dir(overrides, config_dir)
+    def __init__(
+        self, context: HydraContext, overrides: Sequence[str], config_dir: str | None
+    ) -> None:
+        self._context, self._overrides, self.config_dir = context, overrides, config_dir
         hydra = self._config().hydra
-        self.folder, self._kind = (
-            Path(hydra.sweep.dir).absolute(),
-            hydra.runtime.choices["hydra/launcher"],
-        )
-        self.folder_is_given = "hydra.sweep.dir" in map(key_of, overrides)
-        self.hydra_files = HydraFiles.of(overrides)
-        self._numbers_its_folders = "hydra.sweep.subdir" not in map(key_of, overrides)
+        as_written: Any = OmegaConf.to_container(hydra.sweep)
+        self.folder = Path(hydra.sweep.dir).absolute()
+        self.folder_is_given = as_written["dir"] != default_sweep_folder()
+        self.hydra_files = HydraFiles(hydra.output_subdir)
+        self._numbers_its_folders = as_written["subdir"] == "${hydra.job.num}"
+        self._kind = hydra.runtime.choices["hydra/launcher"]
 
         from joblib import cpu_count, effective_n_jobs  # and with it NumPy, which is slow
 
@@ -74,50 +63,46 @@ class Launcher:
             )
 
     def check_device(self, experiment: "Experiment") -> None:
-        """Refuse at once what each job would, where the jobs see this process's GPUs."""
+        """Refuse a missing GPU before the first job, if the jobs will run on this host's."""
         if self._kind in ("basic", "joblib"):
             experiment.check_device()
 
     def check_jobs(self, numbers: Iterable[int], subdir: str | None = None) -> None:
-        """Refuse at once what each job would: a folder with the user's files in its way."""
+        """Refuse, before the first job, a folder where these jobs would replace a user's file."""
         from lacuna.cli.sweep_folder import check_jobs  # which imports pandas
 
         if subdir or self._numbers_its_folders:
             check_jobs(self.folder, numbers, self.hydra_files, subdir)
 
     def launch(
-        self, job: SweepJob, jobs: Mapping[int, Sequence[str]], subdir: str | None = None
-    ) -> dict[int, Outcome]:
-        """Each job's outcome, by its number."""
+        self, jobs: Mapping[int, Sequence[str]], parent: str, mode: Mode, subdir: str | None = None
+    ) -> dict[int, JobSummary]:
+        """Run the jobs, and return how each ended, by its number.
+
+        Args:
+            jobs: The overrides of each job, by its number.
+            parent: The id of the sweep's run in MLflow.
+            subdir: The job's folder within the sweep's, if it is not named by its number.
+        """
+        if not jobs:
+            return {}
         self.check_jobs(jobs, subdir)
         (self.folder / ".jobs").mkdir(parents=True, exist_ok=True)
         for number in jobs:
-            Outcome.path(self.folder, number).unlink(missing_ok=True)
+            JobSummary.path(self.folder, number).unlink(missing_ok=True)
         at_once = min(self.workers, len(jobs))
-        own = [
-            f"hydra.sweep.dir={quoted(literal(str(self.folder)))}",
-            *[f"hydra.sweep.subdir={subdir}"] * bool(subdir),
-            HYDRA_WRITES_NOTHING,
-        ]
-        if self._kind == "joblib":  # it divides the cores among this many; with 1, it stays in here
-            own.append(f"hydra.launcher.n_jobs={max(at_once, min(2, self.workers))}")
-        launcher = self._instantiate(job, own)
-        lost = dict.fromkeys(jobs, Outcome(error="its process died"))
+        task = SweepJob(self.folder, parent, mode, set(jobs), self.hydra_files)
+        launcher = self._hydras_launcher(task, at_once, subdir)
+        lost = dict.fromkeys(jobs, JobSummary(error="its process died"))
 
         def start(*numbers: int) -> None:
+            # `task` skips the numbers in between, whatever overrides they get.
+            batch = [jobs.get(n, jobs[numbers[0]]) for n in range(min(numbers), max(numbers) + 1)]
             try:
-                for ended in launcher.launch([list(jobs[n]) for n in numbers], numbers[0]):
+                for ended in launcher.launch(batch, min(numbers)):
                     _ = ended.return_value  # which raises what the job did
-            except Exception as error:  # a worker that was killed, or ran out of time
-                cause = str(error).strip().partition("\n")[0]
-                outcome = Outcome(error=f"its process died: {cause}")
-                # It could not write in its folder, or could not write down how it ended.
-                if isinstance(error, OSError | LacunaError):
-                    outcome = Outcome(error=cause, cause="system")
-                lost.update(dict.fromkeys(numbers, outcome))
-
-        def unfinished() -> list[int]:
-            return [number for number in jobs if not Outcome.path(self.folder, number).exists()]
+            except Exception as error:
+                lost.update(dict.fromkeys(numbers, _summary_of(error)))
 
         if self._kind.startswith("submitit"):
             # One by one, because the launcher stops waiting for a batch at its first failure.
@@ -128,23 +113,34 @@ class Launcher:
             ):
                 pool.map(start, jobs, chunksize=1)
         else:
-            if len(jobs) > 1 and list(jobs) == list(range(min(jobs), max(jobs) + 1)):
+            if len(jobs) > 1:
                 start(*jobs)
-            for number in unfinished():  # one death takes a joblib batch with it
-                start(number)
-        return {number: Outcome.read(self.folder, number) or lost[number] for number in jobs}
+            for number in jobs:  # one death takes a joblib batch with it
+                if not JobSummary.path(self.folder, number).exists():
+                    start(number)
+        return {number: JobSummary.read(self.folder, number) or lost[number] for number in jobs}
+
+    def _hydras_launcher(self, task: SweepJob, at_once: int, subdir: str | None) -> Any:
+        own = [as_override("hydra.sweep.dir", self.folder), HYDRA_WRITES_NOTHING]
+        if subdir:
+            own.append(f"hydra.sweep.subdir={subdir}")
+        if self._kind == "joblib":  # it divides the cores among this many; with 1, it stays in here
+            own.append(f"hydra.launcher.n_jobs={max(at_once, min(2, self.workers))}")
+        return Plugins.instance().instantiate_launcher(self._context, task, self._config(*own))
 
     def _config(self, *more: str) -> DictConfig:
-        loader = GlobalHydra.instance().config_loader()
-        config = loader.load_configuration(CONFIG_NAME, [*self._overrides, *more], RunMode.MULTIRUN)
-        config.hydra.mode = RunMode.MULTIRUN
+        overrides = [*self._overrides, *more]
+        loader = self._context.config_loader
+        config = loader.load_configuration(CONFIG_NAME, overrides, RunMode.MULTIRUN)
         HydraConfig.instance().set_config(config)
         return config
 
-    def _instantiate(self, job: SweepJob, overrides: list[str]) -> Any:
-        config = self._config(*overrides)
-        context = HydraContext(
-            GlobalHydra.instance().config_loader(), Callbacks(config), ["lacuna.*"]
-        )
-        task = _JobWithHydraFiles(job, self.hydra_files)
-        return Plugins.instance().instantiate_launcher(context, task, config)
+
+def _summary_of(error: Exception) -> JobSummary:
+    """The summary of a job that could not write its own."""
+    cause = str(error).strip().partition("\n")[0]
+    if isinstance(error, HydraException):  # its overrides could not be composed
+        return JobSummary(error=cause, cause="input")
+    if isinstance(error, OSError | LacunaError):  # it could not write in its folder
+        return JobSummary(error=cause, cause="system")
+    return JobSummary(error=f"its process died: {cause}")  # it was killed, or ran out of time

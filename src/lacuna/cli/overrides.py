@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from omegaconf import DictConfig
 
 from lacuna.config.compose import compose
+from lacuna.config.experiment import experiment_config
+from lacuna.config.overrides import key_of
 from lacuna.config.quoting import quote_path
 from lacuna.config.unused import check_for_describe, check_for_impute, without_effect_on_describe
 from lacuna.core.outputs import csv_path
 
 
 def describe(arguments: list[str]) -> None:
+    """`lacuna describe`: print the cohort that a run with these arguments would study."""
     options = _options("describe", "Show a cohort and its gaps.", arguments)
     check_for_describe(options.overrides)
     config = _config(options)
@@ -29,10 +32,11 @@ def describe(arguments: list[str]) -> None:
 
 
 def impute(arguments: list[str]) -> None:
+    """`lacuna impute`: write the data set's table with its gaps filled."""
     purpose = "Fill a table's gaps: dataset=... out=FILE.csv [imputer=...] [draws=M]"
     options = _options("impute", purpose, arguments)
     check_for_impute(options.overrides)
-    config = _config(options, imputer="gplvm", features="summary")
+    config = _config(options, "hydra/command=impute")
     csv_path(config.out, "impute")
 
     from lacuna import api
@@ -48,11 +52,11 @@ def impute(arguments: list[str]) -> None:
 def _options(command: str, purpose: str, arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(f"lacuna {command}", description=purpose)
     parser.add_argument("overrides", nargs="*", help="key=value, as for a run")
-    parser.add_argument("--config-dir", help="a folder with config files of your own")
+    parser.add_argument("--config-dir", "-cd", help="a folder with config files of your own")
     return parser.parse_intermixed_args(arguments)
 
 
-def _config(options: argparse.Namespace, **defaults: str) -> DictConfig:
-    given = {typed.partition("=")[0] for typed in options.overrides}
-    overrides = [f"{key}={value}" for key, value in defaults.items() if key not in given]
-    return compose([*overrides, *map(quote_path, options.overrides)], options.config_dir)
+def _config(options: argparse.Namespace, *defaults: str) -> DictConfig:
+    if "experiment" in map(key_of, options.overrides):
+        experiment_config(options.overrides, options.config_dir)  # refuses a file of the wrong form
+    return compose([*defaults, *map(quote_path, options.overrides)], options.config_dir)

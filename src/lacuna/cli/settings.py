@@ -9,6 +9,11 @@ from lacuna.core.errors import LacunaError
 def own_settings(
     command: str, typed: Iterable[str], keys: Sequence[str], otherwise: str = ""
 ) -> dict[str, str]:
+    """Read the typed pairs as text, and refuse a key that is not among `keys`.
+
+    Args:
+        otherwise: The end of that refusal where no known key is close to the typed one.
+    """
     # Not Hydra's grammar, which would read an id such as 12e34 as a number.
     given = {key: value.strip("'\"") for key, _, value in (each.partition("=") for each in typed)}
     if odd := [key for key in given if key not in keys]:

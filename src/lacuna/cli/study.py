@@ -7,9 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from lacuna import api
-from lacuna.cli.job import Outcome
+from lacuna.cli.job import JobSummary
 from lacuna.cli.launcher import Launcher
 from lacuna.cli.sweep import Sweep, open_sweep
+from lacuna.cli.sweep_folder import STUDY_FILE, check_study_files
 from lacuna.cli.terminal import print_study, progress_bars
 from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import compose
@@ -24,48 +25,47 @@ from lacuna.protocols.result import FIGURES, REPORT_FILE, WITHIN_FOLDS, Result
 from lacuna.report.cautions import metric_name
 from lacuna.report.page import report_comparison, write_page
 
-STUDY_FILE = "study.json"
 
+def run_study(overrides: Sequence[str], launcher: Launcher) -> None:
+    """Run the jobs of the study that the overrides choose, and judge the paper's claims."""
+    check_study_files(launcher.folder)
 
-def run_study(overrides: Sequence[str], launcher: Launcher, config_dir: str | None) -> None:
     def load(experiment: Experiment) -> Cohort:
         launcher.check_device(experiment)
         return api.cohorts(experiment)["cohort"]
 
     with progress_bars(), activity("Planning"):
-        plan = Plan.of(overrides, config_dir, load)
+        plan = Plan.of(overrides, launcher.config_dir, load)
     names: dict[tuple[str, ...], str] = {}  # parts may share a job
     for (task, part), jobs in plan.parts.items():
         for label, job in jobs.items():
             names.setdefault(job, f"{label}; {part}; {task}")
-    sample = build_run(compose(next(iter(names)), config_dir))
+    sample = build_run(compose(next(iter(names))))
     launcher.check_jobs(range(len(names)))
     print(f"{plan.title}: {len(names)} jobs.", flush=True)
     with open_sweep(launcher, plan.title, sample, overrides) as sweep:
         numbered = {number: (name, job) for number, (job, name) in enumerate(names.items())}
-        outcomes = dict(zip(names, sweep.launch(numbered, "quiet").values(), strict=True))
-        failed = {names[job]: outcome for job, outcome in outcomes.items() if outcome.error}
-        for name, outcome in failed.items():  # its error may quote a cell, so no file gets it
-            print(f"{name}: {outcome.error}")
+        ended = dict(zip(names, sweep.launch(numbered, "quiet").values(), strict=True))
+        failed = {names[job]: summary for job, summary in ended.items() if summary.error}
+        for name, summary in failed.items():  # its error may quote a cell, so no file gets it
+            print(f"{name}: {summary.error}")
             plan.left_out.append(f"'{name}' could not run.")
-        _conclude(plan, outcomes, sweep)
-        if len(failed) == len(outcomes) or not all(
-            each.cause == "input" for each in failed.values()
-        ):
-            raise LacunaError(f"{len(failed)} of {len(outcomes)} jobs failed")
+        _conclude(plan, ended, sweep)
+        if len(failed) == len(ended) or not all(each.cause == "input" for each in failed.values()):
+            raise LacunaError(f"{len(failed)} of {len(ended)} jobs failed")
 
 
-def _conclude(plan: Plan, outcomes: dict[tuple[str, ...], Outcome], sweep: Sweep) -> None:
+def _conclude(plan: Plan, ended: dict[tuple[str, ...], JobSummary], sweep: Sweep) -> None:
     folder, pages = sweep.launcher.folder, {}
     written = [folder / REPORT_FILE, folder / STUDY_FILE]
     metrics: dict[tuple[str, str], dict[str, dict[str, float]]] = {}
     comparisons: dict[tuple[str, str], Comparison] = {}
     for key, jobs in plan.parts.items():
-        done = {label: outcomes[job] for label, job in jobs.items() if not outcomes[job].error}
+        done = {label: ended[job] for label, job in jobs.items() if not ended[job].error}
         if not done:
             continue
         title, page = "{}, {}".format(*key), Path(next(iter(done.values())).folder, REPORT_FILE)
-        metrics[key] = {label: outcome.metrics for label, outcome in done.items()}
+        metrics[key] = {label: summary.metrics for label, summary in done.items()}
         if len(done) > 1:
             comparisons[key] = compare({k: Result.read(Path(o.folder)) for k, o in done.items()})
             page = folder / "comparisons" / re.sub(r"\W+", "-", title) / REPORT_FILE
@@ -75,13 +75,13 @@ def _conclude(plan: Plan, outcomes: dict[tuple[str, ...], Outcome], sweep: Sweep
             written += comparison_files(page, page.parent / FIGURES)
         pages[title] = (
             os.path.relpath(page, folder),
-            {k: _summary(m) for k, m in metrics[key].items()},
+            {k: _in_one_line(m) for k, m in metrics[key].items()},
         )
     first_task, verdicts = next(iter(plan.parts))[0], []
     for claim in plan.claims:
         key = claim.task or first_task, claim.part
         verdicts.append(claim.judge(comparisons.get(key), metrics.get(key, {})))
-    marks = list(dict.fromkeys(mark for outcome in outcomes.values() for mark in outcome.cautions))
+    marks = list(dict.fromkeys(mark for summary in ended.values() for mark in summary.cautions))
     write_page(
         "study",
         folder / REPORT_FILE,
@@ -100,5 +100,5 @@ def _conclude(plan: Plan, outcomes: dict[tuple[str, ...], Outcome], sweep: Sweep
     print(f"Report: {folder / REPORT_FILE}")
 
 
-def _summary(metrics: dict[str, float]) -> str:
+def _in_one_line(metrics: dict[str, float]) -> str:
     return ", ".join(f"{metric_name(name)} {value:.3f}" for name, value in metrics.items())

@@ -1,19 +1,19 @@
-"""What grids, searches and experiments share: one parent run, and the best job's command."""
+"""What grids, searches and studies share: one parent run, and the best job's command."""
 
 import json
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
-from lacuna.cli.job import Outcome, SweepJob
+from lacuna.cli.job import JobSummary, Mode
 from lacuna.cli.launcher import Launcher
 from lacuna.cli.sweep_folder import BEST_SCRIPT, SWEEP_FILE, check_sweep_files
 from lacuna.config.build import Experiment
 from lacuna.config.overrides import key_of
-from lacuna.config.quoting import literal, quoted
+from lacuna.config.quoting import as_override
 from lacuna.core.files import LAST_SWEEP, write_json, write_text
 from lacuna.protocols.folder import CONFIG_FILE
 from lacuna.tracking.lifecycle import end_abandoned_runs, tracked_run
@@ -22,42 +22,45 @@ from lacuna.tracking.runs import FOLDER_TAG, Run
 
 @dataclass
 class Sweep:
+    """An open sweep: its launcher, and the run in MLflow that its jobs go beneath.
+
+    Attributes:
+        is_resumed: Whether `run` is an earlier command's, and so has that command's jobs.
+    """
+
     launcher: Launcher
     run: Run
+    is_resumed: bool
 
     def launch(
-        self,
-        jobs: Mapping[int, tuple[str, Sequence[str]]],
-        mode: Literal["printed", "quiet", "trial"],
-        subdir: str | None = None,
-    ) -> dict[int, Outcome]:
-        """`jobs` has each one's name and overrides, by its number."""
+        self, jobs: Mapping[int, tuple[str, Sequence[str]]], mode: Mode, subdir: str | None = None
+    ) -> dict[int, JobSummary]:
+        """Run jobs, given each one's name and overrides by its number; return how each ended."""
         named = {
-            number: [*without_name(overrides), f"tracking.run_name={quoted(literal(name))}"]
+            number: [*_without_name(overrides), as_override("tracking.run_name", name)]
             for number, (name, overrides) in jobs.items()
         }
-        job = SweepJob(self.launcher.folder, self.run.id, mode)
-        outcomes = self.launcher.launch(job, named, subdir)
-        self.run.log_marks(outcome.marks for outcome in outcomes.values())
-        return outcomes
+        summaries = self.launcher.launch(named, self.run.id, mode, subdir)
+        self.run.log_marks(summary.marks for summary in summaries.values())
+        return summaries
 
-    def keep_best(
-        self, name: str, overrides: Sequence[str], outcome: Outcome, config_dir: str | None
-    ) -> None:
-        own = ["--config-dir", str(Path(config_dir).absolute())] if config_dir else []
-        command, script = (
-            shlex.join(["lacuna", *own, *without_name(overrides)]),
-            self.launcher.folder / BEST_SCRIPT,
-        )
-        write_text(script, f'#!/bin/sh\nexec {command} "$@"\n')
+    def keep_best(self, name: str, overrides: Sequence[str], summary: JobSummary) -> None:
+        """Write `best.sh`, log this job as the sweep's best, and say so."""
+        command = ["lacuna", *_without_name(overrides)]
+        if self.launcher.config_dir:
+            command[1:1] = ["--config-dir", str(Path(self.launcher.config_dir).absolute())]
+        if "experiment" in map(key_of, overrides):  # its file may ask for a sweep
+            command.append("hydra.mode=RUN")
+        script = self.launcher.folder / BEST_SCRIPT
+        write_text(script, f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
         script.chmod(0o755)
         self.run.log_files(script.parent, [script.name], "best")
-        self.run.log_files(Path(outcome.folder), [CONFIG_FILE], "best")
-        self.run.log_tags({"best": name, "best_run_id": outcome.run_id})
-        self.run.log_metrics(best_val=outcome.validation, best_test=outcome.metrics)
-        main = [*outcome.metrics.items()][:1]
+        self.run.log_files(Path(summary.folder), [CONFIG_FILE], "best")
+        self.run.log_tags({"best": name, "best_run_id": summary.run_id})
+        self.run.log_metrics(best_val=summary.validation, best_test=summary.metrics)
+        main = [*summary.metrics.items()][:1]
         found = "".join(f"; held-out {metric} {value:.3f}" for metric, value in main)
-        print(f"Best by validation: {name}{found}\nTo rerun it: {script}")
+        print(f"Best by tuning score: {name}{found}\nTo rerun it: {script}")
 
 
 @contextmanager
@@ -66,25 +69,42 @@ def open_sweep(
     name: str,
     sample: Experiment,
     overrides: Sequence[str],
-    resume: bool = False,
+    identity: str | None = None,
+    resume: bool = True,
 ) -> Iterator[Sweep]:
-    """A run name among the `overrides` names the sweep. `resume` carries on its folder's run."""
+    """Open the sweep's run in MLflow, and print its id and folder when the block ends.
+
+    Args:
+        name: The run's name, unless `overrides` set `tracking.run_name`.
+        sample: Any one of the jobs, for its tracking settings.
+        identity: What tells this sweep from others. If the folder holds a sweep with the same
+            identity, and `resume` is true, that sweep's run is carried on.
+    """
     check_sweep_files(launcher.folder)
     launcher.folder.mkdir(parents=True, exist_ok=True)
-    record, settings = launcher.folder / SWEEP_FILE, sample.tracking
-    earlier = json.loads(record.read_text())["run_id"] if resume and record.exists() else None
-    name = name if without_name(overrides) == list(overrides) else settings.run_name
+    record, settings = sweep_record(launcher.folder), sample.tracking
+    is_same = resume and identity and record.get("identity") == identity
+    earlier = record["run_id"] if is_same else None
+    if "tracking.run_name" in map(key_of, overrides):
+        name = settings.run_name
     with tracked_run(name, settings.experiment, "sweep", resume=earlier) as run:
         run.log_tags({FOLDER_TAG: launcher.folder, "overrides": shlex.join(overrides)})
         LAST_SWEEP.parent.mkdir(exist_ok=True)
-        for path in (record, LAST_SWEEP):
-            write_json(path, {"format_version": 1, "run_id": run.id})
+        for path in (launcher.folder / SWEEP_FILE, LAST_SWEEP):
+            write_json(path, {"format_version": 1, "run_id": run.id, "identity": identity})
         try:
-            yield Sweep(launcher, run)
+            yield Sweep(launcher, run, run.id == earlier)
         finally:
             print(f"Sweep:  {run.id}\nFolder: {launcher.folder}")
             end_abandoned_runs(run.store)
 
 
-def without_name(overrides: Sequence[str]) -> list[str]:
+def sweep_record(folder: Path, name: str = SWEEP_FILE) -> dict[str, Any]:
+    """The content of one of a sweep's JSON files; empty if it is absent or another program's."""
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / name).read_text()))
+    return {}
+
+
+def _without_name(overrides: Sequence[str]) -> list[str]:
     return [override for override in overrides if key_of(override) != "tracking.run_name"]

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
-from lacuna.cli.job import Outcome
+from lacuna.cli.job import JobSummary
 from lacuna.core.progress import Advance, display
 from lacuna.evaluation.description import Description, attrition_table
 from lacuna.evaluation.metrics import main_metric
@@ -95,7 +95,7 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     line(f"Folder: {folder}")
 
 
-def print_jobs(jobs: list[tuple[str, Outcome]]) -> None:
+def print_jobs(jobs: list[tuple[str, JobSummary]]) -> None:
     table = _table("job", "metric", "validation", "held out")
     for name, job in jobs:
         if job.error:

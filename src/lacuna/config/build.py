@@ -185,7 +185,7 @@ def build_group(config: DictConfig, group: str) -> Any:
         built = instantiate(node, _convert_="all", _execution_whitelist_=config.allowed_targets[:])
         check_parameters(built)
         if hasattr(built, "_parameter_constraints"):  # scikit-learn's own would wait until fit
-            built._validate_params()
+            built._validate_params()  # noqa: SLF001
     except (InstantiationException, ImportError, TypeError, ValueError) as error:
         cause = str(error.__cause__ or error).splitlines()[0]
         if "whitelist" in cause:

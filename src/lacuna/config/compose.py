@@ -1,5 +1,6 @@
 """From overrides to the config of a job, or to the jobs of a grid."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,12 +9,15 @@ import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from omegaconf import MISSING, DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
 from lacuna.config.groups import CONFIG_MODULE, CONFIG_NAME, choices, keys_of
 from lacuna.config.mistakes import explain, suggestion
+from lacuna.config.overrides import without_needless_plus
 from lacuna.config.quoting import literal, quoted
 from lacuna.core.errors import LacunaError
 from lacuna.core.nested import leaves
@@ -22,20 +26,53 @@ from lacuna.core.nested import leaves
 def compose(
     overrides: Sequence[str], config_dir: str | None = None, complete: bool = True
 ) -> DictConfig:
-    """The resolved config of one job. `config_dir` holds the user's own config files."""
-    overrides = with_config_dir(overrides, config_dir)
-    with hydra_context():
-        try:
-            config = _resolved(
-                hydra.compose(CONFIG_NAME, list(overrides), return_hydra_config=True)
-            )
-        except (HydraException, OmegaConfBaseException) as error:
-            raise LacunaError(explain(error, overrides)) from error
+    """The resolved config of one job.
+
+    Args:
+        config_dir: A folder with the user's own config files. Within a sweep, Hydra knows it.
+        complete: Whether to refuse a config with a value left to set or a path that is absent.
+    """
+    config = resolved(load(overrides, config_dir))
     return completed(config) if complete else config
 
 
+def load(overrides: Sequence[str], config_dir: str | None = None) -> DictConfig:
+    """The config as Hydra composes it: unresolved, and with Hydra's own settings under `hydra`."""
+    overrides = list(map(without_needless_plus, overrides))
+    if config_dir:
+        if not Path(config_dir).is_dir():
+            raise LacunaError(f"--config-dir: {config_dir} is not a folder")
+        overrides.append(f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]")
+    with _own_hydra():
+        try:
+            config = hydra.compose(CONFIG_NAME, overrides, return_hydra_config=True)
+        except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+            raise LacunaError(explain(error, overrides)) from error
+    if config.hydra.job.chdir:
+        raise LacunaError("hydra.job.chdir would part each run from the store and relative paths")
+    return config
+
+
+def resolved(config: DictConfig) -> DictConfig:
+    """The job's own settings in a loaded config, with `${hydra:...}` read as inside the job."""
+    context = HydraConfig.instance()
+    outer = context.cfg
+    context.set_config(config)
+    try:
+        job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        # Resolved in place, a user's text that looks like an interpolation would be read again.
+        plain = OmegaConf.create(literal(OmegaConf.to_container(job, resolve=True)))
+        for key in OmegaConf.missing_keys(job):
+            OmegaConf.update(plain, key, MISSING)
+        return plain
+    except OmegaConfBaseException as error:
+        raise LacunaError(str(error).strip().partition("\n")[0]) from error
+    finally:
+        context.cfg = outer
+
+
 def completed(config: DictConfig) -> DictConfig:
-    """The same config, if nothing in it is left to set and its paths exist."""
+    """Return the config, or refuse it if a value is left to set or a path does not exist."""
     if unset := sorted(OmegaConf.missing_keys(config)):
         raise LacunaError(f"{unset[0]} must be set")
     for key, value in leaves(OmegaConf.to_container(config, resolve=True)):
@@ -58,37 +95,43 @@ def check_for_any_dataset(overrides: Sequence[str]) -> None:
 
 
 def grid(overrides: Sequence[str]) -> list[list[str]]:
-    """The overrides of each job in a sweep."""
-    from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-
-    with hydra_context():
-        try:
-            parser = OverridesParser.create(GlobalHydra.instance().config_loader())
-            return BasicSweeper.split_arguments(parser.parse_overrides(list(overrides)), None)[0]
-        except HydraException as error:
-            raise LacunaError(explain(error, overrides)) from error
+    """The overrides of each job in a grid. Of two overrides of one key, the later counts."""
+    values = {}
+    with _own_hydra():  # which lists the choices for a glob
+        for each in map(parse, overrides):
+            key = each.get_key_element()
+            if each.is_interval_sweep():
+                raise LacunaError(
+                    f"a grid cannot list an interval; to search {key}, add hydra/sweeper=optuna"
+                )
+            values[key] = [str(each.input_line)]
+            if each.is_sweep_override():
+                values[key] = [f"{key}={value}" for value in each.sweep_string_iterator()]
+    return list(map(list, itertools.product(*values.values())))
 
 
 def is_sweep(override: str) -> bool:
-    with hydra_context():
-        try:
-            parser = OverridesParser.create(GlobalHydra.instance().config_loader())
-            return parser.parse_override(override).is_sweep_override()
-        except HydraException as error:
-            raise LacunaError(f"cannot read {override!r} as key=value") from error
+    """Whether the override gives several values, as a list, a range or an interval does."""
+    return parse(override).is_sweep_override()
 
 
-def with_config_dir(overrides: Sequence[str], config_dir: str | None) -> list[str]:
-    if not config_dir:
-        return list(overrides)
-    if not Path(config_dir).is_dir():
-        raise LacunaError(f"--config-dir: {config_dir} is not a folder")
-    return [*overrides, f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]"]
+def parse(override: str) -> Override:
+    """The override as Hydra's grammar reads it. A range without any value is refused."""
+    hydra = GlobalHydra.instance()
+    loader = hydra.config_loader() if hydra.is_initialized() else None
+    try:
+        parsed = OverridesParser.create(loader).parse_overrides([override])[0]
+        is_empty = loader and parsed.is_discrete_sweep() and not any(parsed.sweep_string_iterator())
+    except (HydraException, ValueError) as error:
+        raise LacunaError(f"cannot read {override!r} as key=value") from error
+    if is_empty:
+        raise LacunaError(f"{override} gives no value")
+    return parsed
 
 
 @contextmanager
-def hydra_context() -> Iterator[None]:
-    """The caller's own Hydra, if it has one, is set aside meanwhile."""
+def _own_hydra() -> Iterator[None]:
+    """Make Hydra read Lacuna's configs. The caller's own Hydra, if any, is set aside meanwhile."""
     current = GlobalHydra.instance().hydra
     if current and any(CONFIG_MODULE in each.path for each in current.config_loader.get_sources()):
         yield
@@ -99,21 +142,3 @@ def hydra_context() -> Iterator[None]:
             yield
     finally:
         GlobalHydra.instance().hydra = current
-
-
-def _resolved(config: DictConfig) -> DictConfig:
-    """The job's own settings, with `${hydra:...}` read as it would be inside the job."""
-    if config.hydra.job.chdir:
-        raise LacunaError("hydra.job.chdir would part each run from the store and relative paths")
-    context = HydraConfig.instance()
-    outer = context.cfg
-    context.set_config(config)
-    try:
-        job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        # Resolved in place, a user's text that looks like an interpolation would be read again.
-        resolved = OmegaConf.create(literal(OmegaConf.to_container(job, resolve=True)))
-        for key in OmegaConf.missing_keys(job):
-            OmegaConf.update(resolved, key, MISSING)
-        return resolved
-    finally:
-        context.cfg = outer

@@ -12,7 +12,7 @@ CONFIG_MODULE, CONFIG_NAME = "lacuna.conf", "config"
 
 
 def choices(group: str) -> list[str]:
-    """Empty for a name that is not a group."""
+    """The names of Lacuna's config files in a group; empty for a name that is not a group."""
     folder = files(CONFIG_MODULE) / group
     names = [file.name for file in folder.iterdir()] if folder.is_dir() else []
     return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
@@ -25,8 +25,13 @@ def dataset_named(target: str | None) -> str | None:
     )
 
 
+def default_sweep_folder() -> str:
+    """The default of `hydra.sweep.dir`, as it is written, with its interpolations."""
+    return _file_of(".", CONFIG_NAME)["hydra"]["sweep"]["dir"]
+
+
 def keys_of(group: str, choice: str) -> Iterator[str]:
-    """Its settings, from its files: composing every choice would take over a second."""
+    """The dotted keys of a choice, read from its files since composing each choice is slow."""
     own = _file_of(group, choice)
     for default in own.pop("defaults", []):
         if isinstance(default, str) and default.endswith("@_here_"):  # a path from conf/ itself
@@ -34,7 +39,9 @@ def keys_of(group: str, choice: str) -> Iterator[str]:
         elif isinstance(default, str):
             yield from keys_of(group, default) if default in choices(group) else ()
         elif not (inner := next(iter(default))).startswith("override"):
-            yield from (f"{inner}.{key}" for key in keys_of(f"{group}/{inner}", default[inner]))
+            yield inner
+            if default[inner] in choices(folder := f"{group}/{inner}"):
+                yield from (f"{inner}.{key}" for key in keys_of(folder, default[inner]))
     yield from (name for name, _ in leaves(own.get(group) or own))
 
 

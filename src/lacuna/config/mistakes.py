@@ -7,19 +7,28 @@ from collections.abc import Iterable, Sequence
 import hydra
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
+from yaml import YAMLError
 
 from lacuna.config.groups import CONFIG_NAME, choices, keys_of
 from lacuna.core.nested import leaves
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
+    """The end of a message that offers the closest known word; empty if none is close."""
     close = difflib.get_close_matches(typed, list(known), n=1)
     return f"; did you mean {close[0]}?" if close else ""
 
 
 def explain(error: Exception, overrides: Sequence[str]) -> str:
-    """Needs the `hydra_context` in which `overrides` raised the error."""
-    message = str(error).strip()
+    """Reword an error that Hydra raised for these overrides. That Hydra must still be open.
+
+    Hydra names the key at fault only in the text of its errors, so that text is read here.
+    """
+    message = str(error).strip() or str(error.__cause__)
+    if isinstance(error, YAMLError):
+        return f"a config file is not valid YAML: {' '.join(message.split())}"
+    if re.match(r"In 'experiment/.+': Invalid Defaults List override", message):
+        return f"{message.splitlines()[0]} Does the file begin with '# @package _global_'?"
     if isinstance(error, MissingConfigException) and error.options:
         group, _, typed = str(error.missing_cfg_file).rpartition("/")
         known = ", ".join(error.options)
@@ -44,15 +53,19 @@ def explain(error: Exception, overrides: Sequence[str]) -> str:
 
 def _where_instead(key: str, overrides: list[str]) -> str:
     """Point to the same name elsewhere, to the choices that have it, or to a similar key."""
-    config = hydra.compose(CONFIG_NAME, overrides)
-    known = [name for name, _ in leaves(OmegaConf.to_container(config))]
     group, *rest = re.split("[./]", key)
+    config = hydra.compose(CONFIG_NAME, overrides, return_hydra_config=group == "hydra")
+    known = [name for name, _ in leaves(OmegaConf.to_container(config))]
+    if group == "search" and "search" not in config:
+        return "; it needs search=NAME"
     if group == "external" and not any(name.startswith("external.") for name in known):
         return "; choose the external data set with dataset@external=NAME"
     if not rest:
         return suggestion(key, {name.split(".")[0] for name in known})
     if nested := [k for k in known if k.startswith(f"{group}.") and k.endswith(f".{rest[-1]}")]:
         return f"; did you mean {nested[0]}?"
+    if rest[1:] and [group, rest[0]] == ["hydra", "sweeper"]:
+        group, rest = "hydra/sweeper", rest[1:]
     wanted = ".".join([*rest, ""])
     owners = [
         f"{group}={choice}"

@@ -19,7 +19,11 @@ _COLUMN_KEY = re.compile(r"""(=\{|\] *,) *(['"]?)(.+?)\2 *: *\[""")
 
 
 def quote_path(override: str, sweep: bool = False) -> str:
-    """Quote a path or name: Hydra's grammar refuses bare spaces, accents and brackets."""
+    """Quote an override's path or name, since Hydra refuses bare spaces, accents and brackets.
+
+    Args:
+        sweep: Whether commas divide several values, unless the whole names an existing path.
+    """
     if _CODES_BY_COLUMN.match(override):
         return _COLUMN_KEY.sub(lambda found: f"{found[1]}{_as_key(found[3])}:[", override)
     match = _PATH_OVERRIDE.fullmatch(override)
@@ -38,11 +42,12 @@ def _as_key(name: str) -> str:
 
 
 def quoted(text: str) -> str:
+    """The text in quotes, escaped as Hydra's grammar needs."""
     return QuotedString(text, Quote.single).with_quotes()
 
 
 def literal(text: Any) -> Any:
-    """So that OmegaConf reads no text in it as an interpolation, or as a value yet to be set."""
+    """Escape a text, or each in a list or dict, so that OmegaConf reads `${` and `???` as text."""
     if isinstance(text, dict):
         return {key: literal(each) for key, each in text.items()}
     if not isinstance(text, str):
@@ -51,6 +56,8 @@ def literal(text: Any) -> Any:
 
 
 def as_override(key: str, value: Any) -> str:
+    """The override that sets `key` to exactly this Python value."""
+
     def written(value: Any) -> str:
         if isinstance(value, str | Path):
             return quoted(literal(str(value)))

@@ -1,88 +1,168 @@
-"""`search=NAME`: its settings, its space, and the job that every trial starts from."""
+"""What a search varies and how, whether `search=NAME` or `hydra/sweeper=optuna` asked for it."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from hydra.errors import HydraException
+from hydra.core.override_parser.types import IntervalSweep, Override, Transformer
+from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
-from lacuna.config.compose import compose, is_sweep
+from lacuna.config.compose import compose, is_sweep, load, parse, resolved
 from lacuna.config.groups import choices
 from lacuna.config.overrides import applicable, group_of, key_of, split_off
-from lacuna.core.errors import LacunaError
+from lacuna.core.errors import ChoiceError, LacunaError
 from lacuna.core.parameters import Count, Seed, Text, check_parameters
 
 _SEARCHABLE = ("model", "imputer", "features", "scaling")
+# These need nothing but the earlier trials, which is what lets a search resume exactly.
+_SAMPLERS = {
+    f"optuna.samplers.{kind}Sampler": f"hydra/sweeper/sampler={kind.lower()}"
+    for kind in ("TPE", "Random", "GP")
+}
 
 
 @dataclass
 class Search:
-    """`space` has overrides in Hydra's sweep grammar; `fixed` go to every trial as they are."""
+    """The settings of one search.
 
-    fixed: list[Text]
-    space: list[Text]
-    trials: Count
-    metric: Literal["auroc", "auprc", "brier", "mc_auroc", "mae"] | None
-    parallel: Count | None
-    storage: Text | None
-    seed: Seed
+    Attributes:
+        fixed: The overrides that every trial gets.
+        space: The overrides that vary, in Hydra's sweep grammar.
+        trials: How many trials the study has in the end, failed ones included.
+        metric: The tuning score to optimise. None is the task's main metric.
+        parallel: How many trials run at once. None leaves it to the launcher.
+        storage: The URL of Optuna's database. None is a file in the search's folder.
+        seed: The sampler's seed.
+        sampler: The config of Optuna's sampler, without its seed.
+        study_name: The study's name in the database. None names it by what it searches.
+        direction: The direction that the user stated, which must agree with the metric.
+        name: The NAME of `search=NAME`, if that was given.
+    """
+
+    fixed: list[Text] = field(default_factory=list)
+    space: list[Text] = field(default_factory=list)
+    trials: Count = 20
+    metric: Literal["auroc", "auprc", "brier", "mc_auroc", "mae"] | None = None
+    parallel: Count | None = None
+    storage: Text | None = None
+    seed: Seed = 0
+    sampler: Any = field(default_factory=lambda: {"_target_": "optuna.samplers.TPESampler"})
+    study_name: Text | None = None
+    direction: Literal["minimize", "maximize"] | None = None
+    name: str | None = None
 
     @classmethod
-    def of(cls, overrides: Sequence[str], config_dir: str | None) -> Self:
-        """A range on the command line joins the space, and a single value leaves it."""
+    def of(cls, overrides: Sequence[str], stated: Mapping[str, Any] | None = None) -> Self:
+        """Read a search from a command's overrides, and refuse one that cannot work.
+
+        A range among the overrides joins the space of `search=NAME`, and a single value leaves it.
+
+        Args:
+            stated: Values for this class's fields that come from `hydra.sweeper`.
+        """
         own, others = split_off("search", overrides)
-        if any(map(is_sweep, own)):
-            raise LacunaError(
-                "one command runs one search; give search and its keys a single value"
-            )
-        ranges = [override for override in others if is_sweep(override)]
-        settings: Any = OmegaConf.to_container(
-            compose([o.lstrip("+") for o in own], config_dir).search
-        )
-        search, given = cls(**settings), set(map(key_of, others))
+        search = cls(**_settings(own, stated or {}))
         check_parameters(search)
-        own_model = [o for o in search.fixed if key_of(o) == "model"]
-        search.fixed = [o for o in search.fixed if key_of(o) not in given]
-        search.fixed += [override for override in others if override not in ranges]
+        if search.sampler["_target_"] not in _SAMPLERS:
+            raise ChoiceError("a search cannot resume with that sampler", [*_SAMPLERS.values()])
+        given, ranges = set(map(key_of, others)), list(filter(is_sweep, others))
+        own_model = [each for each in search.fixed if key_of(each) == "model"]
         usual = [each for each in search.space if key_of(each) not in given]
-        with offering_searches():
-            suited = applicable(usual, compose(search.fixed, config_dir))
+        search.fixed = [each for each in search.fixed if key_of(each) not in given]
+        search.fixed += [each for each in others if each not in ranges]
+        search.space = ranges
+        suited = applicable(usual, compose(search.example))
         if "model" in given and set(own_model).isdisjoint(others) and suited != usual:
             lacking = key_of(min(set(usual) - set(suited)))
-            searches = [f"search={name}" for name in choices("search") if f"model={name}" in others]
-            instead = " or ".join(searches + own_model) or "its own search"
-            raise LacunaError(f"that model has no {lacking}; use {instead}")
+            instead = _searches_for(others) + own_model or ["its own search"]
+            raise ChoiceError(f"that model has no {lacking}", instead)
         search.space = suited + ranges
-        if odd := [each for each in search.space if group_of(each) not in _SEARCHABLE]:
-            raise LacunaError(
-                f"a search varies only {', '.join(_SEARCHABLE)}, not {key_of(odd[0])}"
-            )
-        if not search.space:
-            raise LacunaError("every setting of this search is given, so nothing is left to search")
+        search.check_space()
         return search
 
-    def distributions(self) -> dict[str, Any]:
-        from hydra_plugins.hydra_optuna_sweeper._impl import create_params_from_overrides
+    @property
+    def example(self) -> list[str]:
+        """The overrides of a job that stands for all trials in the checks before the first."""
+        return [*self.fixed, *(_first(each) for each in self.space if key_of(each) == "model")]
 
+    def distributions(self) -> dict[str, Any]:
+        """Optuna's distribution for each key of the space."""
         try:
-            found, single, _ = create_params_from_overrides(self.space)
-        except (ValueError, AssertionError, NotImplementedError, HydraException) as error:
-            raise LacunaError(f"search.space: {str(error).splitlines()[0]}") from None
-        if single:
-            raise LacunaError(f"search.space gives {min(single)} only one value")
-        return found
+            return {each.get_key_element(): _distribution(each) for each in map(parse, self.space)}
+        except ValueError as error:
+            raise LacunaError(f"cannot search that range: {error}") from None
+
+    def sampler_class(self) -> Callable[..., Any]:
+        """A callable that makes the sampler, given `seed=`."""
+        return instantiate(self.sampler, _partial_=True, _execution_whitelist_=list(_SAMPLERS))
+
+    def check_space(self) -> None:
+        """Refuse a space that is empty, or has a key that does not exist or must not vary."""
+        if not self.space:
+            raise LacunaError(
+                "no setting has a range, so nothing is left to search; give one such as "
+                "'model.C=tag(log,interval(0.01,10))'"
+            )
+        for each in self.space:
+            if group_of(each) not in _SEARCHABLE:
+                groups = ", ".join(_SEARCHABLE)
+                raise LacunaError(f"a search varies only {groups}, not {key_of(each)}")
+            if not is_sweep(each):
+                raise LacunaError(f"search.space gives {key_of(each)} only one value")
+        compose([*self.fixed, *map(_first, self.space)], complete=False)  # finds a mistyped key
 
 
 @contextmanager
 def offering_searches() -> Iterator[None]:
-    """A search brings its model, so a refusal that offers other models offers their searches."""
+    """Where a refusal offers other models, offer their searches, since each brings its model."""
     try:
         yield
-    except LacunaError as error:
-        cause, *models = re.split(r"(?: or)? model=", str(error))
-        if not (searches := [f"search={name}" for name in models if name in choices("search")]):
-            raise
-        raise LacunaError(f"{cause} {' or '.join(searches)}") from None
+    except ChoiceError as error:
+        raise ChoiceError(error.cause, _searches_for(error.choices) or error.choices) from None
+
+
+def _searches_for(overrides: Sequence[str]) -> list[str]:
+    return [f"search={name}" for name in choices("search") if f"model={name}" in overrides]
+
+
+def _settings(own: Sequence[str], stated: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of `search=NAME`, if it is given, and over them those of the sweeper."""
+    if not own:
+        return dict(stated)
+    if any(map(is_sweep, own)):
+        raise LacunaError("one command runs one search; give search and its keys a single value")
+    if twice := [name for name in stated if f"search.{name}" in map(key_of, own)]:
+        raise LacunaError(f"search.{twice[0]} is also set under hydra.sweeper; keep one of them")
+    config = load([each.lstrip("+") for each in own])
+    from_file: Any = OmegaConf.to_container(resolved(config).search)
+    return {**from_file, **stated, "name": config.hydra.runtime.choices.search}
+
+
+def _first(override: str) -> str:
+    """The override with the first value of its range in place of the range."""
+    parsed = parse(override)
+    sweep = parsed.value()
+    values = [sweep.start] if isinstance(sweep, IntervalSweep) else parsed.sweep_string_iterator()
+    return f"{parsed.get_key_element()}={next(iter(values))}"
+
+
+def _distribution(override: Override) -> Any:
+    from optuna import distributions  # it imports NumPy, which a mistyped key should not wait for
+
+    sweep: Any = override.value()
+    tags: set[str] = getattr(sweep, "tags", set())
+    if unused := tags - ({"log"} if override.is_interval_sweep() else set()):
+        raise ValueError(f"the tag {min(unused)} has no effect; only an interval takes one, log")
+    if override.is_interval_sweep():
+        is_whole = isinstance(sweep.start, int)
+        kind = distributions.IntDistribution if is_whole else distributions.FloatDistribution
+        return kind(sweep.start, sweep.end, log="log" in tags)
+    values: Any = list(override.sweep_iterator(Transformer.encode))
+    if override.is_range_sweep() and not sweep.transformers:  # a sampler can use their order
+        low, high, step = min(values), max(values), abs(sweep.step)
+        if isinstance(low, int):
+            return distributions.IntDistribution(low, high, step=int(step))
+        return distributions.FloatDistribution(low, high, step=float(step))
+    return distributions.CategoricalDistribution(values)

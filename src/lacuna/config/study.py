@@ -1,6 +1,5 @@
 """`experiment=NAME`: the jobs of a paper's study that a source can support."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from lacuna.config.compose import completed, compose, is_sweep
 from lacuna.config.groups import choices
 from lacuna.config.overrides import applicable, group_of, key_of, split_off
 from lacuna.core.cohort import Cohort
-from lacuna.core.errors import LacunaError, MismatchError
+from lacuna.core.errors import ChoiceError, LacunaError, MismatchError
 from lacuna.protocols.claims import Claim
 
 _VARIED = ("task", "features", "imputer", "model", "protocol")
@@ -31,7 +30,12 @@ _CONDITIONS: dict[str, Callable[[Cohort], bool]] = {
 
 @dataclass
 class Plan:
-    """`parts` has, by task and part, each job's name and overrides."""
+    """The jobs of a paper's study on one source, and the claims that they test.
+
+    Attributes:
+        parts: For each task and part of the study, the overrides of each job by its name.
+        left_out: Sentences that say what was left out or differs from the paper.
+    """
 
     title: str
     claims: list[Claim]
@@ -40,12 +44,18 @@ class Plan:
 
     @property
     def overrides(self) -> set[str]:
+        """Every override that any of the jobs has."""
         return {each for jobs in self.parts.values() for job in jobs.values() for each in job}
 
     @classmethod
     def of(
         cls, overrides: Sequence[str], config_dir: str | None, load: Callable[[Experiment], Cohort]
     ) -> Self:
+        """Plan the study that the overrides choose.
+
+        Args:
+            load: Returns an experiment's cohort, which decides what the source supports.
+        """
         own, given = split_off("experiment", overrides)
         for override in given:
             if is_sweep(override) or key_of(override) in ("model", "imputer"):
@@ -53,8 +63,8 @@ class Plan:
                     f"an experiment chooses its own jobs, so it cannot take {override}"
                 )
         if "protocol=imputation" in given:
-            others = " or ".join(f"protocol={n}" for n in choices("protocol") if n != "imputation")
-            raise LacunaError(f"an experiment compares predictions of an outcome; use {others}")
+            others = [f"protocol={name}" for name in choices("protocol") if name != "imputation"]
+            raise ChoiceError("an experiment compares predictions of an outcome", others)
         study: Any = OmegaConf.to_container(
             compose([o.lstrip("+") for o in own], config_dir).experiment
         )
@@ -87,16 +97,17 @@ class _Planner:
             try:
                 if is_papers or not found:
                     found[task] = self._build(self._job([f"task={task}"], []))
-                    left_out += [f"task={task} stands in for the paper's."] * (not is_papers)
+                    if not is_papers:
+                        left_out.append(f"task={task} stands in for the paper's.")
             except MismatchError:
-                left_out += [
-                    f"task={task} is left out: the source has no such outcome."
-                ] * is_papers
+                if is_papers:
+                    left_out.append(f"task={task} is left out: the source has no such outcome.")
         if not found:
             raise LacunaError("the source has no outcome that this experiment can predict")
         return found
 
     def add(self, plan: Plan, task: str, cohort: Cohort) -> None:
+        """Add this task's jobs to the plan, and name those that the cohort cannot support."""
         shared = [f"task={task}", *self.study["shared"]]
         changes = [own for when, own in self.study["adapt"].items() if _CONDITIONS[when](cohort)]
         shared += [override for change in changes for override in change.get("use", [])]
@@ -110,8 +121,7 @@ class _Planner:
                     self._build(job)
                     plan.parts.setdefault((task, name), {})[label] = job
                 except MismatchError as error:
-                    cause = str(error).partition("; use ")[0]
-                    plan.left_out.append(f"'{name}', {label}, is left out: {cause}.")
+                    plan.left_out.append(f"'{name}', {label}, is left out: {error.cause}.")
         plan.left_out += [c["say"] for c in changes if set(c.get("use", [])) <= plan.overrides]
 
     def _job(self, shared: list[str], own: list[str]) -> tuple[str, ...]:
@@ -141,10 +151,11 @@ class _Planner:
     def _build(self, job: Sequence[str]) -> Experiment:
         try:
             return build_run(completed(self._compose(*job)))
-        except LacunaError as error:
-            cause, *advice = re.split("; use (?:model|imputer)=", str(error))
-            if advice and (instead := " or ".join(self._remedies(job))):  # those are the study's
-                raise LacunaError(f"{cause}; use {instead}") from None
+        except ChoiceError as error:
+            # The study chooses the model and the imputer, so the user needs another remedy.
+            offers_those = {"model", "imputer"} & set(map(key_of, error.choices))
+            if offers_those and (instead := list(self._remedies(job))):
+                raise ChoiceError(error.cause, instead) from None
             raise
 
     def _remedies(self, job: Sequence[str]) -> Iterator[str]:

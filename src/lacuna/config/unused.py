@@ -29,6 +29,7 @@ _NOT_FOR_ONE_RUN = {
 
 
 def check_for_describe(overrides: Sequence[str]) -> None:
+    """Refuse an override that `lacuna describe` could be expected to follow, but would not."""
     _refuse("lacuna describe", overrides, _NOT_FOR_DESCRIBE)
 
 
@@ -38,14 +39,17 @@ def without_effect_on_describe(overrides: Sequence[str]) -> list[str]:
 
 
 def check_for_impute(overrides: Sequence[str]) -> None:
+    """Refuse an override that `lacuna impute` would ignore."""
     _refuse("lacuna impute", overrides, _NOT_FOR_IMPUTE)
 
 
 def check_for_one_run(overrides: Sequence[str]) -> None:
+    """Refuse an override that only a sweep would use."""
     _refuse("a single run", overrides, _NOT_FOR_ONE_RUN)
 
 
 def check_for_python(overrides: Sequence[str]) -> None:
+    """Refuse an override of Hydra's own settings, which a call from Python does not use."""
     _refuse("run_experiment", overrides, {"hydra": "name the run's folder with folder="})
 
 

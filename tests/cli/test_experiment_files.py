@@ -1,0 +1,121 @@
+"""Hydra's usual experiment files, in a config folder of the user's."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from lacuna import api
+from lacuna.cli.main import _dispatch
+from lacuna.core.errors import LacunaError
+from tests.cli.helpers import best_arguments, stored_trials
+from tests.helpers import stored_runs, write_table
+
+pytestmark = pytest.mark.usefixtures("quick_store")
+PLAIN = """# @package _global_
+defaults:
+  - override /dataset: table
+  - override /imputer: knn
+  - override /model: linear
+dataset: {path: table.csv, label: died}
+model: {C: 0.3, folds: 2}
+protocol: {bootstrap_draws: 5}
+report: false
+save_model: false
+"""
+GRID = PLAIN + "hydra: {mode: MULTIRUN, sweeper: {params: {model.C: '0.00001,10'}}}"
+SEARCH = """# @package _global_
+defaults:
+  - plain
+  - override /hydra/sweeper: optuna
+hydra:
+  mode: MULTIRUN
+  sweep: {dir: 'runs/${dataset.label}'}
+  sweeper: {n_trials: 1, direction: maximize, params: {model.C: 'interval(2,3)'}}
+"""
+
+
+def lacuna(line, text=PLAIN):
+    Path("mine/experiment").mkdir(parents=True, exist_ok=True)
+    Path("mine/experiment/plain.yaml").write_text(PLAIN)
+    Path("mine/experiment/mine.yaml").write_text(text)
+    write_table()
+    _dispatch([*line.split(), "--config-dir", "mine"])
+
+
+def penalties():
+    return [float(run.data.params["model.C"]) for run in stored_runs("run")]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("+experiment=mine", [0.3]),
+        pytest.param("experiment=mine model.C=2", [2], marks=pytest.mark.exhaustive),
+        pytest.param("-m experiment=mine model.C=1,2", [1, 2], marks=pytest.mark.exhaustive),
+        pytest.param("-m +experiment=mine,plain", [0.3, 0.3], marks=pytest.mark.exhaustive),
+    ],
+)
+def test_a_file_sets_up_the_jobs_and_the_command_line_comes_first(line, expected):
+    lacuna(line)
+    assert penalties() == expected
+    assert "KNN" in stored_runs("run")[0].data.params["imputer._target_"].upper()
+    assert len(stored_runs("sweep")) == len(expected) - 1
+
+
+def test_a_file_starts_its_own_grid_and_the_best_job_is_rerun_alone():
+    lacuna("experiment=mine", GRID)
+    _dispatch(best_arguments())
+    assert penalties() == [0.00001, 10, 10]
+    assert len(stored_runs("sweep")) == 1
+
+
+def test_a_file_starts_its_own_search():
+    lacuna("+experiment=mine", SEARCH)
+    [trial] = stored_trials("runs/died/study.db")
+    assert penalties() == [trial.params["model.C"]]
+    assert 2 <= trial.params["model.C"] <= 3
+
+
+def test_a_files_params_join_a_named_search():
+    lacuna("+experiment=mine search=linear search.trials=1", GRID)
+    [trial] = stored_trials()
+    assert trial.distributions["model.C"].choices == (0.00001, 10)
+    assert "scaling.clip" in trial.params
+
+
+@pytest.mark.exhaustive
+def test_a_single_run_says_that_it_leaves_the_files_params_unused(capsys):
+    lacuna("+experiment=mine", GRID.replace("mode: MULTIRUN, ", ""))
+    assert "does not use hydra.sweeper.params" in capsys.readouterr().out
+    assert penalties() == [0.3]
+
+
+def test_describe_and_impute_follow_a_file(monkeypatch, capsys):
+    lacuna("describe +experiment=mine", GRID)
+    assert "lactate" in capsys.readouterr().out
+    imputers = []
+    monkeypatch.setattr(api, "impute", lambda job: imputers.append(job.table_imputer()) or [])
+    for text in (GRID, PLAIN.replace("  - override /imputer: knn\n", "")):
+        lacuna("impute +experiment=mine out=filled.csv", text)
+    first, second = (type(imputer).__name__.upper() for imputer in imputers)
+    assert ("KNN" in first, "GPLVM" in second) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "message"),
+    [
+        ("+experiment=mine", PLAIN.partition("\n")[2], "begin with '# @package _global_'"),
+        ("+experiment=mine", "seed: 1", "must begin with the line '# @package _global_'"),
+        ("+experiment=mine", PLAIN + "seed: [1", "not valid YAML.*mine.yaml"),
+        ("+experiment=mine", GRID.replace("params", "n_trials"), "use hydra/sweeper=optuna"),
+        ("+experiment=mine", PLAIN + "search: {trials: 3}", "as arguments"),
+        ("-m +experiment=plain,mine", GRID, "experiment=mine sets a sweeper"),
+        ("+experiment=mien", PLAIN, "did you mean mine"),
+    ],
+    ids=lambda text: text[-20:],
+)
+def test_a_file_that_cannot_work_is_refused_before_any_work(line, text, message):
+    with pytest.raises(LacunaError, match=message):
+        lacuna(line, text)
+    assert set(os.listdir()) == {"mine", "table.csv", "mlruns"}
