@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from omegaconf import OmegaConf
 
 from lacuna import api
 from lacuna.config.build import Experiment, build_run
@@ -137,8 +136,7 @@ def _experiment(source: Source, parts: dict[str, Any], settings: Mapping[str, An
     config = compose(overrides, complete=False)
     if nearest["dataset"]:
         stated = [key.removeprefix("dataset.") for key in settings]
-        configured: Any = OmegaConf.to_container(config.dataset, resolve=True)
-        given["dataset"] = with_settings(source, configured, stated)
+        given["dataset"] = with_settings(source, config.dataset, stated)
     config.dataset = None
     for group in given.keys() & {"model", "imputer"}:
         given[group] = seeded(given[group], config.seed)

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
-from lacuna.cli.job import Outcome
+from lacuna.cli.job import JobSummary
 from lacuna.core.progress import Advance, display
 from lacuna.evaluation.metrics import main_metric, metric_name
 from lacuna.evaluation.roc import at_fixed_rates
@@ -71,7 +71,7 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     _print_lines(console, [f"Run:    {result.run_id}", f"Folder: {folder}"])
 
 
-def print_jobs(jobs: list[tuple[str, Outcome]]) -> None:
+def print_jobs(jobs: list[tuple[str, JobSummary]]) -> None:
     """Print each named job's main metric, and then the errors of the jobs that failed."""
     table = _table("job", "metric", "tuning", "held out")
     for name, job in jobs:

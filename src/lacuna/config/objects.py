@@ -1,13 +1,14 @@
 """How the objects that a Python user passes take the place of a config's groups."""
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from omegaconf import DictConfig, OmegaConf
 from sklearn.base import BaseEstimator, clone
 
 from lacuna.config.groups import choice_building
@@ -20,12 +21,13 @@ def nearest_choice(group: str, part: Any) -> str | None:
     return next(filter(None, (choice_building(group, kind.__name__) for kind in own)), None)
 
 
-def with_settings(source: Source, configured: Mapping[str, Any], stated: Collection[str]) -> Source:
+def with_settings(source: Source, config: DictConfig, stated: Collection[str]) -> Source:
     """A copy of a source with the config's value for each setting that its maker left out.
 
     That is how a task's own defaults reach it. The `stated` settings win in any case.
     """
     source = copy.copy(source)
+    configured: Any = OmegaConf.to_container(config, resolve=True)
     for name, value in configured.items():
         if name in stated or (name != "_target_" and name not in source.given):
             setattr(source, name, value)
