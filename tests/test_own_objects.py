@@ -9,11 +9,13 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 import lacuna
@@ -27,6 +29,7 @@ from tests.helpers import predictions, stored_runs, write_table
 
 pytestmark = pytest.mark.usefixtures("quick_store")
 QUICK = {"protocol.bootstrap_draws": 20}
+BY_WEIGHT = make_pipeline(make_column_transformer(("passthrough", ["kg"])), LogisticRegression())
 
 
 @pytest.fixture
@@ -84,6 +87,25 @@ def test_an_estimator_predicts_as_it_does_in_scikit_learn(frame, imputer):
     np.testing.assert_allclose(predictions(result), expected, atol=1e-4)
 
 
+def test_a_pipeline_gets_the_table_by_name_and_in_its_own_units(frame):
+    frame["age"], frame["ward"] = (frame["age"] * 10 + 60).round(), frame.index % 3 * 5
+    frame.loc[::7, "sex"] = None
+    columns = make_column_transformer(
+        (FunctionTransformer(np.log), ["age"]),
+        (SimpleImputer(add_indicator=True), ["lactate"]),
+        (OneHotEncoder(), ["sex", "ward"]),
+    )
+    pipeline = make_pipeline(columns, LogisticRegression(tol=1e-9))
+    model = GridSearchCV(pipeline, {"logisticregression__C": [0.01, 1]}, cv=2)
+    result = run(frame, label="died", model=model)
+    held_out = predictions(result).index - 1
+    reference = clone(model).fit(frame.drop(held_out), frame["died"].drop(held_out))
+    expected = reference.predict_proba(frame.loc[held_out])[:, 1]
+    np.testing.assert_allclose(predictions(result), expected, atol=1e-5)
+    assert_saved_model_agrees(result, lacuna.Table(frame))
+    assert result.model.score(frame, explain=True).effects.abs().mean().idxmax() == "lactate"
+
+
 def test_a_regressor_predicts_a_number_under_cross_validation(frame):
     model = RandomForestRegressor(n_estimators=3)
     result = run(frame, {"protocol.folds": 2}, label="noise", model=model, protocol="cv")
@@ -117,6 +139,8 @@ def test_a_tasks_defaults_reach_a_source_object_unless_it_has_its_own(made_up, m
         ({"model": LogisticRegression(C=-1)}, "model: .*'C' parameter"),
         ({"model": LogisticRegression(), "imputer": "none"}, "cannot take gaps"),
         ({"model": make_pipeline(SimpleImputer(copy=3), LogisticRegression())}, "not be fitted"),
+        ({"model": BY_WEIGHT}, "the columns age, lactate, noise, sex$"),
+        ({"model": BY_WEIGHT, "settings": {"scaling.clip": 2}}, "in their own units"),
         ({"model": "linear", "imputer": LogisticRegression()}, "is no imputer"),
         ({"model": Linear(), "settings": {"model.C": 1}}, "would be ignored"),
         ({"task": 48}, "subclass of lacuna.Task"),

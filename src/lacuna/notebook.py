@@ -17,8 +17,8 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.outputs import new_folder
 from lacuna.models.embedded import EmbeddedModel
 from lacuna.models.imputing import ImputingHead
+from lacuna.pipeline.foreign import takes_gaps
 from lacuna.pipeline.parts import Estimator
-from lacuna.pipeline.pipeline import takes_gaps
 from lacuna.protocols.result import Result
 from lacuna.sources.base import Source
 from lacuna.sources.tables.table import Table
@@ -64,8 +64,9 @@ def run_experiment(
         source: The data, such as `Table(frame, label="died")`. A data frame is taken as a `Table`.
         label: The column to predict, if `source` is a data frame.
         task: What to predict and when, such as "mortality", or a `Task`.
-        model: Such as "auto", or any scikit-learn estimator or pipeline. It is cloned, and is
-            given standardised numbers and one-hot categories as an array.
+        model: Such as "auto", or any scikit-learn estimator or pipeline. It is cloned. An
+            estimator gets standardised numbers and one-hot categories. A pipeline gets a data
+            frame in the features' own units, with categories as text for a `ColumnTransformer`.
         imputer: Such as "gplvm", or any scikit-learn imputer. An estimator that cannot take gaps
             gets the mean imputer unless you choose another.
         features: How series are summarised, such as "summary".

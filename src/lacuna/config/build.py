@@ -36,6 +36,7 @@ class Tracking:
     upload_rows: bool
 
     def check_settings(self) -> None:
+        """Refuse a name that MLflow cannot store."""
         if len(self.experiment) > 256:
             raise LacunaError("experiment must have at most 256 characters, for MLflow")
 
@@ -61,6 +62,7 @@ class Experiment:
     config: dict[str, Any]
 
     def check_settings(self) -> None:
+        """Refuse a source, task, model and protocol that do not fit together."""
         column, sources = self.pipeline.task.column, [*filter(None, (self.source, self.external))]
         for source in sources:
             if not isinstance(source, Source):

@@ -77,10 +77,12 @@ class Cohort:
 
     @property
     def ids(self) -> pd.Index:
+        """The episodes' ids, which index all of the cohort's tables of episodes."""
         return self.episodes.index
 
     @property
     def patients(self) -> pd.Series:
+        """The id of each episode's patient."""
         return self.episodes["patient_id"]
 
     @property
@@ -144,6 +146,7 @@ class Cohort:
 
 
 def refuse_repeats(ids: pd.Index) -> None:
+    """Refuse episode ids of which one appears twice."""
     if ids.has_duplicates:
         raise LacunaError(f"episode {ids[ids.duplicated()][0]} appears twice")
 

@@ -27,6 +27,7 @@ class Schema:
 
     @classmethod
     def of(cls, table: Any) -> Self:
+        """The schema that the types of this table's columns imply."""
         if sparse.issparse(table):
             return cls([], [], [str(column) for column in range(table.shape[1])])
         frame = _frame(table).infer_objects()
@@ -34,6 +35,7 @@ class Schema:
         return cls(numbers, list(frame.columns.drop(numbers)), [])
 
     def blocks(self, table: Any) -> Blocks:
+        """This table as blocks, or a refusal if it lacks one of the schema's columns."""
         names = [*self.numbers, *self.categories, *self.words]
         if not isinstance(table, pd.DataFrame) and np.shape(table)[1:] != (len(names),):
             raise LacunaError(f"expected {len(names)} columns, not the shape {np.shape(table)}")

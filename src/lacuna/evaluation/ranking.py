@@ -84,4 +84,5 @@ def _rates(counts: np.ndarray) -> np.ndarray:
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """The quotient, or NaN where the denominator is zero."""
     return numerator / np.where(denominator > 0, denominator, np.nan)

@@ -71,6 +71,7 @@ class EmbeddedModel:
     representation: Literal["embedded", "combined"] = "combined"
 
     def check_settings(self) -> None:
+        """Refuse an embedding that lacks the interface of an encoder."""
         if not isinstance(self.embedding, Encoder):
             raise LacunaError("an embedding must be a subclass of lacuna.Encoder")
 

@@ -6,17 +6,19 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.blocks import Blocks
+from lacuna.features.named import NamedColumns
 from lacuna.models.imputing import ImputingHead
 from lacuna.pipeline.pipeline import Pipeline
 
 _CELLS_AT_ONCE, _ROWS_TO_AVERAGE = 10_000_000, 1000
 
 
-def column_means(training: Blocks) -> np.ndarray:
-    """The mean of each column in an even sample of the training rows."""
-    some = training.take(training.ids[:: 1 + len(training) // _ROWS_TO_AVERAGE])
+def column_means(pipeline: Pipeline, training: Blocks) -> np.ndarray:
+    """The mean of each column in an even sample of the training rows, or a typical value."""
+    X = training.take(training.ids[:: 1 + len(training) // _ROWS_TO_AVERAGE]).matrix(dense=True)
+    named = pipeline.preprocessing.step(NamedColumns)
     with warnings.catch_warnings(action="ignore"):  # of an empty column
-        return np.nan_to_num(np.nanmean(some.matrix(dense=True), axis=0))
+        return np.nan_to_num(named.typical(X) if named else np.nanmean(X, axis=0))
 
 
 def effects(pipeline: Pipeline, means: np.ndarray, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
@@ -40,5 +42,5 @@ def effects(pipeline: Pipeline, means: np.ndarray, blocks: Blocks) -> tuple[np.n
 
 def contributions(pipeline: Pipeline, training: Blocks, blocks: Blocks) -> pd.DataFrame:
     """The size of each effect; among several classes, the probability that moves between them."""
-    names, changes = effects(pipeline, column_means(training), blocks)
+    names, changes = effects(pipeline, column_means(pipeline, training), blocks)
     return pd.DataFrame(np.abs(changes).sum(axis=2) / min(changes.shape[2], 2), blocks.ids, names)

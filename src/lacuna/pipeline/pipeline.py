@@ -1,13 +1,12 @@
 """Everything that is learned from data, as one object that takes a `Cohort`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import Pipeline as SklearnPipeline
@@ -20,12 +19,14 @@ from lacuna.core.parameters import check_parameters
 from lacuna.core.splits import Split, folds_by_patient
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.marks import GapMarks
+from lacuna.features.named import NamedColumns
 from lacuna.features.scaling import Standardiser, TfIdf, UnitLength, ZeroGaps
 from lacuna.features.step import Step
 from lacuna.features.topics import Topics
 from lacuna.models.embedded import EmbeddedModel
 from lacuna.models.head import Head
 from lacuna.models.imputing import ImputingHead
+from lacuna.pipeline.foreign import holds, refusing_for, takes_gaps
 from lacuna.pipeline.parts import Estimator, GivesOddsRatios, HasLossCurve, TakesRoles
 from lacuna.pipeline.preprocessing import Preprocessing
 from lacuna.pipeline.steps import Encoding, Imputation
@@ -64,13 +65,12 @@ class Pipeline:
             steps.append(Encoding(model.embedding, model.representation == "combined"))
             model = model.head
         _check_parts(features, imputer, model)
-        if features.mark_gaps:
-            steps.append(GapMarks())
-        if imputer is not None:
-            steps.append(Imputation(imputer, leave_gaps=asks_the_imputer))
+        steps += _steps_for_gaps(features, imputer, leave_gaps=asks_the_imputer)
         steps += [TfIdf(), Topics() if asks_the_imputer else UnitLength()]
         if is_embedded:
             steps.append(ZeroGaps())
+        elif holds(model, SklearnPipeline) and not asks_the_imputer:
+            steps = _steps_for_a_pipeline(features, scaling, imputer, model)
         if asks_the_imputer:
             check_parameters(model := clone(model).set_params(imputer=imputer))
         pipeline = cls(task, Preprocessing(features, steps), model)
@@ -91,7 +91,7 @@ class Pipeline:
         """Fit the model on the labelled rows, and return their cross-validated predictions."""
         target, y = self.task.target(labels), labels.to_numpy()
         self.aim_at(self.task.outcome or target.name)
-        X = self.preprocessing.with_scores(self.matrix(blocks.take(labels.index)))
+        X = self.preprocessing.model_input(self.matrix(blocks.take(labels.index)))
         self.model_ = clone(self.model)
         if isinstance(self.model_, Head):
             if isinstance(self.model_, ImputingHead) and self.model_.imputer is not None:
@@ -102,7 +102,7 @@ class Pipeline:
             out_of_fold = self.model_.fit(X, y, patients.loc[labels.index].to_numpy()).out_of_fold_
         else:
             splits = self.tuning_splits(labels, patients)
-            with _refusing_for(self.model):
+            with refusing_for(self.model, X):
                 method = target.output_method
                 out_of_fold = cross_val_predict(self.model, X, y, cv=splits, method=method)
                 self.model_.fit(X, y)
@@ -129,11 +129,12 @@ class Pipeline:
         """Preprocessed rows as one matrix, which is sparse only if the model can take that."""
         # Other packages' estimators take gaps or sparse input, but seldom both at once.
         mixes = isinstance(self.model, Head) or self.preprocessing.imputer is not None
-        return blocks.matrix(dense=not (mixes and get_tags(self.model).input_tags.sparse))
+        is_sparse = mixes and get_tags(self.model).input_tags.sparse
+        return blocks.matrix(dense=not is_sparse or bool(self.preprocessing.step(NamedColumns)))
 
     def output(self, X: Matrix) -> np.ndarray:
         """The model's probabilities or numbers for the rows of a `matrix`."""
-        return getattr(self.model_, self.target_.output_method)(self.preprocessing.with_scores(X))
+        return getattr(self.model_, self.target_.output_method)(self.preprocessing.model_input(X))
 
     def selected(self, blocks: Blocks) -> list[str]:
         """The names of the columns that the model's feature selection kept, if it has one."""
@@ -170,14 +171,23 @@ class Pipeline:
         return self.task.notices
 
 
-def takes_gaps(model: Any) -> bool:
-    """Whether a model can be given gaps. A pipeline can if any of its steps might fill them."""
-    if not isinstance(model, SklearnPipeline):
-        return get_tags(model).input_tags.allow_nan
-    homes = [type(step).__module__ for _, step in model.steps[:-1] if step != "passthrough"]
-    fillers = ("sklearn.impute", "sklearn.compose", "sklearn.pipeline")
-    may_fill = any(home.startswith(fillers) or not home.startswith("sklearn.") for home in homes)
-    return may_fill or takes_gaps(model[-1])
+def _steps_for_a_pipeline(
+    features: Featuriser, scaling: Standardiser, imputer: Any, model: Any
+) -> list[Step]:
+    """A scikit-learn pipeline scales and encodes for itself, so its features stay as they are."""
+    if features.severity or scaling.clip not in (None, Standardiser.clip):
+        raise MismatchError(
+            "a scikit-learn pipeline gets its features in their own units, so it can take neither "
+            "features.severity nor scaling.clip",
+            "features",
+        )
+    named = NamedColumns(categories_as_text=holds(model, ColumnTransformer))
+    return [TfIdf(), *_steps_for_gaps(features, imputer, leave_gaps=False), named]
+
+
+def _steps_for_gaps(features: Featuriser, imputer: Any, leave_gaps: bool) -> list[Step]:
+    marks: list[Step] = [GapMarks()] if features.mark_gaps else []
+    return marks if imputer is None else [*marks, Imputation(imputer, leave_gaps)]
 
 
 def _check_parts(features: Featuriser, imputer: Any, model: Any) -> None:
@@ -198,16 +208,3 @@ def _check_parts(features: Featuriser, imputer: Any, model: Any) -> None:
             "the odds ratios, so both must be false",
             "features",
         )
-
-
-@contextmanager
-def _refusing_for(model: Any) -> Iterator[None]:
-    """Another package's complaint about its input, with what the user must know to mend it."""
-    try:
-        yield
-    except ValueError as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise LacunaError(
-            f"{type(model).__name__} could not be fitted: {cause.rstrip('.')}. It is given an "
-            "array of standardised numbers and one-hot categories, without column names"
-        ) from error

@@ -12,6 +12,7 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.progress import Stopwatch
 from lacuna.core.schema import CATEGORIES
 from lacuna.features.featuriser import Featuriser
+from lacuna.features.named import NamedColumns
 from lacuna.features.severity import SCORES, Severity
 from lacuna.features.step import Step
 from lacuna.models.embedded import Encoder
@@ -23,7 +24,7 @@ S = TypeVar("S", bound=Step)
 
 @dataclass(eq=False)
 class Preprocessing:
-    """A featuriser, and a list of steps of which the first standardises its features.
+    """A featuriser, and a list of steps of which the first scales its features.
 
     Attributes:
         width_: The number of columns after the last step.
@@ -107,12 +108,14 @@ class Preprocessing:
             blocks = step.transform(blocks)
         return blocks
 
-    def with_scores(self, X: Matrix) -> Matrix:
-        """The finished columns, followed by the severity scores if there are any."""
+    def model_input(self, X: Matrix) -> Any:
+        """The finished columns as the model takes them: named, or with any severity scores."""
+        if named := self.step(NamedColumns):
+            return named.frame(X)
         return X if self.severity_ is None else self.severity_.appended(X)
 
     def describe(self, blocks: Blocks) -> pd.DataFrame:
-        """`Blocks.describe` for the columns of `with_scores`."""
+        """`Blocks.describe` for the columns of `model_input`."""
         if self.severity_ is None:
             return blocks.describe()
         scores = pd.DataFrame({"name": SCORES, "role": "score"})

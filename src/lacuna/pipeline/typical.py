@@ -17,7 +17,7 @@ _COUNTS = ["episodes", "recorded", "outer", "far", "unseen"]
 
 @dataclass(frozen=True)
 class Typical:
-    """A series counts by each episode's mean, and a descriptor by its value.
+    """The usual values of each predictor in training. A series counts by each episode's mean.
 
     Attributes:
         numbers: For each, the share of episodes that have it, its 1st and 99th percentiles, and
@@ -32,6 +32,7 @@ class Typical:
 
     @classmethod
     def of(cls, cohort: Cohort, descriptors: list[str], variables: list[str]) -> Self:
+        """What is typical of these descriptors and variables in the training `cohort`."""
         numeric = list(cohort.descriptors[descriptors].select_dtypes(["number", "bool"]))
         levels = {
             name: sorted(cohort.descriptors[name].dropna().unique())
@@ -42,6 +43,7 @@ class Typical:
         return cls(numeric, variables, np.reshape(numbers, (-1, 5)), levels)
 
     def tally(self, cohort: Cohort) -> "Tally":
+        """For each predictor, how many of these episodes have it, and have it out of range."""
         values = _values(cohort, self.descriptors, self.variables)
         _, first, last, _, _ = self.numbers.T
         outer, far = (values < first) | (values > last), self._are_far(values)
@@ -91,6 +93,7 @@ class Tally:
         return sorted({*self._names()[self._many(outer) | (unseen > recorded / 2)]})
 
     def notices(self) -> list[str]:
+        """Sentences that name the predictors which are unlike the training ones."""
         episodes, recorded, outer, far, unseen = self.counts
         reach = np.pad(self.typical.numbers[:, 0], (0, len(self.typical.levels)))
         absent = (recorded == 0) & (episodes > 1) & ((1 - reach) ** episodes < _UNLIKELY)

@@ -18,6 +18,7 @@ _LIBRARIES = (
 
 
 def edited_since_import() -> bool:
+    """Whether Lacuna's source has changed on disk since this process imported it."""
     return any(path.stat().st_mtime > IMPORTED_AT for path in _source_files())
 
 

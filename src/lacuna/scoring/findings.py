@@ -16,7 +16,7 @@ IMPLAUSIBLE_SHARE = 0.2  # fewer are the stray artefacts of any record
 
 @dataclass(frozen=True)
 class Findings:
-    """About one batch. Those of several add up."""
+    """What is odd about one batch of new episodes. The findings of several batches add up."""
 
     tally: Tally
     read: list[str]
@@ -36,6 +36,7 @@ class Findings:
         )
 
     def notices(self) -> list[str]:
+        """The findings as sentences for the user."""
         totals, notices = self.values + self.dropped, list(self.read)
         if dropped := [
             f"{name} ({count:,} of {totals[name]:,} values)"

@@ -59,7 +59,8 @@ class Model:
             "its held-out figures do not measure.": pipeline.preprocessing.transductive,
         }
         own = [*filter(cautions.get, cautions), *pipeline.task.notices]
-        return cls(pipeline, Intake.of(pipeline, source, observed), column_means(blocks), own)
+        intake = Intake.of(pipeline, source, observed)
+        return cls(pipeline, intake, column_means(pipeline, blocks), own)
 
     @property
     def has_ranges(self) -> bool:

@@ -10,9 +10,10 @@ _REASONS = 5
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """docs/prediction.md describes the columns. All tables are indexed by `episode_id`.
+    """What `Model.score` returns. All of its tables are indexed by `episode_id`.
 
     Attributes:
+        table: The predictions, with the columns that `lacuna predict` writes.
         notices: What to know before trusting these predictions.
         effects: If explained, what each variable adds to each prediction.
         narrowing: If explained, what measuring each missing variable should take off the range.
@@ -25,6 +26,7 @@ class Scores:
 
 
 def in_words(effects: pd.DataFrame, narrowing: pd.DataFrame) -> dict[str, pd.Series]:
+    """The columns `moved_by` and `measure_next`, which list variables with the largest first."""
     return {
         "moved_by": _ranked(effects.mask(effects == 0), "+.3g", _REASONS),
         "measure_next": _ranked(narrowing, ".2g", None),

@@ -24,7 +24,8 @@ Outcome: TypeAlias = Annotated[
 def target_of(outcome: Outcome | None, labels: pd.Series | None = None) -> Target:
     """The target that `outcome` is or names. With `labels`, it is the one that suits them.
 
-    Where `outcome` is None, floats are taken for a number, and all other labels for classes.
+    Where `outcome` is None, floats are taken for a number unless all are 0 or 1, and other
+    labels for classes.
 
     >>> target_of(None, pd.Series([0, 1, 1])).main_metric
     'auroc'
@@ -32,7 +33,10 @@ def target_of(outcome: Outcome | None, labels: pd.Series | None = None) -> Targe
     'mae'
     """
     if outcome is None:
-        outcome = Number.name if labels is not None and labels.dtype.kind == "f" else Classes.name
+        is_number = (
+            labels is not None and labels.dtype.kind == "f" and not labels.isin([0, 1]).all()
+        )
+        outcome = Number.name if is_number else Classes.name
     if isinstance(outcome, str):
         if outcome not in Target.by_name:
             raise LacunaError(f"no kind of outcome is called {outcome!r}; import its Target first")
