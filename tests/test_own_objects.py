@@ -20,7 +20,7 @@ from sklearn.svm import LinearSVC
 
 import lacuna
 from lacuna import LacunaError
-from lacuna.evaluation.metrics import brier
+from lacuna.evaluation.metrics import LOWER_IS_BETTER, brier
 from lacuna.imputers.mean import MeanImputer
 from lacuna.models.linear import Linear
 from lacuna.models.naive_bayes import NaiveBayes
@@ -205,6 +205,44 @@ def test_a_kind_of_outcome_of_one_class_runs_end_to_end(model):
     assert_saved_model_agrees(result, Clinic(), Share, PredictShare)
     extreme = result.model.score(pd.DataFrame({"age": [-3.0, 3.0]})).table
     assert extreme[["outcome_low", "outcome_high"]].stack().between(0, 1).all()
+
+
+@pytest.mark.parametrize(
+    ("labels_of", "metric"),
+    [
+        (lambda share: (share > 0.5).astype("boolean").mask(share < 0.2), "auroc"),
+        (lambda share: (share > 0.5) * 1.0, "auroc"),
+        (lambda share: pd.cut(share, 3, labels=["low", "middle", "high"]), "mc_auroc"),
+        (lambda share: (share * 50).astype(int), "mae"),
+        (lambda share: share.mask(share < 0.2), "mae"),
+    ],
+)
+def test_a_tasks_labels_decide_the_kind_of_outcome_and_their_gaps_are_left_out(labels_of, metric):
+    class Own(lacuna.Task):
+        def labels(self, cohort):
+            return labels_of(cohort.outcomes["label"])
+
+    result = run(Clinic(), {"report": False, "save_model": False}, task=Own(), model="linear")
+    assert result.main_metric == metric
+    assert sum(result.n.values()) == Own().labels(Clinic().load(None)).count()
+
+
+def test_a_new_main_metric_must_say_which_way_is_better():
+    class Squared(lacuna.Number):
+        def metrics(self, folds=None):
+            return {"squared_error": brier}
+
+    class Declared(Squared):
+        lower_is_better = ("declared_error",)
+
+        def metrics(self, folds=None):
+            return {"declared_error": brier}
+
+    task = PredictShare()
+    task.outcome = Squared()
+    with pytest.raises(LacunaError, match=r"Squared\.lower_is_better"):
+        run(Clinic(), task=task, model="linear")
+    assert Declared().main_metric in LOWER_IS_BETTER
 
 
 class Squares(lacuna.Encoder):

@@ -66,7 +66,7 @@ def load_model(run: Path | str, trusted: Collection[str] = ()) -> Model:
 def describe(experiment: Experiment) -> description.Description:
     """The cohort that the experiment would study. Nothing is fitted or logged."""
     task, cohort = experiment.pipeline.task, eligible_cohort(experiment)
-    labels = task.labels(cohort) if len(cohort.outcomes.columns) else None
+    labels = task.known_labels(cohort) if len(cohort.outcomes.columns) else None
     return description.describe(
         task.samples(cohort).as_cohort(cohort), task.observed(cohort), labels
     )
@@ -93,7 +93,7 @@ def impute(experiment: Experiment) -> list[str]:
     marks = ["Simulated data."] if cohort.simulated else []
     if labels is not None:
         with suppress(LacunaError):  # filling gaps does not need a label that a run could predict
-            marks += about_giveaways(giveaways(observed, task.labels(cohort)))
+            marks += about_giveaways(giveaways(observed, task.known_labels(cohort)))
     return [*marks, *cohort.notices, *notices]
 
 

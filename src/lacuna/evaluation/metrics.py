@@ -12,7 +12,8 @@ import numpy as np
 
 from lacuna.evaluation.ranking import Folds, by_threshold, each_fold, ratio
 
-LOWER_IS_BETTER = ("brier", "mae")
+LOWER_IS_BETTER = {"brier", "mae"}  # Each new kind of outcome adds its own.
+HIGHER_IS_BETTER = {"auroc", "auprc", "mc_auroc"}
 _NAMES = {
     "brier": "Brier score",
     "mc_auroc": "Multi-class AUROC",

@@ -131,8 +131,8 @@ class SplitProtocol(ABC):
         if external is not None:
             external = task.eligible(external)
             external_attrition, cohort = _attrition(task, external), joined(cohort, external)
-        samples, observed, labels = task.samples(cohort), task.observed(cohort), task.labels(cohort)
-        target = task.target(labels)
+        samples, observed = task.samples(cohort), task.observed(cohort)
+        target = task.target(labels := task.known_labels(cohort))
         pipeline.aim_at(task.outcome or target.name)
         cohort = samples.as_cohort(cohort)
         key = cohort.patients if self.by is None else samples.spread(key)
@@ -206,10 +206,8 @@ class SplitProtocol(ABC):
 
 
 def _attrition(task: Task, cohort: Cohort) -> dict[str, int]:
-    episode_ids, labelled = task.samples(cohort).table["episode_id"], task.labels(cohort).index
-    if not labelled.isin(episode_ids.index).all():
-        raise LacunaError("the task's labels must be indexed by the ids of its samples")
-    return cohort.attrition | {KNOWN_OUTCOME: episode_ids.loc[labelled].nunique()}
+    episode_ids = task.samples(cohort).table["episode_id"].loc[task.known_labels(cohort).index]
+    return cohort.attrition | {KNOWN_OUTCOME: episode_ids.nunique()}
 
 
 def _model(

@@ -10,9 +10,9 @@ import pandas as pd
 from sklearn.utils import Tags
 
 from lacuna.core.blocks import Matrix
-from lacuna.core.errors import MismatchError
+from lacuna.core.errors import LacunaError, MismatchError
 from lacuna.evaluation.intervals import Bootstrap, Resampled
-from lacuna.evaluation.metrics import Metric
+from lacuna.evaluation.metrics import HIGHER_IS_BETTER, LOWER_IS_BETTER, Metric
 from lacuna.evaluation.ranking import Folds
 
 # One value for each sample or, among named classes, a column of probabilities for each class.
@@ -33,6 +33,7 @@ class Target(ABC):
         output_method: The method of a scikit-learn estimator that gives the output.
         usual_penalty: Where `Linear` expects the best penalty to lie on its grid.
         highest_score: The value that no metric can exceed.
+        lower_is_better, higher_is_better: The names of the metrics that this kind brings.
         prediction_type: MLflow's name for the type of the column `prediction`.
         figures: The curves that a report draws.
         metrics_note, calibration_note: What a report says under the metrics and the calibration.
@@ -48,6 +49,8 @@ class Target(ABC):
     output_method: ClassVar[str]
     usual_penalty: ClassVar[int]
     highest_score: ClassVar[float]
+    lower_is_better: ClassVar[tuple[str, ...]] = ()
+    higher_is_better: ClassVar[tuple[str, ...]] = ()
     prediction_type: ClassVar[str] = "double"
     figures: ClassVar[tuple[str, ...]]
     metrics_note: ClassVar[str]
@@ -59,6 +62,8 @@ class Target(ABC):
     change_factor: ClassVar[float] = 1
 
     def __init_subclass__(cls) -> None:
+        LOWER_IS_BETTER.update(cls.lower_is_better)
+        HIGHER_IS_BETTER.update(cls.higher_is_better)
         if "name" in vars(cls):
             Target.by_name[cls.name] = cls
 
@@ -208,7 +213,10 @@ class Target(ABC):
     @property
     def main_metric(self) -> str:
         """The name of the metric by which runs are compared."""
-        return next(iter(self.metrics()))
+        if (name := next(iter(self.metrics()))) not in LOWER_IS_BETTER | HIGHER_IS_BETTER:
+            kind = type(self).__name__
+            raise LacunaError(f"list {name!r} in {kind}.lower_is_better or {kind}.higher_is_better")
+        return name
 
     def evaluate(
         self, labels: np.ndarray, predicted: np.ndarray, folds: Folds = None

@@ -63,7 +63,15 @@ class Task(ABC):
 
     @abstractmethod
     def labels(self, cohort: Cohort) -> pd.Series:
-        """The label of each sample that has one: 0 or 1, text for more classes, or a float."""
+        """The label of each sample that has one: 0 or 1, text for more classes, or a number."""
+
+    def known_labels(self, cohort: Cohort) -> pd.Series:
+        """What `labels` returns, checked, without its gaps, and in one of NumPy's types or text."""
+        labels, ids = self.labels(cohort), self.samples(cohort).table.index
+        if not (isinstance(labels, pd.Series) and labels.index.isin(ids).all()):
+            raise LacunaError("a task's labels must be a series, indexed by the ids of its samples")
+        labels = labels.dropna().astype(object).infer_objects()
+        return labels.astype(int) if labels.dtype == bool else labels
 
     def observed(self, cohort: Cohort) -> Cohort:
         """What is known of each sample when its prediction is made."""
@@ -76,7 +84,7 @@ class Task(ABC):
     def labels_for_imputation(self, cohort: Cohort) -> pd.Series | None:
         """The labels that may inform the filling of gaps, if the cohort has any."""
         is_known = self.column in cohort.outcomes and cohort.outcomes[self.column].notna().any()
-        return self.labels(cohort) if is_known else None
+        return self.known_labels(cohort) if is_known else None
 
 
 def known_outcomes(cohort: Cohort, column: str) -> pd.Series:

@@ -13,10 +13,9 @@ from lacuna.core.limits import CLASSES
 from lacuna.core.parameters import Cell, NotNegative
 from lacuna.core.samples import Samples
 from lacuna.core.window import Window
-from lacuna.targets import Outcome
+from lacuna.targets import FEW_CODES, Outcome
 from lacuna.tasks.base import Task, reaching
 
-_FEW_CODES = 10  # whole numbers with no more values than this are classes
 _STRAY_SHARE = 0.02
 _EVENTS = {
     *YES, "y", "dead", "died", "death", "deceased", "expired", "positive", "pos",
@@ -80,7 +79,7 @@ class Label(Task):
                 raise LacunaError(f"task.kind is {self.kind}, but the label holds text")
             return numbers.astype(float)
         automatic = self.kind == "auto" and self.positive is None
-        few_codes = numeric and labels.nunique() <= _FEW_CODES and (labels % 1 == 0).all()
+        few_codes = numeric and labels.nunique() <= FEW_CODES and (labels % 1 == 0).all()
         two_valued = labels.nunique() == 2 or labels.isin([0, 1]).mean() >= 1 - _STRAY_SHARE
         if automatic and numeric and not (few_codes or two_valued):
             return labels
