@@ -56,7 +56,10 @@ def _pipeline(own: dict[str, Any]) -> dict[str, Any]:
         is_named = isinstance(classes[0], str)
         target = Stored("several_classes" if is_named else "two_classes", {"classes": classes})
     else:
-        is_duration = task.tag == "length_of_stay" or task.fields.get("kind") == "duration"
+        if isinstance(task, Stored):
+            is_duration = task.tag == "length_of_stay" or task.fields.get("kind") == "duration"
+        else:  # a user's own task
+            is_duration = task.outcome == "duration"
         target = _target("duration" if is_duration else "number", None, (0, math.inf))
         target.fields["errors"] = own["errors_"]
     parts = {"task": task, "preprocessing": own["representation"], "model": own["head"]}
