@@ -63,7 +63,7 @@ def test_the_paired_interval_agrees_with_scipys_paired_bootstrap():
         RISKS + np.random.default_rng(2).normal(0, 0.1, 300),
         Bootstrap(np.arange(300), 4000),
     )
-    first, second = (bootstrap.metrics("number", LABELS, each)["mae"] for each in (RISKS, other))
+    first, second = (Number().resampled(LABELS, each, bootstrap) for each in (RISKS, other))
     found, gains = first - second, np.abs(LABELS - RISKS) - np.abs(LABELS - other)
     expected = stats.bootstrap([gains], np.mean, method="percentile", rng=1).confidence_interval
     assert (found.value, *found.limits) == pytest.approx((gains.mean(), *expected), abs=1e-3)

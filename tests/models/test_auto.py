@@ -51,13 +51,11 @@ def test_severity_adds_points_on_the_bad_side_under_any_known_name():
     bad = np.array([age, -np.nan_to_num(gcs), np.abs(sodium) - np.sqrt(2 / np.pi)]).T * [18, 26, 5]
     expected = np.column_stack([bad.clip(0).sum(axis=1)] * 2 + [bad.sum(axis=1)])
     expected = (expected - expected.mean(axis=0)) / expected.std(axis=0)
-    for scaled, rows in {False: blocks, True: blocks.unit_length()}.items():
+    for rows in (blocks, blocks.unit_length()):
         scale = np.sqrt(0.5 * np.nan_to_num(rows.matrix()).var(axis=0).sum())
-        found = Severity.fit(rows, scaled).scores(rows.matrix())
+        found = Severity.fit(rows).scores(rows.matrix())
         np.testing.assert_allclose(found, scale * expected, atol=1e-5)
-    assert (
-        Severity.fit(Blocks(table.index, {"numbers": Block.numeric(table[["AGE"]])}), False) is None
-    )
+    assert Severity.fit(Blocks(table.index, {"numbers": Block.numeric(table[["AGE"]])})) is None
 
 
 def test_a_draw_is_a_real_variable_that_fits_the_others():

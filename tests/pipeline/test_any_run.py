@@ -11,7 +11,7 @@ from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
 from lacuna.sources.tables.events import Events
 from lacuna.sources.tables.table import Table
-from tests.awkward import COLUMNS, examples, kinds, refused, seeds, table
+from tests.awkward import COLUMNS, examples, exhaustive, kinds, refused, seeds, table
 from tests.helpers import QUICK, SMALL_AUTO, SMALL_GPLVM, trained
 
 ROWS = 40
@@ -44,17 +44,20 @@ def source_of(kinds, seed=0, label=LABELS["yes or no"], series=False, **columns)
     return Events(**settings, events_path="events.csv")
 
 
-def with_each_model(test):
-    for model in MODELS:
-        test = example(model, list(COLUMNS), 0, "yes or no", True)(test)
-    return test
+@pytest.mark.parametrize("model", [n if n == "epmd" else exhaustive(n) for n in MODELS])
+def test_a_run_takes_every_kind_of_column(model):
+    check_run(model, list(COLUMNS), 0, "yes or no", series=True)
 
 
+@pytest.mark.exhaustive
 @examples(3)
 @given(st.sampled_from(list(MODELS)), kinds, seeds, st.sampled_from(list(LABELS)), st.booleans())
 @example("linear", ["small", "one huge"], 0, "number", False)
-@with_each_model
 def test_a_run_gives_right_predictions(model, kinds, seed, label, series):
+    check_run(model, kinds, seed, label, series)
+
+
+def check_run(model, kinds, seed, label, series):
     if label == "number" and model in ("logistic", "uncertain_naive_bayes", "csvm"):
         label = "classes"
     base = "ordinary" if model == "logistic" else "constant"  # it refuses if nothing varies

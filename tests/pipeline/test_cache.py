@@ -69,6 +69,7 @@ def test_edited_code_neither_reads_nor_leaves_a_stale_entry(tmp_path, monkeypatc
     assert result("new", running="new") == "new"
 
 
+@pytest.mark.exhaustive
 def test_a_changed_file_of_edges_is_read_again(cohort, reused, tmp_path):
     found = []
     for step in (1, 2, 1):

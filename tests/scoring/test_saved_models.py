@@ -14,6 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import lacuna
 from lacuna import LacunaError
+from lacuna.cli.experiment import run_experiments
 from lacuna.cli.predict import predict
 from lacuna.config.groups import choices
 from lacuna.pipeline.state import write_state
@@ -22,8 +23,8 @@ from lacuna.pipeline.version import file_digest
 from lacuna.scoring.model import NO_RANGES
 from lacuna.scoring.storage import save_model
 from tests import TESTS
+from tests.awkward import exhaustive
 from tests.helpers import (
-    LACUNA,
     QUICK,
     SMALL_AUTO,
     SMALL_GPLVM,
@@ -74,16 +75,17 @@ def table():
     return lacuna.Table(path="table.csv", label="died", id="id")
 
 
-def test_a_fresh_process_gives_each_models_held_out_predictions(table):
+@pytest.mark.parametrize("names", [["auto"], exhaustive(list(MODELS))])
+def test_a_fresh_process_gives_each_models_held_out_predictions(table, names):
     assert set(choices("model")) <= set(MODELS)
-    results = {name: trained(table, *overrides) for name, overrides in MODELS.items()}
+    results = {name: trained(table, *MODELS[name]) for name in names}
     for name, result in results.items():
         save_model(result.model, Path(name))
     new = pd.read_csv("new.csv", index_col="id")
     complete = new.notna().all(axis="columns")
     for row, stay in enumerate([*new.index[complete][:2], *new.index[~complete][:2]]):
         new.loc[[stay]].to_csv(f"{row}.csv")
-    subprocess.run([sys.executable, "-c", SCORE_EACH, *MODELS], check=True)
+    subprocess.run([sys.executable, "-c", SCORE_EACH, *names], check=True)
     for name, result in results.items():
         together, alone = (pd.read_csv(f"{name}{end}.csv", index_col=0) for end in ("", "-alone"))
         expected = predictions(result)
@@ -105,13 +107,15 @@ def test_a_fresh_process_gives_each_models_held_out_predictions(table):
     "overrides",
     [
         ["task=readmission", "task.discharge_location=true", "model=linear", "imputer=locf"],
-        ["task=length_of_stay", *QUICK["lightgbm"]],
-        [
-            "task=discharge",
-            *QUICK["epmd"],
-            "model/graph=admission_text",
-            "model.graph.least_words=9",
-        ],
+        exhaustive(["task=length_of_stay", *QUICK["lightgbm"]]),
+        exhaustive(
+            [
+                "task=discharge",
+                *QUICK["epmd"],
+                "model/graph=admission_text",
+                "model.graph.least_words=9",
+            ]
+        ),
     ],
 )
 def test_series_and_notes_give_the_same_in_batches_and_as_a_request(overrides, monkeypatch):
@@ -138,6 +142,7 @@ def test_after_cross_validation_the_model_has_learned_from_all_episodes(table):
     np.testing.assert_allclose(model.predict(rows)["prediction"], expected, atol=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_a_model_of_your_own_graph_needs_ids(table):
     pd.DataFrame({"source": range(1000, 1159), "target": range(1001, 1160)}).to_csv(
         "e.csv", index=False
@@ -154,7 +159,8 @@ def test_a_model_of_your_own_graph_needs_ids(table):
 def test_the_command_takes_a_run_a_sweep_or_a_copied_folder(table, capsys):
     source = ["dataset=table", "dataset.path=table.csv", "dataset.label=died", "dataset.id=id"]
     sweep = ["-m", *source, "model=linear", "model.C=1e-9,1", "report=false", "hydra.sweep.dir=s"]
-    subprocess.run([*LACUNA, *sweep], check=True, capture_output=True)
+    run_experiments(sweep)
+    capsys.readouterr()
     expected = pd.read_parquet("s/1/predictions.parquet").set_index("episode_id")["prediction"]
     run_id = json.loads(Path("s/1/result.json").read_text())["run_id"]
     shutil.copytree("s/1/model", "my model [é]")
@@ -200,6 +206,7 @@ def test_an_id_stays_text_in_a_spreadsheet():
 
 
 @pytest.mark.usefixtures("quick_store")
+@pytest.mark.exhaustive
 def test_mlflow_serves_the_same_numbers(monkeypatch):
     source = lacuna.Simulated(episodes=150)
     settings = {"imputer.steps": 2, "imputer.inducing": 5, "report": False}

@@ -19,17 +19,22 @@ _LIBRARIES = (
 
 def edited_since_import() -> bool:
     """Whether Lacuna's source has changed on disk since this process imported it."""
-    return any(path.stat().st_mtime > IMPORTED_AT for path in _source_files())
+    return any(path.stat().st_mtime > IMPORTED_AT for path in _source_files(_PACKAGE))
 
 
-def _source_files() -> list[Path]:
-    return sorted(path for pattern in ("*.py", "*.csv") for path in _PACKAGE.rglob(pattern))
+@cache
+def _source_files(package: Path) -> list[Path]:
+    return sorted(path for pattern in ("*.py", "*.csv") for path in package.rglob(pattern))
 
 
 def code_version() -> dict[str, str]:
     """A hash of Lacuna's source and data files, and the versions of what it computes with."""
-    digest = hashlib.sha256("".join(map(file_digest, _source_files())).encode()).hexdigest()
-    return {"source": digest + "-edited" * edited_since_import(), **_library_versions()}
+    digests = "".join(map(file_digest, _source_files(_PACKAGE)))
+    digest = hashlib.sha256(digests.encode()).hexdigest()
+    return {
+        "source": f"{digest}-edited" if edited_since_import() else digest,
+        **_library_versions(),
+    }
 
 
 @cache

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from lacuna import LacunaError, api
-from tests.evaluation.test_describe import suspects
+from tests.awkward import exhaustive
+from tests.inspection.test_describe import suspects
 from tests.sources import test_meds
 
 pytestmark = pytest.mark.usefixtures("quick_store")
@@ -32,6 +33,11 @@ def run(*overrides):
 
 
 @pytest.mark.parametrize("leak", LEAKS)
+def test_each_kind_of_leak_is_found(leak):
+    assert list(suspects({"age": NOISE[::-1], "exit": LEAKS[leak]}, DIED)) == ["exit"]
+
+
+@pytest.mark.parametrize("leak", ["gaps", *map(exhaustive, sorted(LEAKS.keys() - {"gaps"}))])
 def test_training_stops_until_the_column_is_dropped_or_kept(leak):
     columns = {"age": NOISE[::-1], "At exit": LEAKS[leak], "died": DIED}
     pd.DataFrame(columns).to_csv("t.csv", index=False)
@@ -55,6 +61,7 @@ def test_a_test_that_the_sick_get_more_often_gives_nothing_away():
     assert suspects({"lactate": np.where(ordered, NOISE, np.nan)}, DIED) == {}
 
 
+@pytest.mark.exhaustive
 def test_a_meds_code_is_dropped_or_kept_under_the_name_that_the_refusal_gives():
     data = [(s, test_meds.NOON, "GO//HOSPICE" if s % 2 else "WARD", None) for s in range(80)]
     data += [(s, test_meds.NOON, "PULSE", NOISE[s]) for s in range(80)]
