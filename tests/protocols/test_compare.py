@@ -1,12 +1,10 @@
-"""Paired comparisons, the papers' studies and the report."""
+"""Paired comparisons, the papers' studies and the figures behind the report."""
 
 import json
 import re
 import shutil
 from dataclasses import replace
-from html.parser import HTMLParser
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -33,7 +31,6 @@ from lacuna.pipeline.steps import Encoding
 from lacuna.protocols.claims import Claim
 from lacuna.protocols.comparison import compare
 from lacuna.report import tables
-from lacuna.report.page import report_run
 from lacuna.targets import Number, TwoClasses
 from lacuna.tasks.label import Label
 from tests.helpers import QUICK, evaluate, stored_runs, write_table
@@ -107,7 +104,7 @@ def test_the_command_compares_the_last_sweep_and_refuses_other_data_or_splits(ca
     lacuna(["-m", *table, "model.C=0.01,10"])
     shutil.rmtree(next(Path("multirun").glob("2*")))  # the store has all that is needed
     compare_command(["out=my pages/both.html"])
-    assert "C=0.01 less C=10" in capsys.readouterr().out
+    assert re.search(r"C=\S+'s AUROC is \S+ higher than C=\S+'s", capsys.readouterr().out)
     [test] = json.loads(Path("my pages/both_figures/tests.json").read_text())
     first, second = stored_runs("run")
     assert test["difference"] == pytest.approx(
@@ -221,48 +218,6 @@ def test_a_linear_models_contributions_are_its_terms(cohort):
     np.testing.assert_allclose(
         contributions(pipeline, blocks, blocks)["heart_rate"], expected, atol=1e-4
     )
-
-
-class Tags(HTMLParser):
-    def __init__(self, page):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(page)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def test_the_report_is_self_contained_and_keeps_names_as_text():
-    odd = "<script>$a_{$</script>"
-    levels = np.resize(["<u>x", "<u>y", None], 200)
-    levels[:3] = "one patient's secret"
-    experiment = api.configure(
-        [*write_table(rows=200, **{odd: levels}), "model=linear", *CURVE, "protocol.test_share=0.5"]
-    )
-    result = experiment.protocol.run(
-        experiment.pipeline, api.cohorts(experiment)["cohort"], Cache(), Stopwatch()
-    )
-    report_run(result, "<i>title", Path())
-    page = Tags(Path("report.html").read_text())
-    assert not {"script", "u", "i", "link", "a"} & {tag for tag, _ in page.tags}
-    assert f"{odd}: <u>x" in page.text
-    assert "secret" not in page.text
-    images = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
-    assert all(source.startswith("data:image/svg+xml") for source in images)
-    assert len(images) == len(list(Path("figures").glob("*.pdf"))) == 8
-    assert odd in ElementTree.parse("figures/contributions.svg").getroot().itertext()
-
-
-@pytest.mark.parametrize(("task", "count"), [("length_of_stay", 4), ("discharge", 6)])
-def test_other_outcomes_get_their_own_figures_with_the_simulated_mark(cohort, task, count):
-    report_run(evaluate(cohort, "model=linear", "features=summary", f"task={task}")[1], "", Path())
-    assert ["Simulated data" in file.read_text() for file in Path("figures").glob("*.svg")] == [
-        True
-    ] * count
 
 
 def test_nothing_that_may_leave_the_machine_points_to_one_patient(cohort):

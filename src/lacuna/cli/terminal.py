@@ -19,10 +19,17 @@ from lacuna.inspection.description import Description, attrition_table
 from lacuna.protocols.claims import Verdict
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ImputationResult
-from lacuna.protocols.result import ODDS_FILE, Result
+from lacuna.protocols.result import ODDS_FILE, REPORT_FILE, Result
 from lacuna.report.words import aim_in_words, capitalised
 
 _WIDEST = 1000
+_IMPUTATION_HEADINGS = {
+    "mae": "error,\nin SDs",
+    "mean_mae": "mean fill's\nerror",
+    "coverage": "share in 95%\ninterval",
+    "width": "width,\nin SDs",
+    "mean_width": "mean fill's\nwidth",
+}
 
 
 @contextmanager
@@ -66,8 +73,8 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     if result.subsamples:
         console.print(_curve(result))
     _print_lines(console, _further_figures(result))
-    if result.odds_ratios is not None:
-        _print_lines(console, [f"Odds ratios: {folder / ODDS_FILE}"])
+    files = {"Odds ratios": folder / ODDS_FILE, "Report": folder / REPORT_FILE}
+    _print_lines(console, [f"{label}: {file}" for label, file in files.items() if file.exists()])
     _print_lines(console, [f"Run:    {result.run_id}", f"Folder: {folder}"])
 
 
@@ -115,16 +122,16 @@ def _print_lines(console: Console, lines: Iterable[str], style: str = "") -> Non
 
 
 def _who_was_studied(result: Result) -> Iterator[str]:
-    yield f"{capitalised(result.episode_noun)}: {_left_after_each_rule(result.attrition)}"
+    noun, train, test = result.episode_noun, result.n["train"], result.n["test"]
+    yield f"{capitalised(noun)}: {_left_after_each_rule(result.attrition)}"
     if result.external_attrition:
         yield f"External data: {_left_after_each_rule(result.external_attrition)}"
-    train, test = result.n["train"], result.n["test"]
     if result.is_cross_validated:
         yield f"Split: all {test:,} held out in turn, with about {train:,} for training each time"
     else:
         yield f"Split: {train:,} for training, {test:,} held out"
     if result.unlabelled:
-        yield f"Without a label, and used only for preprocessing: {result.unlabelled:,}"
+        yield f"With an unknown outcome, and used only for preprocessing: {result.unlabelled:,}"
     if result.straddling:
         yield f"Left out, so that no patient is on both sides of the split: {result.straddling:,}"
 
@@ -141,10 +148,10 @@ def _further_figures(result: Result) -> Iterator[str]:
             f"specificity {point['specificity']:.0%}"
         )
     for score, own in result.comparators.items():
-        gain, low, high = own["gain"]
+        alone, (gain, low, high) = own["auroc"][0], own["gain"]
         yield (
-            f"{score} alone has an AUROC of {own['auroc'][0]:.3f} on {own['n']:,} "
-            f"{result.episode_noun}; the model's differs by {gain:+.3f} ({low:+.3f} to {high:+.3f})"
+            f"{score} alone has an AUROC of {alone:.3f} on {own['n']:,} {result.episode_noun}, "
+            f"and the model {alone + gain:.3f}: a gain of {gain:.3f} ({low:.3f} to {high:.3f})"
         )
 
 
@@ -174,15 +181,12 @@ def _scores(result: Result) -> Table:
 
 
 def _errors(result: ImputationResult) -> Table:
-    headings = ["MAE\nin SDs", "coverage", "width\nin SDs", "mean's\nMAE", "mean's\nwidth"]
-    table = _table("", *headings)
+    table = _table("", *_IMPUTATION_HEADINGS.values())
     overall = {f"all, {float(share):.0%} hidden": row for share, row in result.by_share.items()}
     for rows, style in [(result.by_column, ""), (overall, "bold")]:
         for name, row in rows.items():
-            figures = (
-                row.get(key) for key in ("mae", "coverage", "width", "mean_mae", "mean_width")
-            )
-            table.add_row(name, *("" if x is None else f"{x:.3f}" for x in figures), style=style)
+            cells = (f"{row[key]:.3f}" if key in row else "" for key in _IMPUTATION_HEADINGS)
+            table.add_row(name, *cells, style=style)
     return table
 
 

@@ -13,7 +13,7 @@ ERRORS_FIGURE, PATIENT_FIGURE, LATENT_FIGURE = "errors.png", "one_patient.png", 
 REPEATS_FILE = "repeats.csv"
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True, repr=False)
 class ImputationResult(Result):
     """docs/imputation.md describes each field.
 
