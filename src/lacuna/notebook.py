@@ -11,7 +11,7 @@ from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import completed, compose
 from lacuna.config.objects import nearest_choice, seeded, with_settings
 from lacuna.config.quoting import as_override
-from lacuna.config.unused import check_for_python
+from lacuna.config.unused import refuse_unused
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.outputs import new_folder
@@ -88,7 +88,7 @@ def run_experiment(
     parts = {
         "task": task, "model": model, "imputer": imputer, "features": features, "protocol": protocol
     }  # fmt: skip
-    check_for_python(list(settings or {}))
+    refuse_unused("run_experiment", list(settings or {}))
     experiment = _experiment(_as_source(source, label), parts, settings or {})
     return api.run(experiment, folder or new_folder())
 

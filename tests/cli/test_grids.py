@@ -11,7 +11,7 @@ import pytest
 
 from lacuna import api
 from lacuna.cli.experiment import run_experiments as lacuna
-from lacuna.cli.identity import job_identity
+from lacuna.cli.identity import grid_identity
 from lacuna.config.compose import compose
 from lacuna.config.overrides import distinct_names
 from lacuna.core.errors import LacunaError
@@ -155,15 +155,15 @@ def test_an_interrupted_grid_keeps_a_result_only_if_nothing_changed(change, fold
         assert len(stored_runs("sweep")) == 2
 
 
-def test_a_jobs_identity_follows_its_settings_its_files_and_the_users_own_code(monkeypatch):
+def test_a_grids_identity_follows_its_settings_its_files_and_the_users_own_code(monkeypatch):
     monkeypatch.setattr(sys, "path", [str(Path.cwd()), *sys.path])
     Path("my_model.py").write_text("class Mine: ...")
     Path("edges.csv").write_text("1,2")
     config = compose(["model/graph=edges", "model.graph.path=edges.csv"])
     config.model.head["_target_"] = "my_model.Mine"
-    first = job_identity(config)
+    first = grid_identity([[]], [config])
     config.tracking.run_name = "another name"
-    assert job_identity(config) == first
+    assert grid_identity([[]], [config]) == first
     seen = {first}
     for change in (
         lambda: Path("my_model.py").write_text("class Mine: pass"),
@@ -172,7 +172,7 @@ def test_a_jobs_identity_follows_its_settings_its_files_and_the_users_own_code(m
         lambda: change_the_code(monkeypatch),
     ):
         change()
-        seen.add(job_identity(config))
+        seen.add(grid_identity([[]], [config]))
     assert len(seen) == 5
 
 

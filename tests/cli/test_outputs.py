@@ -73,7 +73,7 @@ def assert_refused_untouched(line, name):
         (f"{RUN} report=false", "report.html"),
         *((GRID, name) for name in ("best.sh", "sweep.json", "1/config.yaml", "1/error.txt")),
         (GRID, "1/.hydra/hydra.yaml"),
-        *((SEARCH, name) for name in ("study.db", "search.json", "best.json", "1/config.yaml")),
+        *((SEARCH, name) for name in ("study.db", "search.json", "1/config.yaml")),
         (SEARCH, "best-1/report.html"),
         *((STUDY, name) for name in ("report.html", "study.json", "sweep.json")),
         (STUDY, "comparisons/label-all-modalities/report.html"),

@@ -177,7 +177,7 @@ class Started(Exception):
 
 @pytest.fixture
 def sweep(made_up, monkeypatch):
-    for module in ("search", "study"):
+    for module in ("search", "grid"):
         monkeypatch.setattr(f"lacuna.cli.{module}.open_sweep", Mock(side_effect=Started))
     return lambda job: run_experiments([*overrides_of(job, made_up), "cache_dir=null"])
 

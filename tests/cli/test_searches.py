@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import optuna
@@ -12,7 +13,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from lacuna import api
 from lacuna.cli.experiment import run_experiments as lacuna
 from lacuna.cli.job import JobSummary
-from lacuna.cli.trials import Proposer, Trials
+from lacuna.cli.trials import propose
 from lacuna.config.build import build
 from lacuna.config.compose import compose
 from lacuna.config.groups import choices
@@ -46,7 +47,7 @@ def test_an_interrupted_search_resumes_as_if_it_never_was(moment, way, monkeypat
     own = SEARCH if way == "search" else ["model=linear", RANGE]
     count = ["search.trials=3"] if way == "search" else [*OPTUNA[:2], "hydra.sweeper.n_trials=3"]
     command, calls = [*small_table(), *own, *count], []
-    owner, name = (Trials, "finish") if "stored" in moment else (api, "validate")
+    owner, name = (optuna.Study, "tell") if "stored" in moment else (api, "validate")
     original = getattr(owner, name)
 
     def second_call_is_interrupted(*arguments):
@@ -63,8 +64,8 @@ def test_an_interrupted_search_resumes_as_if_it_never_was(moment, way, monkeypat
         lacuna(command)
     found, runs = stored_trials(), stored_runs("trial")
     assert [trial.value for trial in found] == [run.data.metrics["val_auroc"] for run in runs]
-    propose = Proposer(Search.of(own), "maximize")
-    assert [trial.params for trial in found] == [propose(found[:number]) for number in range(3)]
+    search = replace(Search.of(own), direction="maximize")
+    assert [trial.params for trial in found] == [propose(search, found[:n]) for n in range(3)]
     assert not any(name.startswith("test_") for run in runs for name in run.data.metrics)
     [root], [best] = stored_runs("sweep"), stored_runs("run")
     assert root.info.status == "FINISHED"
@@ -118,10 +119,9 @@ def test_the_sweepers_settings_reach_the_search(monkeypatch):
     first, named = searches
     assert (first.fixed, first.space) == (["model.folds=3", "model=linear"], [RANGE])
     assert (first.trials, first.parallel, first.seed) == (20, 3, 7)
-    assert isinstance(first.sampler_class()(seed=0), optuna.samplers.RandomSampler)
+    assert isinstance(first.new_sampler(seed=0), optuna.samplers.RandomSampler)
     assert (named.trials, named.sampler["n_startup_trials"]) == (30, 2)
-    with_seed_7, first.seed = Proposer(first, "maximize")([]), 8
-    assert Proposer(first, "maximize")([]) != with_seed_7
+    assert propose(first, []) != propose(replace(first, seed=8), [])
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_hydras_ranges_become_optunas_distributions(values, expected):
 
 @pytest.mark.usefixtures("quick_store")
 @pytest.mark.parametrize("given", [True, pytest.param(False, marks=exhaustive)])
-def test_a_search_of_the_release_is_carried_on_in_a_new_study(given, capsys):
+def test_a_search_of_the_release_is_kept_and_its_trials_are_scored_again(given, capsys):
     folder = Path("multirun", OLD_STUDY)
     shutil.copytree(OLD, folder, copy_function=shutil.copy)
     old = stored_trials()
@@ -152,10 +152,12 @@ def test_a_search_of_the_release_is_carried_on_in_a_new_study(given, capsys):
     command = [*OLD_ARGUMENTS, "report=false", "save_model=false"]
     if given:
         command.append(f"hydra.sweep.dir={folder}")
-        with pytest.raises(LacunaError, match="holds a search of other settings"):
-            lacuna([*command, "seed=1"])
+        (folder / "best-0").mkdir()
+        with pytest.raises(LacunaError, match="or of an earlier Lacuna"):
+            lacuna(command)
+        (folder / "best-0").rmdir()
     lacuna(command)
-    assert "the settings of its 3 trials are scored again" in capsys.readouterr().out
+    assert ("so a new study starts" in capsys.readouterr().out) == given
     assert stored_trials(folder / "study.db", OLD_STUDY) == old
     [root], runs = stored_runs("sweep"), stored_runs("trial")
     new = stored_trials(Path(root.data.tags["output_dir"], "study.db"), root.data.tags["study"])
@@ -182,7 +184,7 @@ def test_an_edited_config_file_in_the_space_is_another_search():
 def test_every_model_has_a_space_whose_points_are_valid(name):
     assert set(choices("search")) == set(choices("model")) - {"auto", "csvm_paper", "logistic"}
     search = Search.of([f"search={name}"])
-    params = Proposer(search, "maximize")([])
+    params = propose(search, [])
     assert len(params) == len(search.space) >= 2
     build(compose([*search.fixed, *(f"{key}={value}" for key, value in params.items())]))
 
@@ -192,6 +194,7 @@ REFUSALS = [
     ("search=linear protocol=cv", "a search needs protocol=holdout"),
     ("search=linear protocol.seed=1,2", "not protocol.seed"),
     ("search=linear model.D=1,2", "no setting 'model.D'"),
+    (f"-m hydra/sweeper=optuna {RANGE}", "model=linear .* did you mean model.head.C"),
     ("-m --config-name other", "--config-dir only"),
     ("-m hydra/launcher=submitit_slurm", "set MLFLOW_TRACKING_URI"),
     ("-m model.dim=interval(1,2)", "add hydra/sweeper=optuna"),
@@ -204,6 +207,7 @@ MORE_REFUSALS = [
     ("search=linear protocol=learning_curve", "a search needs protocol=holdout"),
     ("search=epmd model=linear", "that model has no model."),
     ("search=linear search.trials=0", "trials must be a whole number"),
+    ("search=linear +search.colour=red", "no setting 'search.colour'"),
     ("search.trials=3", "it needs search=NAME"),
     ("-m search=linear,svm", "one search"),
     ("search=lineer", "did you mean linear"),
@@ -215,7 +219,7 @@ MORE_REFUSALS = [
     ("-m seed=range(1,3,0)", "cannot read"),
     (f"{TINY} {RANGE} +hydra.sweeper.colour=red", "no setting hydra.sweeper.colour"),
     (f"{TINY} {RANGE} +hydra.sweeper.sampler.colour=red", "hydra.sweeper.sampler: .*colour"),
-    (f"{TINY} {RANGE} hydra.sweeper.custom_search_space=my.space", "hydra.sweeper.params"),
+    (f"{TINY} {RANGE} hydra.sweeper.custom_search_space=my.space", "no setting"),
     (f"{TINY} {RANGE} hydra.sweeper.n_jobs=0", "n_jobs must be a whole number"),
     (f"{TINY} model.C=tag(log,range(1,3))", "the tag log has no effect"),
     (f"{TINY} model.C=interval(2,1)", "cannot search that range"),

@@ -148,7 +148,7 @@ def test_a_study_runs_what_a_table_supports_and_says_what_it_left_out():
 
 def test_each_claim_names_jobs_that_a_full_source_runs(cohort):
     for name, count in [("malone2018", 18), ("hu2020", 18)]:
-        plan = Plan.of([f"experiment={name}", "model.folds=3"], None, lambda _: cohort)
+        plan = Plan([f"experiment={name}", "model.folds=3"], lambda _: cohort)
         assert sum(map(len, plan.parts.values())) == count
         for claim in (claim for claim in plan.claims if not claim.untestable):
             jobs = plan.parts[claim.task or "readmission", claim.part]

@@ -58,13 +58,15 @@ def test_compare_takes_the_last_sweep_or_ids(capsys):
     assert {"single", "C=0.001", "C=1"} <= set(capsys.readouterr().out.split())
 
 
-def test_logging_to_the_same_store_completes_a_run_and_repeats_nothing():
+def test_logging_to_the_same_store_completes_a_run_and_repeats_nothing(capsys):
     store, single = Store(), run_id(SINGLE)
     store.client.set_terminated(single, "KILLED")
     shutil.rmtree(Path("mlruns/artifacts", single))
     with pytest.raises(LacunaError, match=r"killed run.*lacuna log FOLDER"):
         assert_predicts(single, "single")
-    log([SINGLE, *JOBS])
+    shutil.copytree(SINGLE, "failed", ignore=shutil.ignore_patterns("result.json"))
+    log([SINGLE, "failed", *JOBS])
+    assert "Skipped failed" in capsys.readouterr().out
     assert [run.info.status for run in store.search("")] == ["FINISHED"] * 4
     assert len(store.client.get_metric_history(single, "test_auroc")) == 1
     shutil.rmtree("outputs")

@@ -14,4 +14,3 @@ direction: null # follows the metric
 storage: null # an Optuna database URL; null is study.db in the search's folder
 study_name: null # null names the study by its settings, space and data
 max_failure_rate: 1.0 # no other value is taken, since a failed trial never ends a search
-custom_search_space: null # not supported; give the space in params

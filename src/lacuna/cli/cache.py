@@ -1,9 +1,8 @@
 """`lacuna cache [clear] [cache_dir=FOLDER]`."""
 
-import argparse
 from pathlib import Path
 
-from lacuna.cli.settings import own_settings
+from lacuna.cli.arguments import own_settings, parse_arguments
 from lacuna.config.compose import compose
 from lacuna.core import cache_folder
 from lacuna.core.errors import LacunaError
@@ -11,9 +10,9 @@ from lacuna.core.errors import LacunaError
 
 def cache(arguments: list[str]) -> None:
     """Print how much the cache holds for each stage and, if asked, empty it."""
-    parser = argparse.ArgumentParser("lacuna cache", description="Show the cache's size.")
-    parser.add_argument("settings", nargs="*", help="clear, to empty it; cache_dir=FOLDER")
-    given = own_settings("cache", parser.parse_args(arguments).settings, ["clear", "cache_dir"])
+    usage = "clear, to empty it; cache_dir=FOLDER"
+    typed = parse_arguments("cache", arguments, "Show the cache's size.", usage).settings
+    given = own_settings("cache", typed, ["clear", "cache_dir"])
     if given.get("clear"):
         raise LacunaError("clear takes no value")
     if given.get("cache_dir") in ("", "null"):

@@ -24,7 +24,7 @@ from lacuna.config.experiment import experiment_config, is_study
 from lacuna.config.groups import CONFIG_MODULE, CONFIG_NAME, choices, keys_of
 from lacuna.config.overrides import group_of, key_of, split_off, without_needless_plus
 from lacuna.config.quoting import quote_path
-from lacuna.config.unused import check_for_one_run
+from lacuna.config.unused import refuse_unused
 from lacuna.core.errors import ChoiceError, LacunaError
 
 _SWEEPER = "hydra/sweeper"
@@ -64,7 +64,7 @@ class Command:
             with progress_bars():
                 result = api.run(experiment, folder)
         except (LacunaError, OSError) as error:
-            refuse(error)
+            refuse(error)  # here, since Hydra would add a line of its own
         print_result(result, experiment.tracking.run_name, folder)
 
 
@@ -117,7 +117,7 @@ def _asks_for_a_sweep(options: argparse.Namespace) -> bool:
 
 
 def _run_once(overrides: list[str], config_dir: str | None, arguments: list[str]) -> None:
-    check_for_one_run(overrides)
+    refuse_unused("a single run", overrides)
     config = load(overrides, config_dir)
     job = completed(resolved(config))
 

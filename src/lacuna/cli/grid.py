@@ -1,25 +1,25 @@
-"""`lacuna -m`: runs every combination of the listed values, or those that an earlier try left."""
+"""Runs a fixed list of jobs, such as the combinations of `lacuna -m`, and resumes it if cut off."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from omegaconf import DictConfig
 
 from lacuna import api
-from lacuna.cli.identity import data_identity, digest, job_identity
-from lacuna.cli.job import JobSummary
+from lacuna.cli.identity import grid_identity
+from lacuna.cli.job import JobSummary, Mode
 from lacuna.cli.launcher import Launcher
-from lacuna.cli.sweep import Sweep, open_sweep, sweep_record
-from lacuna.cli.sweep_folder import SWEEP_FILE, check_sweep_files
+from lacuna.cli.sweep import SWEEP_FILE, Sweep, check_sweep_files, open_sweep, sweep_record
 from lacuna.cli.terminal import print_jobs
-from lacuna.config.build import Experiment, build_run
+from lacuna.config.build import build_run
 from lacuna.config.compose import is_sweep
 from lacuna.config.overrides import distinct_names
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import alone_in
 from lacuna.evaluation.metrics import LOWER_IS_BETTER, main_metric
+from lacuna.pipeline.state import data_fingerprint
 from lacuna.protocols.cross_validation import CrossValidation
 from lacuna.protocols.folder import result_folder
 
@@ -30,58 +30,76 @@ def run_grid(
     configs: Sequence[DictConfig],
     launcher: Launcher,
 ) -> None:
-    """Run the jobs that have no result yet, print all scores, and keep the best job.
+    """Run the jobs of `lacuna -m`, print their scores, and record the one with the best.
 
     Args:
-        overrides: Those of the whole grid.
+        overrides: The overrides of the whole grid, as they were typed.
         jobs: The overrides of each job.
+        configs: The config of each job.
+    """
+    usual_names = (config.tracking.run_name for config in configs)
+    names = [own or usual for own, usual in zip(distinct_names(jobs), usual_names, strict=True)]
+    title = f"grid: {' '.join(filter(is_sweep, overrides)) or names[0]}"
+    named = list(zip(names, jobs, strict=True))
+    with finished_jobs(launcher, title, overrides, named, configs, "printed") as (sweep, ended):
+        print_jobs(list(zip(names, ended, strict=True)))
+        if (best := _best(ended)) is not None:
+            if isinstance(build_run(configs[best]).protocol, CrossValidation):
+                print("Under cv, every label helps to pick the best, which flatters its score.")
+                ended[best] = replace(ended[best], metrics={})
+            sweep.keep_best(*named[best], ended[best])
+        if failed := [
+            f"{n}: {job.error}" for n, job in zip(names, ended, strict=True) if job.error
+        ]:
+            raise LacunaError(
+                f"{len(failed)} of {len(jobs)} jobs failed. The first was {failed[0]}"
+            )
+
+
+@contextmanager
+def finished_jobs(
+    launcher: Launcher,
+    title: str,
+    overrides: Sequence[str],
+    jobs: Sequence[tuple[str, Sequence[str]]],
+    configs: Sequence[DictConfig],
+    mode: Mode,
+) -> Iterator[tuple[Sweep, list[JobSummary]]]:
+    """Check all jobs, run those that have no result yet, and yield the sweep and how each ended.
+
+    Args:
+        title: The name of the sweep's run in MLflow.
+        overrides: The overrides of the whole sweep, as they were typed.
+        jobs: The name and the overrides of each job.
         configs: The config of each job.
     """
     experiments = list(map(build_run, configs))
     for experiment in experiments:
         launcher.check_device(experiment)
-    identity = digest(jobs)
-    kept = _resume(launcher, identity, configs, experiments)
+    identity = grid_identity([job for _, job in jobs], configs)
+    kept = _resume(launcher, identity, configs)
     check_sweep_files(launcher.folder)
-    launcher.check_jobs(number for number in range(len(jobs)) if number not in (kept or {}))
-    names = [
-        name or experiment.tracking.run_name
-        for name, experiment in zip(distinct_names(jobs), experiments, strict=True)
-    ]
-    title = f"grid: {' '.join(filter(is_sweep, overrides)) or names[0]}"
+    launcher.check_jobs(set(range(len(jobs))).difference(kept or ()))
     with (
-        alone_in(launcher.folder, "this grid is already running"),
+        alone_in(launcher.folder, "this sweep is already running"),
         open_sweep(launcher, title, experiments[0], overrides, identity, kept is not None) as sweep,
     ):
         # A store that lacks the sweep's run lacks its jobs too, so they must run again.
-        kept = kept if kept and sweep.is_resumed else {}
-        if kept:
-            print(
-                f"Resuming: {len(kept)} of {len(jobs)} jobs already have a result for these "
-                "settings, data and code, and are not run again.",
-                flush=True,
-            )
-            sweep.run.log_marks(summary.marks for summary in kept.values())
-        left = {n: (names[n], job) for n, job in enumerate(jobs) if n not in kept}
-        summaries = dict(sorted((kept | sweep.launch(left, "printed")).items()))
-        print_jobs([(names[number], summary) for number, summary in summaries.items()])
-        if (best := _best(summaries)) is not None:
-            _keep_best(sweep, names[best], jobs[best], summaries[best], experiments[best])
-        if failed := [number for number, summary in summaries.items() if summary.error]:
-            first = f"{names[failed[0]]}: {summaries[failed[0]].error}"
-            raise LacunaError(f"{len(failed)} of {len(jobs)} jobs failed. The first was {first}")
+        ended = kept if kept and sweep.is_resumed else {}
+        if ended:
+            print(f"Resuming: {len(ended)} of {len(jobs)} jobs already have a result.", flush=True)
+        ended |= sweep.launch({n: job for n, job in enumerate(jobs) if n not in ended}, mode)
+        sweep.run.log_marks(summary.marks for summary in ended.values())
+        yield sweep, [ended[number] for number in range(len(jobs))]
 
 
 def _resume(
-    launcher: Launcher,
-    identity: str,
-    configs: Sequence[DictConfig],
-    experiments: Sequence[Experiment],
+    launcher: Launcher, identity: str, configs: Sequence[DictConfig]
 ) -> dict[int, JobSummary] | None:
-    """Point the launcher at the last try of this grid, and return its whole results by number.
+    """Point the launcher at the last try of these jobs, and return its whole results by number.
 
-    None means that the grid starts afresh. It does so if any result is out of date, so that one
-    sweep never holds results of both old and new data or code.
+    None means that they start afresh. They do so if the data of any result have changed, so that
+    one sweep never holds results of both old and new data.
     """
     dated = [file.parent.absolute() for file in Path("multirun").glob(f"*/*/{SWEEP_FILE}")]
     folders = [launcher.folder] if launcher.folder_is_given else sorted(dated, reverse=True)
@@ -89,16 +107,13 @@ def _resume(
     if folder is None:
         return None
     kept, fingerprints = {}, {}
-    for number, (config, experiment) in enumerate(zip(configs, experiments, strict=True)):
-        summary = JobSummary.read(folder, number)
-        if summary is None or not _is_whole(summary, folder):
+    for number, config in enumerate(configs):
+        if (summary := _whole_result(folder, number)) is None:
             continue
-        if summary.identity != job_identity(config):
-            return None
         source = repr([config.dataset, config.get("external"), config.task])
         if source not in fingerprints:
             with suppress(LacunaError):  # data that no longer load fail their own jobs only
-                fingerprints[source] = data_identity(api.cohorts(experiment))
+                fingerprints[source] = data_fingerprint(api.cohorts(build_run(config)).values())
         if summary.data != fingerprints.get(source):
             return None
         kept[number] = summary
@@ -106,27 +121,20 @@ def _resume(
     return kept
 
 
-def _is_whole(summary: JobSummary, sweep: Path) -> bool:
-    """Whether the job's result still lies where the job wrote it, within this sweep's folder."""
+def _whole_result(sweep: Path, number: int) -> JobSummary | None:
+    """The job's summary, if its result still lies where it wrote it, within this sweep's folder."""
+    if (summary := JobSummary.read(sweep, number)) is None or summary.error:
+        return None
     own = Path(summary.folder)
     is_here = own.resolve().is_relative_to(sweep.resolve())
-    return is_here and not summary.error and result_folder(own, summary.run_id) == own
+    return summary if is_here and result_folder(own, summary.run_id) == own else None
 
 
-def _best(summaries: dict[int, JobSummary]) -> int | None:
+def _best(ended: Sequence[JobSummary]) -> int | None:
     """The job with the best tuning score, or None if the jobs differ in their data or split."""
-    scores = {number: each.validation for number, each in summaries.items() if each.validation}
-    if len({summaries[number].split for number in scores}) != 1:
+    scores = {number: job.validation for number, job in enumerate(ended) if job.validation}
+    if len({ended[number].split for number in scores}) != 1:
         return None
     metric = main_metric(next(iter(scores.values())))
     choose = min if metric in LOWER_IS_BETTER else max
     return choose(scores, key=lambda number: scores[number][metric])
-
-
-def _keep_best(
-    sweep: Sweep, name: str, job: Sequence[str], summary: JobSummary, experiment: Experiment
-) -> None:
-    if isinstance(experiment.protocol, CrossValidation):
-        print("Under cv, every label helps to pick the best, which flatters its score.")
-        summary = replace(summary, metrics={})
-    sweep.keep_best(name, job, summary)

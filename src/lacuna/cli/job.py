@@ -12,7 +12,9 @@ from typing import Literal, Self
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from lacuna import api
 from lacuna.cli.hydra_files import HydraFiles
+from lacuna.config.build import build
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json, write_text
 
@@ -37,7 +39,6 @@ class JobSummary:
         error: Why it failed, or nothing if it did not.
         cause: What failed: the `input` could not support the job, the `system` could not store
             it, or the code has a `fault`.
-        identity: The `job_identity` of its settings and code.
         data: The fingerprint of its data.
     """
 
@@ -50,19 +51,23 @@ class JobSummary:
     marks: dict[str, bool] = field(default_factory=dict)
     error: str = ""
     cause: Literal["input", "system", "fault"] = "fault"
-    identity: str = ""
     data: str = ""
 
     @staticmethod
     def path(sweep: Path, number: int) -> Path:
-        """The file that holds the summary of this job of the sweep."""
+        """Return the file that holds the summary of this job of the sweep."""
         return sweep / ".jobs" / f"{number}.json"
 
     @classmethod
     def read(cls, sweep: Path, number: int) -> Self | None:
-        """The stored summary, or None if the job has not ended."""
+        """Return the stored summary of this job of the sweep, or None if the job has not ended."""
         path = cls.path(sweep, number)
         return cls(**json.loads(path.read_text())) if path.exists() else None
+
+    @classmethod
+    def forget(cls, sweep: Path, number: int) -> None:
+        """Delete the stored summary of this job of the sweep, so that it counts as not ended."""
+        cls.path(sweep, number).unlink(missing_ok=True)
 
 
 @dataclass
@@ -101,16 +106,12 @@ class SweepJob:
         write_json(JobSummary.path(self.sweep, hydra.job.num), asdict(summary))
 
     def _work(self, config: DictConfig, folder: Path) -> JobSummary:
-        from lacuna import api
-        from lacuna.cli.identity import job_identity
-        from lacuna.cli.terminal import print_result, progress_bars
-        from lacuna.config.build import build
+        from lacuna.cli.terminal import print_result, progress_bars  # which imports this module
 
         experiment = build(config)
         with progress_bars() if os.getpid() == self.launcher_process else nullcontext():
             if self.mode == "trial":
                 return JobSummary(validation=api.validate(experiment, folder, self.parent))
-            identity = job_identity(config)  # first, since the code may be edited during the run
             result = api.run(experiment, folder, self.parent)
         if self.mode == "printed":
             print_result(result, experiment.tracking.run_name, folder)
@@ -123,6 +124,5 @@ class SweepJob:
             split=result.data_fingerprint + result.split_fingerprint,
             cautions=result.cautions(),
             marks=result.marks,
-            identity=identity,
             data=result.data_fingerprint,
         )

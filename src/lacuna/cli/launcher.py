@@ -4,24 +4,26 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.utils import env_override
 from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
+from joblib import cpu_count, effective_n_jobs
 from omegaconf import DictConfig, OmegaConf
 
 from lacuna.cli.hydra_files import HYDRA_WRITES_NOTHING, HydraFiles
 from lacuna.cli.job import JobSummary, Mode, SweepJob
+from lacuna.config.build import Experiment
 from lacuna.config.groups import CONFIG_NAME, default_sweep_folder
 from lacuna.config.quoting import as_override
 from lacuna.core.errors import LacunaError
+from lacuna.core.outputs import check_replaceable
+from lacuna.protocols.folder import check_run_folder
 
-if TYPE_CHECKING:
-    from lacuna.config.build import Experiment
-
+FOLDER_KEY = "hydra.sweep.dir"
 _ON_A_CLUSTER = 64  # jobs in the queue at once
 
 
@@ -46,12 +48,9 @@ class Launcher:
         as_written: Any = OmegaConf.to_container(hydra.sweep)
         self.folder = Path(hydra.sweep.dir).absolute()
         self.folder_is_given = as_written["dir"] != default_sweep_folder()
-        self.hydra_files = HydraFiles(hydra.output_subdir)
+        self._hydra_files = HydraFiles(hydra.output_subdir)
         self._numbers_its_folders = as_written["subdir"] == "${hydra.job.num}"
         self._kind = hydra.runtime.choices["hydra/launcher"]
-
-        from joblib import cpu_count, effective_n_jobs  # and with it NumPy, which is slow
-
         self._cores = cpu_count()
         self.workers = {"basic": 1, "submitit_local": self._cores}.get(self._kind, _ON_A_CLUSTER)
         if self._kind == "joblib":
@@ -62,17 +61,18 @@ class Launcher:
                 "hosts cannot share an SQLite file; set MLFLOW_TRACKING_URI to a server"
             )
 
-    def check_device(self, experiment: "Experiment") -> None:
+    def check_device(self, experiment: Experiment) -> None:
         """Refuse a missing GPU before the first job, if the jobs will run on this host's."""
         if self._kind in ("basic", "joblib"):
             experiment.check_device()
 
     def check_jobs(self, numbers: Iterable[int], subdir: str | None = None) -> None:
         """Refuse, before the first job, a folder where these jobs would replace a user's file."""
-        from lacuna.cli.sweep_folder import check_jobs  # which imports pandas
-
-        if subdir or self._numbers_its_folders:
-            check_jobs(self.folder, numbers, self.hydra_files, subdir)
+        for number in numbers if subdir or self._numbers_its_folders else ():
+            job = self.folder / (subdir or str(number))
+            check_run_folder(job, FOLDER_KEY)
+            check_replaceable([job / "error.txt", JobSummary.path(self.folder, number)], FOLDER_KEY)
+            self._hydra_files.check(job)
 
     def launch(
         self, jobs: Mapping[int, Sequence[str]], parent: str, mode: Mode, subdir: str | None = None
@@ -89,9 +89,9 @@ class Launcher:
         self.check_jobs(jobs, subdir)
         (self.folder / ".jobs").mkdir(parents=True, exist_ok=True)
         for number in jobs:
-            JobSummary.path(self.folder, number).unlink(missing_ok=True)
+            JobSummary.forget(self.folder, number)
         at_once = min(self.workers, len(jobs))
-        task = SweepJob(self.folder, parent, mode, set(jobs), self.hydra_files)
+        task = SweepJob(self.folder, parent, mode, set(jobs), self._hydra_files)
         launcher = self._hydras_launcher(task, at_once, subdir)
         lost = dict.fromkeys(jobs, JobSummary(error="its process died"))
 
@@ -121,7 +121,7 @@ class Launcher:
         return {number: JobSummary.read(self.folder, number) or lost[number] for number in jobs}
 
     def _hydras_launcher(self, task: SweepJob, at_once: int, subdir: str | None) -> Any:
-        own = [as_override("hydra.sweep.dir", self.folder), HYDRA_WRITES_NOTHING]
+        own = [as_override(FOLDER_KEY, self.folder), HYDRA_WRITES_NOTHING]
         if subdir:
             own.append(f"hydra.sweep.subdir={subdir}")
         if self._kind == "joblib":  # it divides the cores among this many; with 1, it stays in here

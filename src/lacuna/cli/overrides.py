@@ -1,23 +1,19 @@
-"""Commands that take a run's overrides and do something else with them."""
-
-import argparse
-from collections.abc import Sequence
+"""`lacuna describe` and `lacuna impute`, which take a run's overrides but train no model."""
 
 from omegaconf import DictConfig
 
+from lacuna.cli.arguments import parse_arguments
 from lacuna.config.compose import compose
 from lacuna.config.experiment import experiment_config
 from lacuna.config.overrides import key_of
 from lacuna.config.quoting import quote_path
-from lacuna.config.unused import check_for_describe, check_for_impute, without_effect_on_describe
+from lacuna.config.unused import refuse_unused, without_effect_on_describe
 from lacuna.core.outputs import csv_path
 
 
 def describe(arguments: list[str]) -> None:
     """`lacuna describe`: print the cohort that a run with these arguments would study."""
-    options = _options("describe", "Show a cohort and its gaps.", arguments)
-    check_for_describe(options.overrides)
-    config = _config(options)
+    config, overrides = _config("describe", arguments, "Show a cohort and its gaps.")
 
     from lacuna import api
     from lacuna.cli.terminal import print_description, progress_bars
@@ -27,16 +23,14 @@ def describe(arguments: list[str]) -> None:
     with progress_bars():
         description = api.describe(experiment)
     print_description(description, experiment.source.episode_noun)
-    if unused := without_effect_on_describe(options.overrides):
+    if unused := without_effect_on_describe(overrides):
         print(f"Only dataset and task shape this description, not {', '.join(unused)}.")
 
 
 def impute(arguments: list[str]) -> None:
     """`lacuna impute`: write the data set's table with its gaps filled."""
     purpose = "Fill a table's gaps: dataset=... out=FILE.csv [imputer=...] [draws=M]"
-    options = _options("impute", purpose, arguments)
-    check_for_impute(options.overrides)
-    config = _config(options, "hydra/command=impute")
+    config, _ = _config("impute", arguments, purpose, "hydra/command=impute")
     csv_path(config.out, "impute")
 
     from lacuna import api
@@ -49,14 +43,14 @@ def impute(arguments: list[str]) -> None:
     print(*notices, sep="\n")
 
 
-def _options(command: str, purpose: str, arguments: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(f"lacuna {command}", description=purpose)
-    parser.add_argument("overrides", nargs="*", help="key=value, as for a run")
-    parser.add_argument("--config-dir", "-cd", help="a folder with config files of your own")
-    return parser.parse_intermixed_args(arguments)
-
-
-def _config(options: argparse.Namespace, *defaults: str) -> DictConfig:
-    if "experiment" in map(key_of, options.overrides):
-        experiment_config(options.overrides, options.config_dir)  # refuses a file of the wrong form
-    return compose([*defaults, *map(quote_path, options.overrides)], options.config_dir)
+def _config(
+    command: str, arguments: list[str], purpose: str, *defaults: str
+) -> tuple[DictConfig, list[str]]:
+    """The config that the command's arguments give, and the overrides among them."""
+    usage = "key=value, as for a run"
+    options = parse_arguments(command, arguments, purpose, usage, config_dir=True)
+    overrides = list(map(quote_path, options.settings))
+    refuse_unused(f"lacuna {command}", overrides)
+    if "experiment" in map(key_of, overrides):
+        experiment_config(overrides, options.config_dir)  # refuses a file of the wrong form
+    return compose([*defaults, *overrides], options.config_dir), overrides

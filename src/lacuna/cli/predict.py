@@ -1,10 +1,9 @@
 """`lacuna predict run=ID dataset=... out=FILE.csv`."""
 
-import argparse
 import re
 from pathlib import Path
 
-from lacuna.cli.settings import own_settings
+from lacuna.cli.arguments import is_on, own_settings, parse_arguments
 from lacuna.config.compose import check_for_any_dataset, compose
 from lacuna.config.groups import choice_building
 from lacuna.config.overrides import group_of, key_of
@@ -19,21 +18,15 @@ _OWN_HEADERS = (b"episode_id,prediction,", b"episode_id,hour,prediction,")
 
 def predict(arguments: list[str]) -> None:
     """Score the episodes that the arguments name with a saved model, and write the table."""
-    parser = argparse.ArgumentParser("lacuna predict", description="Score new patients.")
-    parser.add_argument(
-        "settings",
-        nargs="*",
-        help="run=ID, best or FOLDER; dataset=... and its keys; out=FILE.csv; explain=true; "
-        "ranges=false",
-    )
-    parser.add_argument("--config-dir", help="a folder with config files of your own")
-    options = parser.parse_intermixed_args(arguments)
+    usage = "run=ID, best or FOLDER; dataset=... and its keys; out=FILE.csv; explain=true; "
+    usage += "ranges=false"
+    options = parse_arguments("predict", arguments, "Score new patients.", usage, config_dir=True)
     overrides = [quote_path(typed) for typed in options.settings if group_of(typed) == "dataset"]
     others = [typed for typed in options.settings if group_of(typed) != "dataset"]
     given = own_settings("predict", others, _KEYS, "; the rest comes from the saved run")
     if not given.get("run"):
         raise LacunaError("lacuna predict needs run=ID, run=best or run=FOLDER")
-    explain, ranges = _is_on(given, "explain", False), _is_on(given, "ranges", True)
+    explain, ranges = is_on(given, "explain", False), is_on(given, "ranges", True)
     run = saved_run(given["run"])
     out, keys = csv_path(given.get("out"), "predict"), list(map(key_of, overrides))
     if out.exists() and not _holds_predictions(out):
@@ -66,13 +59,7 @@ def predict(arguments: list[str]) -> None:
 
 
 def _holds_predictions(file: Path) -> bool:
-    """Lacuna's other files, such as a filled table, may well be the input."""
+    """Whether it may be replaced. Lacuna's other files, such as a filled table, may be input."""
     with file.open("rb") as content:
         start = content.read(100)
     return not start or start.startswith(_OWN_HEADERS)
-
-
-def _is_on(given: dict[str, str], key: str, default: bool) -> bool:
-    if (value := given.get(key, str(default)).lower()) not in ("true", "false"):
-        raise LacunaError(f"{key} must be true or false, not {given[key]!r}")
-    return value == "true"

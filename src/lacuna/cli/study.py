@@ -7,45 +7,48 @@ from dataclasses import asdict
 from pathlib import Path
 
 from lacuna import api
+from lacuna.cli.grid import finished_jobs
 from lacuna.cli.job import JobSummary
-from lacuna.cli.launcher import Launcher
-from lacuna.cli.sweep import Sweep, open_sweep
-from lacuna.cli.sweep_folder import STUDY_FILE, check_study_files
+from lacuna.cli.launcher import FOLDER_KEY, Launcher
+from lacuna.cli.sweep import Sweep
 from lacuna.cli.terminal import print_study, progress_bars
-from lacuna.config.build import Experiment, build_run
-from lacuna.config.compose import compose
+from lacuna.config.build import Experiment
 from lacuna.config.study import Plan
 from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json
+from lacuna.core.outputs import check_replaceable
 from lacuna.core.progress import activity
 from lacuna.evaluation.metrics import metric_name
 from lacuna.protocols.comparison import Comparison, compare
-from lacuna.protocols.folder import comparison_files
+from lacuna.protocols.folder import check_comparison_files, comparison_files
 from lacuna.protocols.result import FIGURES, REPORT_FILE, WITHIN_FOLDS, Result
 from lacuna.report.page import report_comparison, write_page
+
+_STUDY_FILE = "study.json"
 
 
 def run_study(overrides: Sequence[str], launcher: Launcher) -> None:
     """Run the jobs of the study that the overrides choose, and judge the paper's claims."""
-    check_study_files(launcher.folder)
+    record = launcher.folder / _STUDY_FILE
+    check_replaceable([launcher.folder / REPORT_FILE, record], FOLDER_KEY, last_file=record)
+    for part_folder in launcher.folder.glob("comparisons/*-*/"):  # each is named TASK-PART
+        check_comparison_files(part_folder / REPORT_FILE, part_folder / FIGURES, FOLDER_KEY)
 
     def load(experiment: Experiment) -> Cohort:
         launcher.check_device(experiment)
         return api.cohorts(experiment)["cohort"]
 
     with progress_bars(), activity("Planning"):
-        plan = Plan.of(overrides, launcher.config_dir, load)
+        plan = Plan(overrides, load)
     names: dict[tuple[str, ...], str] = {}  # parts may share a job
     for (task, part), jobs in plan.parts.items():
         for label, job in jobs.items():
             names.setdefault(job, f"{label}; {part}; {task}")
-    sample = build_run(compose(next(iter(names))))
-    launcher.check_jobs(range(len(names)))
+    named, configs = [(name, job) for job, name in names.items()], list(map(plan.config, names))
     print(f"{plan.title}: {len(names)} jobs.", flush=True)
-    with open_sweep(launcher, plan.title, sample, overrides) as sweep:
-        numbered = {number: (name, job) for number, (job, name) in enumerate(names.items())}
-        ended = dict(zip(names, sweep.launch(numbered, "quiet").values(), strict=True))
+    with finished_jobs(launcher, plan.title, overrides, named, configs, "quiet") as (sweep, done):
+        ended = dict(zip(names, done, strict=True))
         failed = {names[job]: summary for job, summary in ended.items() if summary.error}
         for name, summary in failed.items():  # its error may quote a cell, so no file gets it
             print(f"{name}: {summary.error}")
@@ -56,8 +59,9 @@ def run_study(overrides: Sequence[str], launcher: Launcher) -> None:
 
 
 def _conclude(plan: Plan, ended: dict[tuple[str, ...], JobSummary], sweep: Sweep) -> None:
+    """Compare the jobs of each part, judge the claims, and write and log the study's report."""
     folder, pages = sweep.launcher.folder, {}
-    written = [folder / REPORT_FILE, folder / STUDY_FILE]
+    written = [folder / REPORT_FILE, folder / _STUDY_FILE]
     metrics: dict[tuple[str, str], dict[str, dict[str, float]]] = {}
     comparisons: dict[tuple[str, str], Comparison] = {}
     for key, jobs in plan.parts.items():
@@ -94,7 +98,7 @@ def _conclude(plan: Plan, ended: dict[tuple[str, ...], JobSummary], sweep: Sweep
     found = {"cautions": marks, "claims": list(map(asdict, verdicts)), "left_out": plan.left_out}
     found_metrics = {"{}, {}".format(*key): own for key, own in metrics.items()}
     kind = {"format_version": 2, "ranking": WITHIN_FOLDS}
-    write_json(folder / STUDY_FILE, {**kind, **found, "metrics": found_metrics})
+    write_json(folder / _STUDY_FILE, {**kind, **found, "metrics": found_metrics})
     sweep.run.log_files(folder, [file.relative_to(folder).as_posix() for file in written])
     print_study(marks, verdicts, plan.left_out)
     print(f"Report: {folder / REPORT_FILE}")

@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from lacuna.cli.job import JobSummary, Mode
-from lacuna.cli.launcher import Launcher
-from lacuna.cli.sweep_folder import BEST_SCRIPT, SWEEP_FILE, check_sweep_files
+from lacuna.cli.launcher import FOLDER_KEY, Launcher
 from lacuna.config.build import Experiment
 from lacuna.config.overrides import key_of
 from lacuna.config.quoting import as_override
 from lacuna.core.files import LAST_SWEEP, write_json, write_text
+from lacuna.core.outputs import check_replaceable
 from lacuna.protocols.folder import CONFIG_FILE
 from lacuna.tracking.lifecycle import end_abandoned_runs, tracked_run
 from lacuna.tracking.runs import FOLDER_TAG, Run
+
+SWEEP_FILE, _BEST_SCRIPT = "sweep.json", "best.sh"
 
 
 @dataclass
@@ -40,9 +42,7 @@ class Sweep:
             number: [*_without_name(overrides), as_override("tracking.run_name", name)]
             for number, (name, overrides) in jobs.items()
         }
-        summaries = self.launcher.launch(named, self.run.id, mode, subdir)
-        self.run.log_marks(summary.marks for summary in summaries.values())
-        return summaries
+        return self.launcher.launch(named, self.run.id, mode, subdir)
 
     def keep_best(self, name: str, overrides: Sequence[str], summary: JobSummary) -> None:
         """Write `best.sh`, log this job as the sweep's best, and say so."""
@@ -51,7 +51,7 @@ class Sweep:
             command[1:1] = ["--config-dir", str(Path(self.launcher.config_dir).absolute())]
         if "experiment" in map(key_of, overrides):  # its file may ask for a sweep
             command.append("hydra.mode=RUN")
-        script = self.launcher.folder / BEST_SCRIPT
+        script = self.launcher.folder / _BEST_SCRIPT
         write_text(script, f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
         script.chmod(0o755)
         self.run.log_files(script.parent, [script.name], "best")
@@ -69,10 +69,12 @@ def open_sweep(
     name: str,
     sample: Experiment,
     overrides: Sequence[str],
-    identity: str | None = None,
+    identity: str,
     resume: bool = True,
 ) -> Iterator[Sweep]:
     """Open the sweep's run in MLflow, and print its id and folder when the block ends.
+
+    The caller has checked the folder with `check_sweep_files`, and holds its lock.
 
     Args:
         name: The run's name, unless `overrides` set `tracking.run_name`.
@@ -80,11 +82,8 @@ def open_sweep(
         identity: What tells this sweep from others. If the folder holds a sweep with the same
             identity, and `resume` is true, that sweep's run is carried on.
     """
-    check_sweep_files(launcher.folder)
-    launcher.folder.mkdir(parents=True, exist_ok=True)
     record, settings = sweep_record(launcher.folder), sample.tracking
-    is_same = resume and identity and record.get("identity") == identity
-    earlier = record["run_id"] if is_same else None
+    earlier = record["run_id"] if resume and record.get("identity") == identity else None
     if "tracking.run_name" in map(key_of, overrides):
         name = settings.run_name
     with tracked_run(name, settings.experiment, "sweep", resume=earlier) as run:
@@ -99,8 +98,14 @@ def open_sweep(
             end_abandoned_runs(run.store)
 
 
+def check_sweep_files(folder: Path, *names: str) -> None:
+    """Refuse a folder where any sweep's files, or those with these `names`, are the user's own."""
+    check_replaceable([folder / name for name in (SWEEP_FILE, _BEST_SCRIPT, *names)], FOLDER_KEY)
+    check_replaceable([LAST_SWEEP], "working directory")
+
+
 def sweep_record(folder: Path, name: str = SWEEP_FILE) -> dict[str, Any]:
-    """The content of one of a sweep's JSON files; empty if it is absent or another program's."""
+    """Read one of a sweep's JSON files. One that is absent or is not JSON counts as empty."""
     with suppress(OSError, ValueError, TypeError):
         return dict(json.loads((folder / name).read_text()))
     return {}

@@ -26,7 +26,7 @@ from lacuna.core.nested import leaves
 def compose(
     overrides: Sequence[str], config_dir: str | None = None, complete: bool = True
 ) -> DictConfig:
-    """The resolved config of one job.
+    """Return the resolved config of the job that these overrides describe.
 
     Args:
         config_dir: A folder with the user's own config files. Within a sweep, Hydra knows it.
@@ -37,7 +37,7 @@ def compose(
 
 
 def load(overrides: Sequence[str], config_dir: str | None = None) -> DictConfig:
-    """The config as Hydra composes it: unresolved, and with Hydra's own settings under `hydra`."""
+    """Return the config as Hydra composes it: unresolved, with Hydra's settings under `hydra`."""
     overrides = list(map(without_needless_plus, overrides))
     if config_dir:
         if not Path(config_dir).is_dir():
@@ -54,7 +54,7 @@ def load(overrides: Sequence[str], config_dir: str | None = None) -> DictConfig:
 
 
 def resolved(config: DictConfig) -> DictConfig:
-    """The job's own settings in a loaded config, with `${hydra:...}` read as inside the job."""
+    """Return the job's own settings from a loaded config, with each `${...}` filled in."""
     context = HydraConfig.instance()
     outer = context.cfg
     context.set_config(config)
@@ -95,7 +95,7 @@ def check_for_any_dataset(overrides: Sequence[str]) -> None:
 
 
 def grid(overrides: Sequence[str]) -> list[list[str]]:
-    """The overrides of each job in a grid. Of two overrides of one key, the later counts."""
+    """Return the overrides of each job in a grid. Of two for one key, the later counts."""
     values = {}
     with _own_hydra():  # which lists the choices for a glob
         for each in map(parse, overrides):
@@ -111,12 +111,12 @@ def grid(overrides: Sequence[str]) -> list[list[str]]:
 
 
 def is_sweep(override: str) -> bool:
-    """Whether the override gives several values, as a list, a range or an interval does."""
+    """Return whether the override gives several values, as `a,b`, a range or an interval does."""
     return parse(override).is_sweep_override()
 
 
 def parse(override: str) -> Override:
-    """The override as Hydra's grammar reads it. A range without any value is refused."""
+    """Return the override as Hydra's grammar reads it. A range without any value is refused."""
     hydra = GlobalHydra.instance()
     loader = hydra.config_loader() if hydra.is_initialized() else None
     try:

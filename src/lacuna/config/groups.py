@@ -12,14 +12,14 @@ CONFIG_MODULE, CONFIG_NAME = "lacuna.conf", "config"
 
 
 def choices(group: str) -> list[str]:
-    """The names of Lacuna's config files in a group; empty for a name that is not a group."""
+    """Return the names of Lacuna's config files in a group; none if there is no such group."""
     folder = files(CONFIG_MODULE) / group
     names = [file.name for file in folder.iterdir()] if folder.is_dir() else []
     return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
 
 
 def choice_building(group: str, class_name: str | None) -> str | None:
-    """The choice that builds the class of this name; of several, the one named after it."""
+    """Return the group's choice that builds this class; of several, the one named after it."""
     matches = []
     for choice in choices(group):
         own = _file_of(group, choice)
@@ -29,12 +29,12 @@ def choice_building(group: str, class_name: str | None) -> str | None:
 
 
 def default_sweep_folder() -> str:
-    """The default of `hydra.sweep.dir`, as it is written, with its interpolations."""
+    """Return the default of `hydra.sweep.dir`, as it is written, with its interpolations."""
     return _file_of(".", CONFIG_NAME)["hydra"]["sweep"]["dir"]
 
 
 def keys_of(group: str, choice: str) -> Iterator[str]:
-    """The dotted keys of a choice, read from its files since composing each choice is slow."""
+    """Yield the dotted keys of a choice. They are read from its files, as composing is slow."""
     own = _file_of(group, choice)
     for default in own.pop("defaults", []):
         if isinstance(default, str) and default.endswith("@_here_"):  # a path from conf/ itself

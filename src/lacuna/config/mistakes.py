@@ -14,7 +14,7 @@ from lacuna.core.nested import leaves
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
-    """The end of a message that offers the closest known word; empty if none is close."""
+    """Return the end of a message that offers the closest known word, or "" if none is close."""
     close = difflib.get_close_matches(typed, list(known), n=1)
     return f"; did you mean {close[0]}?" if close else ""
 
@@ -62,8 +62,8 @@ def _where_instead(key: str, overrides: list[str]) -> str:
         return "; choose the external data set with dataset@external=NAME"
     if not rest:
         return suggestion(key, {name.split(".")[0] for name in known})
-    if nested := [k for k in known if k.startswith(f"{group}.") and k.endswith(f".{rest[-1]}")]:
-        return f"; did you mean {nested[0]}?"
+    nested = [k for k in known if k.startswith(f"{group}.") and k.endswith(f".{rest[-1]}")]
+    hint = f"; did you mean {nested[0]}?" if nested else ""
     if rest[1:] and [group, rest[0]] == ["hydra", "sweeper"]:
         group, rest = "hydra/sweeper", rest[1:]
     wanted = ".".join([*rest, ""])
@@ -72,4 +72,6 @@ def _where_instead(key: str, overrides: list[str]) -> str:
         for choice in choices(group)
         if any(f"{name}.".startswith(wanted) for name in keys_of(group, choice))
     ]
-    return f"; it belongs to {' or '.join(owners)}" if owners else suggestion(key, known)
+    if owners:
+        return f"; it belongs to {' or '.join(owners)}{hint}"
+    return hint or suggestion(key, known)

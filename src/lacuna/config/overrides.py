@@ -8,12 +8,12 @@ from lacuna.core.nested import leaves
 
 
 def key_of(override: str) -> str:
-    """The key that an override sets, without a prefix such as `+`."""
+    """Return the key that an override sets, without a prefix such as `+`."""
     return override.partition("=")[0].lstrip("+~")
 
 
 def group_of(override: str) -> str:
-    """The first part of an override's key: `model` for `model.C=1` and `model/graph=edges`."""
+    """Return the first part of the key: `model` for both `model.C=1` and `model/graph=edges`."""
     return key_of(override).replace("/", ".").partition(".")[0]
 
 
@@ -32,7 +32,7 @@ def split_off(group: str, overrides: Iterable[str]) -> tuple[list[str], list[str
 
 
 def applicable(overrides: Iterable[str], config: DictConfig) -> list[str]:
-    """The overrides whose setting this config has, and those that add a setting."""
+    """Return the overrides whose setting this config has, and those that add a setting."""
     known = [f"{name}." for name, _ in leaves(OmegaConf.to_container(config))]
     return [
         override

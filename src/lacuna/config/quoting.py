@@ -42,7 +42,7 @@ def _as_key(name: str) -> str:
 
 
 def quoted(text: str) -> str:
-    """The text in quotes, escaped as Hydra's grammar needs."""
+    """Return the text in quotes, escaped as Hydra's grammar needs."""
     return QuotedString(text, Quote.single).with_quotes()
 
 
@@ -56,7 +56,7 @@ def literal(text: Any) -> Any:
 
 
 def as_override(key: str, value: Any) -> str:
-    """The override that sets `key` to exactly this Python value."""
+    """Return the override that sets `key` to exactly this Python value."""
 
     def written(value: Any) -> str:
         if isinstance(value, str | Path):

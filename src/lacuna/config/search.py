@@ -1,15 +1,15 @@
 """What a search varies and how, whether `search=NAME` or `hydra/sweeper=optuna` asked for it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 from hydra.core.override_parser.types import IntervalSweep, Override, Transformer
+from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
-from lacuna.config.compose import compose, is_sweep, load, parse, resolved
+from lacuna.config.compose import compose, is_sweep, parse
 from lacuna.config.groups import choices
 from lacuna.config.overrides import applicable, group_of, key_of, split_off
 from lacuna.core.errors import ChoiceError, LacunaError
@@ -38,20 +38,20 @@ class Search:
         sampler: The config of Optuna's sampler, without its seed.
         study_name: The study's name in the database. None names it by what it searches.
         direction: The direction that the user stated, which must agree with the metric.
-        name: The NAME of `search=NAME`, if that was given.
+        is_named: Whether `search=NAME` gave its model and space.
     """
 
     fixed: list[Text] = field(default_factory=list)
     space: list[Text] = field(default_factory=list)
     trials: Count = 20
-    metric: Literal["auroc", "auprc", "brier", "mc_auroc", "mae"] | None = None
+    metric: Text | None = None
     parallel: Count | None = None
     storage: Text | None = None
     seed: Seed = 0
     sampler: Any = field(default_factory=lambda: {"_target_": "optuna.samplers.TPESampler"})
     study_name: Text | None = None
     direction: Literal["minimize", "maximize"] | None = None
-    name: str | None = None
+    is_named: bool = False
 
     @classmethod
     def of(cls, overrides: Sequence[str], stated: Mapping[str, Any] | None = None) -> Self:
@@ -76,29 +76,32 @@ class Search:
         suited = applicable(usual, compose(search.example))
         if "model" in given and set(own_model).isdisjoint(others) and suited != usual:
             lacking = key_of(min(set(usual) - set(suited)))
-            instead = _searches_for(others) + own_model or ["its own search"]
+            instead = searches_for(others) + own_model or ["its own search"]
             raise ChoiceError(f"that model has no {lacking}", instead)
         search.space = suited + ranges
-        search.check_space()
+        search._check_space()
         return search
 
     @property
     def example(self) -> list[str]:
-        """The overrides of a job that stands for all trials in the checks before the first."""
+        """The overrides of one job that stands for all trials in the checks before the first."""
         return [*self.fixed, *(_first(each) for each in self.space if key_of(each) == "model")]
 
     def distributions(self) -> dict[str, Any]:
-        """Optuna's distribution for each key of the space."""
+        """Return Optuna's distribution for each key of the space."""
         try:
             return {each.get_key_element(): _distribution(each) for each in map(parse, self.space)}
         except ValueError as error:
             raise LacunaError(f"cannot search that range: {error}") from None
 
-    def sampler_class(self) -> Callable[..., Any]:
-        """A callable that makes the sampler, given `seed=`."""
-        return instantiate(self.sampler, _partial_=True, _execution_whitelist_=list(_SAMPLERS))
+    def new_sampler(self, seed: int) -> Any:
+        """Return a new Optuna sampler with this seed, or refuse the sampler's settings."""
+        try:
+            return instantiate(self.sampler, seed=seed, _execution_whitelist_=list(_SAMPLERS))
+        except InstantiationException as error:
+            raise LacunaError(f"hydra.sweeper.sampler: {error.__cause__ or error}") from None
 
-    def check_space(self) -> None:
+    def _check_space(self) -> None:
         """Refuse a space that is empty, or has a key that does not exist or must not vary."""
         if not self.space:
             raise LacunaError(
@@ -114,16 +117,8 @@ class Search:
         compose([*self.fixed, *map(_first, self.space)], complete=False)  # finds a mistyped key
 
 
-@contextmanager
-def offering_searches() -> Iterator[None]:
-    """Where a refusal offers other models, offer their searches, since each brings its model."""
-    try:
-        yield
-    except ChoiceError as error:
-        raise ChoiceError(error.cause, _searches_for(error.choices) or error.choices) from None
-
-
-def _searches_for(overrides: Sequence[str]) -> list[str]:
+def searches_for(overrides: Sequence[str]) -> list[str]:
+    """Return `search=NAME` for each `model=NAME` among the overrides that has a search."""
     return [f"search={name}" for name in choices("search") if f"model={name}" in overrides]
 
 
@@ -135,9 +130,10 @@ def _settings(own: Sequence[str], stated: Mapping[str, Any]) -> dict[str, Any]:
         raise LacunaError("one command runs one search; give search and its keys a single value")
     if twice := [name for name in stated if f"search.{name}" in map(key_of, own)]:
         raise LacunaError(f"search.{twice[0]} is also set under hydra.sweeper; keep one of them")
-    config = load([each.lstrip("+") for each in own])
-    from_file: Any = OmegaConf.to_container(resolved(config).search)
-    return {**from_file, **stated, "name": config.hydra.runtime.choices.search}
+    from_file: Any = OmegaConf.to_container(compose([each.lstrip("+") for each in own]).search)
+    if unknown := set(from_file) - {each.name for each in fields(Search)}:
+        raise LacunaError(f"there is no setting 'search.{min(unknown)}'")
+    return {**from_file, **stated, "is_named": True}
 
 
 def _first(override: str) -> str:

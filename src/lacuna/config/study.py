@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from lacuna.config.build import Experiment, build, build_run
 from lacuna.config.compose import completed, compose, is_sweep
@@ -28,34 +27,21 @@ _CONDITIONS: dict[str, Callable[[Cohort], bool]] = {
 }
 
 
-@dataclass
 class Plan:
     """The jobs of a paper's study on one source, and the claims that they test.
 
+    Args:
+        overrides: The command's overrides, among them `experiment=NAME`.
+        load: Returns an experiment's cohort, which decides what the source supports.
+
     Attributes:
+        title: The paper's name.
+        claims: What the paper says, in a form that the results can be held against.
         parts: For each task and part of the study, the overrides of each job by its name.
         left_out: Sentences that say what was left out or differs from the paper.
     """
 
-    title: str
-    claims: list[Claim]
-    parts: dict[tuple[str, str], dict[str, tuple[str, ...]]] = field(default_factory=dict)
-    left_out: list[str] = field(default_factory=list)
-
-    @property
-    def overrides(self) -> set[str]:
-        """Every override that any of the jobs has."""
-        return {each for jobs in self.parts.values() for job in jobs.values() for each in job}
-
-    @classmethod
-    def of(
-        cls, overrides: Sequence[str], config_dir: str | None, load: Callable[[Experiment], Cohort]
-    ) -> Self:
-        """Plan the study that the overrides choose.
-
-        Args:
-            load: Returns an experiment's cohort, which decides what the source supports.
-        """
+    def __init__(self, overrides: Sequence[str], load: Callable[[Experiment], Cohort]) -> None:
         own, given = split_off("experiment", overrides)
         for override in given:
             if is_sweep(override) or key_of(override) in ("model", "imputer"):
@@ -65,92 +51,84 @@ class Plan:
         if "protocol=imputation" in given:
             others = [f"protocol={name}" for name in choices("protocol") if name != "imputation"]
             raise ChoiceError("an experiment compares predictions of an outcome", others)
-        study: Any = OmegaConf.to_container(
-            compose([o.lstrip("+") for o in own], config_dir).experiment
-        )
-        plan = cls(
-            study["title"], [Claim(**claim) for claim in study["claims"]], {}, study["departures"]
-        )
-        planner = _Planner(study, given, config_dir)
-        for task, experiment in planner.tasks(plan.left_out).items():
-            planner.add(plan, task, load(experiment))
-        if unused := [o for o in given if o not in plan.overrides and group_of(o) != key_of(o)]:
+        study: Any = OmegaConf.to_container(compose(own).experiment)
+        self._study, self._given = study, given
+        self._configs: dict[tuple[str, ...], DictConfig] = {}
+        self.title, self.left_out = study["title"], study["departures"]
+        self.claims = [Claim(**claim) for claim in study["claims"]]
+        self.parts: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {}
+        for task, experiment in self._tasks().items():
+            self._add(task, load(experiment))
+        if unused := [o for o in given if o not in self._in_use() and group_of(o) != key_of(o)]:
             raise LacunaError(f"no job of this experiment has the setting {key_of(unused[0])!r}")
-        plan.left_out = list(dict.fromkeys(plan.left_out))
-        return plan
+        self.left_out = list(dict.fromkeys(self.left_out))
 
+    def config(self, job: tuple[str, ...]) -> DictConfig:
+        """Return the config that these overrides give. Each is composed only once."""
+        if job not in self._configs:
+            self._configs[job] = compose(job, complete=False)
+        return self._configs[job]
 
-@dataclass
-class _Planner:
-    study: dict[str, Any]
-    given: list[str]
-    config_dir: str | None
-    configs: dict[tuple[str, ...], Any] = field(default_factory=dict)
+    def _in_use(self) -> set[str]:
+        return {each for jobs in self.parts.values() for job in jobs.values() for each in job}
 
-    def tasks(self, left_out: list[str]) -> dict[str, Experiment]:
+    def _tasks(self) -> dict[str, Experiment]:
         """The user's task, or the paper's that the source has, or else the first other one."""
-        if chosen := [o.partition("=")[2] for o in self.given if key_of(o) == "task"]:
+        if chosen := [o.partition("=")[2] for o in self._given if key_of(o) == "task"]:
             return {chosen[-1]: self._build(self._job([f"task={chosen[-1]}"], []))}
         found: dict[str, Experiment] = {}
-        for task in self.study["tasks"] + self.study["other_tasks"]:
-            is_papers = task in self.study["tasks"]
+        for task in self._study["tasks"] + self._study["other_tasks"]:
+            is_papers = task in self._study["tasks"]
             try:
                 if is_papers or not found:
                     found[task] = self._build(self._job([f"task={task}"], []))
                     if not is_papers:
-                        left_out.append(f"task={task} stands in for the paper's.")
+                        self.left_out.append(f"task={task} stands in for the paper's.")
             except MismatchError:
                 if is_papers:
-                    left_out.append(f"task={task} is left out: the source has no such outcome.")
+                    self.left_out.append(
+                        f"task={task} is left out: the source has no such outcome."
+                    )
         if not found:
             raise LacunaError("the source has no outcome that this experiment can predict")
         return found
 
-    def add(self, plan: Plan, task: str, cohort: Cohort) -> None:
+    def _add(self, task: str, cohort: Cohort) -> None:
         """Add this task's jobs to the plan, and name those that the cohort cannot support."""
-        shared = [f"task={task}", *self.study["shared"]]
-        changes = [own for when, own in self.study["adapt"].items() if _CONDITIONS[when](cohort)]
+        shared = [f"task={task}", *self._study["shared"]]
+        changes = [own for when, own in self._study["adapt"].items() if _CONDITIONS[when](cohort)]
         shared += [override for change in changes for override in change.get("use", [])]
-        for name, part in self.study["parts"].items():
+        for name, part in self._study["parts"].items():
             if "needs" in part and not _CONDITIONS[part["needs"]](cohort):
-                plan.left_out.append(f"'{name}' is left out: it needs {part['needs']}.")
+                self.left_out.append(f"'{name}' is left out: it needs {part['needs']}.")
                 continue
             for label, own in part["jobs"].items():
                 job = self._job(shared, [*part.get("shared", []), *own])
                 try:
                     self._build(job)
-                    plan.parts.setdefault((task, name), {})[label] = job
+                    self.parts.setdefault((task, name), {})[label] = job
                 except MismatchError as error:
-                    plan.left_out.append(f"'{name}', {label}, is left out: {error.cause}.")
-        plan.left_out += [c["say"] for c in changes if set(c.get("use", [])) <= plan.overrides]
+                    self.left_out.append(f"'{name}', {label}, is left out: {error.cause}.")
+        self.left_out += [c["say"] for c in changes if set(c.get("use", [])) <= self._in_use()]
 
     def _job(self, shared: list[str], own: list[str]) -> tuple[str, ...]:
         """The study's choices yield to the user's, and those to the job's. The user's settings win.
 
         A setting inside one of the groups that vary goes only to the jobs that have it.
         """
-        everything = [*shared, *self.given, *own]
+        everything = [*shared, *self._given, *own]
         inner = [o for o in everything if group_of(o) in _VARIED and group_of(o) != key_of(o)]
         outer = {key_of(o): o for o in everything if o not in inner}
-        last = {key_of(o): o for o in [*inner, *self.given] if o in inner}
-        graphs = applicable(
-            [o for o in last.values() if "/" in key_of(o)], self._compose(*outer.values())
-        )
+        last = {key_of(o): o for o in [*inner, *self._given] if o in inner}
+        chosen = tuple(outer.values())
+        graphs = [o for o in last.values() if "/" in key_of(o)]
+        chosen += tuple(applicable(graphs, self.config(chosen)))
         settings = [o for o in last.values() if "/" not in key_of(o)]
-        return (
-            *outer.values(),
-            *graphs,
-            *applicable(settings, self._compose(*outer.values(), *graphs)),
-        )
+        return (*chosen, *applicable(settings, self.config(chosen)))
 
-    def _compose(self, *overrides: str) -> Any:
-        if overrides not in self.configs:
-            self.configs[overrides] = compose(overrides, self.config_dir, complete=False)
-        return self.configs[overrides]
-
-    def _build(self, job: Sequence[str]) -> Experiment:
+    def _build(self, job: tuple[str, ...]) -> Experiment:
         try:
-            return build_run(completed(self._compose(*job)))
+            return build_run(completed(self.config(job)))
         except ChoiceError as error:
             # The study chooses the model and the imputer, so the user needs another remedy.
             offers_those = {"model", "imputer"} & set(map(key_of, error.choices))
@@ -160,9 +138,9 @@ class _Planner:
 
     def _remedies(self, job: Sequence[str]) -> Iterator[str]:
         """The choices that would let this job work, in place of one of the user's."""
-        for group in (key for key in map(key_of, self.given) if key in _VARIED):
+        for group in (key for key in map(key_of, self._given) if key in _VARIED):
             _, others = split_off(group, job)
             for choice in (f"{group}={name}" for name in choices(group)):
                 with suppress(LacunaError):
-                    build(self._compose(*others, choice))
+                    build(self.config((*others, choice)))
                     yield choice

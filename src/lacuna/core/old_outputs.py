@@ -18,7 +18,6 @@ _BEGINNINGS = {
     "last.json": _JSON + '"run_id": ',
     "search.json": _JSON + '"study": "search-',
     "study.json": _JSON + '"cautions": ',
-    "best.json": r'\{\n  "trial": \d+\n\}\n\Z',
     "tests.json": r'\[\n  \{\n    "first": ',
     ".jobs/*.json": r'\{\n  "folder": ',
     "best.sh": r'#!/bin/sh\nexec lacuna [^\n]* "\$@"\n\Z',

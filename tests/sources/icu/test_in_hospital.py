@@ -46,6 +46,6 @@ def test_they_are_left_out_and_counted_but_new_patients_are_all_scored(name, tmp
 )
 def test_only_the_study_of_malone_et_al_keeps_the_benchmarks_rule(given, stays, tmp_path):
     given = [*given, "task=mortality", *overrides("eicu", tmp_path)]
-    plan = Plan.of(given, None, api.eligible_cohort)
+    plan = Plan(given, api.eligible_cohort)
     job, *_ = (job for jobs in plan.parts.values() for job in jobs.values())
     assert len(api.configure(job).source.load()) == stays
