@@ -13,8 +13,9 @@ from lacuna import api
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
 from lacuna.protocols.comparison import compare
+from lacuna.report import figures
 from lacuna.report.page import report_comparison, report_run
-from tests.awkward import exhaustive
+from lacuna.report.style import save
 from tests.helpers import evaluate, write_table
 
 
@@ -52,7 +53,17 @@ def test_the_report_is_self_contained_and_keeps_names_as_text():
     assert odd in ElementTree.parse("figures/contributions.svg").getroot().itertext()
 
 
-@pytest.mark.parametrize(("task", "count"), [("length_of_stay", 4), exhaustive("discharge", 6)])
+def test_a_number_gets_no_roc_curve_and_its_figures_say_that_the_data_are_simulated(cohort):
+    _, result = evaluate(
+        cohort, "model=linear", "model.C=0.1", "features=means", "task=length_of_stay"
+    )
+    drawn = dict(figures.draw({"": result}))
+    assert list(drawn) == ["calibration", "error_by_gaps", "error_by_variable", "contributions"]
+    assert "Simulated data" in save(drawn["calibration"], Path("figure"), [result]).read_text()
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("task", "count"), [("length_of_stay", 4), ("discharge", 6)])
 def test_other_outcomes_get_their_own_figures_with_the_simulated_mark(cohort, task, count):
     _, result = evaluate(cohort, "model=linear", "model.C=0.1", "features=means", f"task={task}")
     report_run(result, "", Path())

@@ -195,12 +195,11 @@ def print_description(description: Description, noun: str) -> None:
     console = _console()
     _print_lines(console, description.cautions(), "yellow")
     gaps, width = description.gaps, console.width
-    extremes = gaps.reindex(columns=["lowest", "highest"])
     cells = {
         "missing in": gaps["missing"].map(lambda x: f"{x:.1%} of {noun}", na_action="ignore"),
         "values where recorded (median)": gaps["values"].map("{:g}".format, na_action="ignore"),
-        "lowest": extremes["lowest"].map("{:g}".format, na_action="ignore"),
-        "highest": extremes["highest"].map("{:g}".format, na_action="ignore"),
+        "lowest": gaps["lowest"].map("{:g}".format, na_action="ignore"),
+        "highest": gaps["highest"].map("{:g}".format, na_action="ignore"),
         "out of range or unreadable": gaps["dropped"].map("{:,.0f}".format, na_action="ignore"),
     }
     by_outcome = description.by_outcome.rename(index={"episodes": noun})

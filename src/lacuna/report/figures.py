@@ -33,31 +33,30 @@ class Series:
 
 def draw(runs: Runs) -> Iterator[tuple[str, Figure]]:
     """Yield each figure that these runs have the data for, with the name of its file."""
-    first, series = next(iter(runs.values())), _series(runs)
+    first_name, series = next(iter(runs)), _series(runs)
+    target = runs[first_name].target
     drawers = {
         "roc": _roc,
         "precision_recall": _precision_recall,
         "calibration": _calibration,
         "decision": _decision,
     }
-    for name in first.target.figures if series else ():
+    for name in target.figures if series else ():
         figure, axes = new_figure()
         drawers[name](axes, series)
         yield name, figure
     if curves := {name: run for name, run in runs.items() if run.subsamples}:
         yield "learning_curve", _learning_curve(curves)
-    if len(next(iter((by_count := tables.by_number_of_gaps(runs)).values()))) > 1:
-        yield "error_by_gaps", _error_by_gaps(by_count, first.target.error_name)
-    if len(next(iter((by_variable := tables.by_missing_variable(runs)).values()))):
-        yield "error_by_variable", _observed_and_missing(by_variable, first.target.error_name)
+    by_count, by_variable = tables.by_number_of_gaps(runs), tables.by_missing_variable(runs)
+    if len(by_count[first_name]) > 1:
+        yield "error_by_gaps", _error_by_gaps(by_count, target.error_name)
+    if len(by_variable[first_name]):
+        yield "error_by_variable", _observed_and_missing(by_variable, target.error_name)
     moves = {name: _contributions(run) for name, run in runs.items()}
-    order = pd.concat(moves.values()).max(axis="columns").groupby(level=0).mean().dropna()
-    if len(order := order.sort_values(ascending=False).index):
-        moves = {name: table.reindex(order) for name, table in moves.items()}
-        yield (
-            "contributions",
-            _observed_and_missing(moves, f"Mean change{first.target.change_unit}"),
-        )
+    sizes = pd.concat(moves.values()).max(axis="columns").groupby(level=0).mean().dropna()
+    if len(largest_first := sizes.sort_values(ascending=False).index):
+        moves = {name: table.reindex(largest_first) for name, table in moves.items()}
+        yield "contributions", _observed_and_missing(moves, f"Mean change{target.change_unit}")
 
 
 def _series(runs: Runs) -> list[Series]:
@@ -65,9 +64,8 @@ def _series(runs: Runs) -> list[Series]:
     found = []
     for name, run in runs.items():
         for line, (labels, predicted) in run.target.curves(*run.arrays()).items():
-            if not line or (
-                len(runs) == 1 and run.patients[labels > 0].nunique() >= LEAST_PATIENTS
-            ):
+            is_common = run.patients[labels > 0].nunique() >= LEAST_PATIENTS
+            if not line or (len(runs) == 1 and is_common):
                 found.append(Series(line or name, labels, predicted, run))
     return found
 
@@ -139,7 +137,7 @@ def _learning_curve(runs: Runs) -> Figure:
     legend(axes, axes.lines, list(runs))
     axes.set(xscale="log", xlabel=f"Labelled training {run.episode_noun}")
     axes.set_ylabel(metric_name(run.main_metric))
-    axes.set_xticks(size, [f"{count:,.0f}" for count in size], rotation=45 * (len(size) > 7))
+    axes.set_xticks(size, [f"{count:,.0f}" for count in size], rotation=45 if len(size) > 7 else 0)
     axes.xaxis.set_minor_locator(NullLocator())
     return figure
 
@@ -162,10 +160,8 @@ def _observed_and_missing(by_run: dict[str, pd.DataFrame], label: str) -> Figure
     names = next(iter(by_run.values())).index[:_VARIABLES_SHOWN]
     figure, axes = new_figure(1.2 + len(names) * min(0.5, 0.14 + 0.07 * len(by_run)))
     for number, table in enumerate(by_run.values()):
-        rows, shown = (
-            np.arange(len(names)) + 0.7 * ((number + 0.5) / len(by_run) - 0.5),
-            table.loc[names],
-        )
+        rows = np.arange(len(names)) + 0.7 * ((number + 0.5) / len(by_run) - 0.5)
+        shown = table.loc[names]
         [dots] = axes.plot(shown["observed"], rows, linestyle="", marker="o", markersize=4)
         axes.hlines(rows, shown["observed"], shown["missing"], dots.get_color(), alpha=0.4)
         axes.scatter(shown["missing"], rows, 16, "white", edgecolors=dots.get_color(), zorder=3)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from math import ceil
 from pathlib import Path
 from textwrap import fill
 from typing import Any
@@ -47,10 +48,11 @@ def new_figure(height: float = 3.3) -> tuple[Figure, Axes]:
 def legend(axes: Axes, handles: Sequence[Any], names: list[str]) -> None:
     """Add a legend below the plot, and make the figure taller so that the plot keeps its size."""
     figure: Any = axes.figure
-    texts, columns = [fill(name, 56) for name in names], 1 + (max(map(len, names)) <= _SHORT_NAME)
+    texts = [fill(name, 56) for name in names]
+    columns = 2 if max(map(len, names)) <= _SHORT_NAME else 1
     figure.legend(list(handles), texts, loc="outside lower center", ncols=columns)
     lines = sum(1 + text.count("\n") for text in texts)
-    figure.set_figheight(figure.get_figheight() + 0.19 * -(-lines // columns))
+    figure.set_figheight(figure.get_figheight() + 0.19 * ceil(lines / columns))
 
 
 def save(figure: Figure, stem: Path, results: Sequence[Result]) -> Path:
