@@ -8,6 +8,7 @@ import pytest
 from lacuna import api
 from lacuna.cli.main import _dispatch
 from lacuna.core.errors import LacunaError
+from tests.awkward import exhaustive
 from tests.cli.helpers import best_arguments, stored_trials
 from tests.helpers import stored_runs, write_table
 
@@ -63,6 +64,7 @@ def test_a_file_sets_up_the_jobs_and_the_command_line_comes_first(line, expected
     assert len(stored_runs("sweep")) == len(expected) - 1
 
 
+@pytest.mark.exhaustive
 def test_a_file_starts_its_own_grid_and_the_best_job_is_rerun_alone():
     lacuna("experiment=mine", GRID)
     _dispatch(best_arguments())
@@ -77,6 +79,7 @@ def test_a_file_starts_its_own_search():
     assert 2 <= trial.params["model.C"] <= 3
 
 
+@pytest.mark.exhaustive
 def test_a_files_params_join_a_named_search():
     lacuna("+experiment=mine search=linear search.trials=1", GRID)
     [trial] = stored_trials()
@@ -91,6 +94,7 @@ def test_a_single_run_says_that_it_leaves_the_files_params_unused(capsys):
     assert penalties() == [0.3]
 
 
+@pytest.mark.exhaustive
 def test_describe_and_impute_follow_a_file(monkeypatch, capsys):
     lacuna("describe +experiment=mine", GRID)
     assert "lactate" in capsys.readouterr().out
@@ -106,12 +110,12 @@ def test_describe_and_impute_follow_a_file(monkeypatch, capsys):
     ("line", "text", "message"),
     [
         ("+experiment=mine", PLAIN.partition("\n")[2], "begin with '# @package _global_'"),
-        ("+experiment=mine", "seed: 1", "must begin with the line '# @package _global_'"),
-        ("+experiment=mine", PLAIN + "seed: [1", "not valid YAML.*mine.yaml"),
+        exhaustive("+experiment=mine", "seed: 1", "must begin with the line '# @package _global_'"),
+        exhaustive("+experiment=mine", PLAIN + "seed: [1", "not valid YAML.*mine.yaml"),
         ("+experiment=mine", GRID.replace("params", "n_trials"), "use hydra/sweeper=optuna"),
-        ("+experiment=mine", PLAIN + "search: {trials: 3}", "as arguments"),
-        ("-m +experiment=plain,mine", GRID, "experiment=mine sets a sweeper"),
-        ("+experiment=mien", PLAIN, "did you mean mine"),
+        exhaustive("+experiment=mine", PLAIN + "search: {trials: 3}", "as arguments"),
+        exhaustive("-m +experiment=plain,mine", GRID, "experiment=mine sets a sweeper"),
+        exhaustive("+experiment=mien", PLAIN, "did you mean mine"),
     ],
     ids=lambda text: text[-20:],
 )

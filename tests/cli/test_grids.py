@@ -115,11 +115,11 @@ def log_to_another_store(monkeypatch):
 @pytest.mark.parametrize(
     ("change", "folder"),
     [
-        (None, []),
         (change_the_data, []),
         *(
             pytest.param(*case, marks=pytest.mark.exhaustive)
             for case in [
+                (None, []),
                 (None, ["hydra.sweep.dir=grid"]),
                 (change_the_data, ["hydra.sweep.dir=grid"]),
                 (change_a_setting, []),

@@ -18,6 +18,7 @@ from lacuna.core.record import RECORD
 from lacuna.protocols.folder import check_run_folder, claimed
 from lacuna.tracking.store import Store
 from tests import TESTS
+from tests.awkward import exhaustive
 from tests.helpers import stored_runs, write_table
 
 pytestmark = pytest.mark.usefixtures("quick_store")
@@ -67,21 +68,25 @@ def assert_refused_untouched(line, name):
 @pytest.mark.parametrize(
     ("line", "name"),
     [
-        *((RUN, name) for name in ("config.yaml", "report.html", "result.json", "figures")),
-        (RUN, "figures/roc.pdf"),
+        (RUN, "config.yaml"),
+        (GRID, "1/config.yaml"),
+        (SEARCH, "study.db"),
+        (STUDY, "report.html"),
+        *(exhaustive(RUN, name) for name in ("report.html", "result.json", "figures")),
+        exhaustive(RUN, "figures/roc.pdf"),
         (RUN, ".hydra/config.yaml"),
-        (f"{RUN} report=false", "report.html"),
-        *((GRID, name) for name in ("best.sh", "sweep.json", "1/config.yaml", "1/error.txt")),
-        (GRID, "1/.hydra/hydra.yaml"),
-        *((SEARCH, name) for name in ("study.db", "search.json", "1/config.yaml")),
-        (SEARCH, "best-1/report.html"),
-        *((STUDY, name) for name in ("report.html", "study.json", "sweep.json")),
-        (STUDY, "comparisons/label-all-modalities/report.html"),
+        exhaustive(f"{RUN} report=false", "report.html"),
+        *(exhaustive(GRID, name) for name in ("best.sh", "sweep.json", "1/error.txt")),
+        exhaustive(GRID, "1/.hydra/hydra.yaml"),
+        *(exhaustive(SEARCH, name) for name in ("search.json", "1/config.yaml")),
+        exhaustive(SEARCH, "best-1/report.html"),
+        *(exhaustive(STUDY, name) for name in ("study.json", "sweep.json")),
+        exhaustive(STUDY, "comparisons/label-all-modalities/report.html"),
         (IMPUTE, "filled.csv"),
-        (f"{IMPUTE} draws=3", "filled_3.csv"),
+        exhaustive(f"{IMPUTE} draws=3", "filled_3.csv"),
         ("compare runs=[a,b] out=proj/page.html", "page.html"),
-        ("compare runs=[a,b] out=proj/page.html", "page_figures/roc.svg"),
-        ("compare runs=[a,b] out=proj/page.html", "page_figures/tests.json"),
+        exhaustive("compare runs=[a,b] out=proj/page.html", "page_figures/roc.svg"),
+        exhaustive("compare runs=[a,b] out=proj/page.html", "page_figures/tests.json"),
     ],
     ids=lambda text: text.split()[-1],
 )
@@ -121,6 +126,7 @@ def test_a_run_and_its_predictions_are_replaced_until_the_user_changes_them():
     assert_refused_untouched(RUN, "model was changed")
 
 
+@pytest.mark.exhaustive
 def test_a_grid_and_its_comparison_replace_their_own_files_and_log_no_others():
     unrelated = ["proj/2/config.yaml", "proj/multirun.yaml", "page_figures/patients.csv"]
     files = list(map(write, unrelated))

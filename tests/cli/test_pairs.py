@@ -1,6 +1,7 @@
 """Every pair of choices from two groups runs, or is refused before any work.
 
-Of the pairs with a search or an experiment, a sample is tried; LACUNA_EXAMPLES=2 tries them all.
+`make test` tries a few pairs of each kind. Of the pairs with a search or an experiment, even
+`make test-all` tries only a sample, unless LACUNA_EXAMPLES=2.
 """
 
 import itertools
@@ -20,6 +21,7 @@ from lacuna.config.groups import choices
 from lacuna.core.errors import LacunaError
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
+from tests.awkward import exhaustive
 from tests.helpers import made_small
 
 GROUPS = ["dataset", "task", "features", "imputer", "model", "model/graph", "protocol", "trainer"]
@@ -93,6 +95,11 @@ def covering_jobs():
             del left[each]
 
 
+def every_nth(cases, step):
+    """All these cases, of which `make test` runs the first and then one in `step`."""
+    return [exhaustive(case) if number % step else case for number, case in enumerate(cases)]
+
+
 def overrides_of(job, made_up):
     root, sources = made_up
     dataset = job.get("dataset", "table" if job.get("task") == "label" else "simulated")
@@ -104,7 +111,9 @@ def overrides_of(job, made_up):
     return [*own, *source, *edges]
 
 
-@pytest.mark.parametrize("pair", REFUSED, ids=lambda pair: "-".join(name for _, name in pair))
+@pytest.mark.parametrize(
+    "pair", every_nth(REFUSED, 25), ids=lambda pair: "-".join(name for _, name in pair)
+)
 def test_a_refusal_names_a_choice_that_can_work(pair, made_up):
     with pytest.raises(LacunaError) as refusal:
         api.run(api.configure(overrides_of(dict(pair), made_up)), "out")
@@ -116,7 +125,9 @@ def test_a_refusal_names_a_choice_that_can_work(pair, made_up):
         assert not is_refused(dict(pair) | {group: name})
 
 
-@pytest.mark.parametrize("job", list(covering_jobs()), ids=lambda job: "-".join(job.values()))
+@pytest.mark.parametrize(
+    "job", every_nth(covering_jobs(), 40), ids=lambda job: "-".join(job.values())
+)
 def test_the_other_pairs_run(job, made_up):
     experiment = api.configure(made_small(overrides_of(job, made_up)))
     cohort = experiment.source.load(experiment.pipeline.task.window)
@@ -182,7 +193,9 @@ def sweep(made_up, monkeypatch):
     return lambda job: run_experiments([*overrides_of(job, made_up), "cache_dir=null"])
 
 
-@pytest.mark.parametrize("pair", refused_sweeps(), ids=lambda pair: "-".join(dict(pair).values()))
+@pytest.mark.parametrize(
+    "pair", every_nth(refused_sweeps(), 100), ids=lambda pair: "-".join(dict(pair).values())
+)
 def test_a_sweeps_refusal_names_a_choice_that_can_work(pair, sweep):
     with pytest.raises(LacunaError) as refusal:
         sweep(dict(pair))
@@ -198,7 +211,9 @@ def test_a_sweeps_refusal_names_a_choice_that_can_work(pair, sweep):
         assert not sweep_is_refused(dict(pair) | {group: name})
 
 
-@pytest.mark.parametrize("job", list(accepted_sweeps()), ids=lambda job: "-".join(job.values()))
+@pytest.mark.parametrize(
+    "job", every_nth(accepted_sweeps(), 100), ids=lambda job: "-".join(job.values())
+)
 def test_the_other_sweeps_start(job, sweep):
     with pytest.raises(Started):
         sweep(job)

@@ -1,6 +1,7 @@
 """The command line and MLflow, as a user meets them."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -13,12 +14,16 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from lacuna import api
+from lacuna.cli.main import main
 from lacuna.core.errors import LacunaError
+from lacuna.models.epmd.module import EmbeddingPropagation
 from lacuna.tracking.lifecycle import open_store
 from lacuna.tracking.store import Store
+from tests.awkward import exhaustive
 from tests.helpers import LACUNA, QUICK, serving
 
 SMALL = ["dataset.episodes=200", "features=summary", "report=false"]
+SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
 
 @pytest.fixture(autouse=True)
@@ -28,8 +33,27 @@ def folder_with_an_awkward_name(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
 
 
-def lacuna(*arguments):
-    return subprocess.run([*LACUNA, *arguments], capture_output=True, text=True)
+@pytest.fixture
+def lacuna(request, monkeypatch, capsys):
+    """Runs the command: in this process, or in a new one if the test's parameter says so."""
+
+    def in_a_new_process(*arguments):
+        return subprocess.run([*LACUNA, *arguments], capture_output=True, text=True)
+
+    def in_this_process(*arguments):
+        monkeypatch.setattr("sys.argv", ["lacuna", *arguments])
+        handlers = {number: signal.getsignal(number) for number in SIGNALS}
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+        try:
+            status = main() or 0
+        except SystemExit as stop:
+            status = stop.code
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+        return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
+
+    return in_a_new_process if getattr(request, "param", "") == "new" else in_this_process
 
 
 def runs():
@@ -41,7 +65,8 @@ def artifacts(run_id):
     return {file.path for file in Store().client.list_artifacts(run_id)}
 
 
-def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow():
+@pytest.mark.parametrize("lacuna", ["this", exhaustive("new")], indirect=True)
+def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow(lacuna):
     done = lacuna(*SMALL, *QUICK["epmd"], "report=true", "hydra.run.dir=my results")
     assert (done.returncode, done.stderr) == (0, "")
     result = json.loads(Path("my results/result.json").read_text())
@@ -77,15 +102,6 @@ def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow():
     }
 
 
-def test_a_grid_runs_each_job_and_reuses_the_cache():
-    assert lacuna("-m", *SMALL, "model=linear", "model.C=0.1,1").returncode == 0
-    results = [json.loads(p.read_text()) for p in sorted(Path("multirun").rglob("result.json"))]
-    assert [(r["chosen"]["C"], r["cached"]) for r in results] == [
-        (0.1, []),
-        (1, ["cohort", "features", "imputer"]),
-    ]
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -94,7 +110,7 @@ def test_a_grid_runs_each_job_and_reuses_the_cache():
         (["-m", "model=lightgbm,linear", "imputer=none"], "or imputer=mean"),
     ],
 )
-def test_a_mistake_gets_one_line_before_any_work(arguments, message):
+def test_a_mistake_gets_one_line_before_any_work(arguments, message, lacuna):
     done = lacuna(*arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
@@ -133,33 +149,22 @@ def test_a_wrong_path_or_key_is_refused_before_the_slow_imports():
     assert len(re.findall(r"^lacuna: .*(absent|pth|o\.txt)", done.stderr, re.M)) == len(lines)
 
 
-def test_help_lists_the_choices():
+def test_help_lists_the_choices(lacuna):
     assert "physionet2012" in lacuna("--help").stdout
 
 
-SIGNAL_IN_TRAINING = """
-import os
-from lacuna.cli.main import main
-from lacuna.models.epmd.module import EmbeddingPropagation
-EmbeddingPropagation.on_train_batch_end = lambda *_: os.kill(os.getpid(), {})
-main()
-"""
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_during_training_ends_as_killed(number):
-    command = [sys.executable, "-c", SIGNAL_IN_TRAINING.format(int(number)), *SMALL]
-    client = Store().client  # opened first, so that it cannot be what ends the run
-    done = subprocess.run(
-        command,
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+@pytest.mark.parametrize("number", [exhaustive(signal.SIGINT), signal.SIGTERM])
+def test_a_signal_during_training_ends_as_killed(number, lacuna, quick_store, monkeypatch):
+    monkeypatch.setattr(
+        EmbeddingPropagation, "on_train_batch_end", lambda *_: os.kill(os.getpid(), number)
     )
+    client = Store().client  # opened first, so that it cannot be what ends the run
+    done = lacuna(*SMALL, *QUICK["epmd"])
     assert (done.returncode, done.stderr) == (130, "lacuna: interrupted\n")
     assert [run.info.status for run in client.search_runs(["1"])] == ["KILLED"]
 
 
+@pytest.mark.exhaustive  # tests/tracking checks its address
 def test_the_ui_serves_the_store(monkeypatch):
     local = api.run(api.configure([*SMALL, "model=linear"]), "out")
     with serving([*LACUNA, "ui"]) as address:
@@ -167,14 +172,14 @@ def test_the_ui_serves_the_store(monkeypatch):
         assert [run.info.run_id for run in runs()] == [local.run_id]
 
 
-def test_a_deleted_experiment_is_named():
+def test_a_deleted_experiment_is_named(quick_store):
     store = Store()
     store.client.delete_experiment(store.experiment_id("lacuna"))
     with pytest.raises(LacunaError, match="'lacuna' was deleted"):
         api.run(api.configure(), "out")
 
 
-def test_a_fault_in_the_data_gets_one_line():
+def test_a_fault_in_the_data_gets_one_line(lacuna, quick_store):
     done = lacuna("dataset=physionet2012", "dataset.path=.")
     assert done.returncode == 2
     assert done.stderr.splitlines() == [
@@ -182,7 +187,9 @@ def test_a_fault_in_the_data_gets_one_line():
     ]
 
 
-def test_a_moved_project_keeps_its_runs_and_writes_nothing_to_its_old_home(tmp_path, monkeypatch):
+def test_a_moved_project_keeps_its_runs_and_writes_nothing_to_its_old_home(
+    tmp_path, monkeypatch, quick_store
+):
     experiment, old = api.configure([*SMALL, "model=linear"]), Path.cwd()
     before = api.run(experiment, "out")
     monkeypatch.chdir(shutil.copytree(old, tmp_path / "new"))

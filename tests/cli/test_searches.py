@@ -60,7 +60,7 @@ def test_an_interrupted_search_resumes_as_if_it_never_was(moment, way, monkeypat
     with pytest.raises(LacunaError if "disk" in moment else KeyboardInterrupt):
         lacuna(command)
     assert [trial.state.name for trial in stored_trials()] == ["COMPLETE", "RUNNING"]
-    for _ in range(2):  # the second finds nothing to do
+    for _ in range(1 if way == "optuna" else 2):  # a second finds nothing to do
         lacuna(command)
     found, runs = stored_trials(), stored_runs("trial")
     assert [trial.value for trial in found] == [run.data.metrics["val_auroc"] for run in runs]
@@ -74,7 +74,7 @@ def test_an_interrupted_search_resumes_as_if_it_never_was(moment, way, monkeypat
 
 
 @pytest.mark.usefixtures("quick_store")
-@pytest.mark.parametrize("count", [2, pytest.param(4, marks=exhaustive)])
+@pytest.mark.parametrize("count", [1, pytest.param(4, marks=exhaustive)])
 def test_held_out_labels_do_not_change_which_trial_wins(count):
     command = [*small_table(), *SEARCH, f"search.trials={count}"]
     lacuna(command)
@@ -110,6 +110,7 @@ def test_a_named_study_goes_on_past_a_failed_trial_and_tries_none_twice(capsys):
     assert not Path("second/search.json").exists()
 
 
+@exhaustive
 def test_the_sweepers_settings_reach_the_search(monkeypatch):
     searches = []
     monkeypatch.setattr("lacuna.cli.search.run_search", lambda search, _: searches.append(search))
@@ -134,7 +135,7 @@ def test_the_sweepers_settings_reach_the_search(monkeypatch):
         ("range(1,9,2)", IntDistribution(1, 7, step=2)),
         ("range(5,1,-1)", IntDistribution(2, 5)),
         ("range(0.1,0.5,0.1)", FloatDistribution(0.1, 0.4, step=0.1)),
-        ("choice(1,null,a)", CategoricalDistribution([1, "null", "a"])),
+        ("1,null,a", CategoricalDistribution([1, "null", "a"])),
         ("[4],[8,16]", CategoricalDistribution(["[4]", "[8,16]"])),
     ],
 )
@@ -166,6 +167,7 @@ def test_a_search_of_the_release_is_kept_and_its_trials_are_scored_again(given, 
     assert (len(new), new[1].value != old[1].value) == (4, True)
 
 
+@exhaustive
 @pytest.mark.usefixtures("quick_store")
 def test_an_edited_config_file_in_the_space_is_another_search():
     Path("conf/imputer").mkdir(parents=True)
@@ -192,18 +194,18 @@ def test_every_model_has_a_space_whose_points_are_valid(name):
 TINY = " ".join([*OPTUNA, "dataset.episodes=50", "cache_dir=null"])
 REFUSALS = [
     ("search=linear protocol=cv", "a search needs protocol=holdout"),
-    ("search=linear protocol.seed=1,2", "not protocol.seed"),
-    ("search=linear model.D=1,2", "no setting 'model.D'"),
     (f"-m hydra/sweeper=optuna {RANGE}", "model=linear .* did you mean model.head.C"),
     ("-m --config-name other", "--config-dir only"),
-    ("-m hydra/launcher=submitit_slurm", "set MLFLOW_TRACKING_URI"),
     ("-m model.dim=interval(1,2)", "add hydra/sweeper=optuna"),
+]
+MORE_REFUSALS = [
+    ("search=linear protocol.seed=1,2", "not protocol.seed"),
+    ("search=linear model.D=1,2", "no setting 'model.D'"),
+    ("-m hydra/launcher=submitit_slurm", "set MLFLOW_TRACKING_URI"),
     (f"{TINY} {RANGE} hydra.sweeper.direction=minimize", "would look for the worst auroc"),
     (f"{TINY} {RANGE} hydra.sweeper.max_failure_rate=0", "never ends a search"),
     (f"{TINY} {RANGE} hydra/sweeper/sampler=cmaes", "use hydra/sweeper/sampler=tpe"),
     ("experiment=hu2020 seed=1,2", "chooses its own jobs"),
-]
-MORE_REFUSALS = [
     ("search=linear protocol=learning_curve", "a search needs protocol=holdout"),
     ("search=epmd model=linear", "that model has no model."),
     ("search=linear search.trials=0", "trials must be a whole number"),

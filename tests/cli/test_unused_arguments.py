@@ -7,28 +7,31 @@ import pytest
 import lacuna
 from lacuna.cli.main import _dispatch
 from lacuna.core.errors import LacunaError
+from tests.awkward import exhaustive
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("describe out=x", "does not use out: it only prints"),
-        ("describe ++out=x.html", "does not use out"),
+        exhaustive("describe ++out=x.html", "does not use out"),
         ("describe draws=5", "for lacuna impute"),
-        ("describe hydra.run.dir=x", "does not use hydra.run.dir"),
-        ("describe dataset@external=simulated", "reads one data set"),
-        ("impute out=o.csv dataset@external=simulated", "reads one data set"),
-        ("impute out=o.csv hydra.run.dir=x", "only to out="),
+        exhaustive("describe hydra.run.dir=x", "does not use hydra.run.dir"),
+        exhaustive("describe dataset@external=simulated", "reads one data set"),
+        exhaustive("impute out=o.csv dataset@external=simulated", "reads one data set"),
+        exhaustive("impute out=o.csv hydra.run.dir=x", "only to out="),
         ("impute out=o.csv model=lightgbm", "imputer=NAME"),
-        ("impute out=o.csv protocol.test_share=0.5", "learns from all rows"),
-        ("impute out=o.csv tracking.run_name=a", "logs no run"),
+        exhaustive("impute out=o.csv protocol.test_share=0.5", "learns from all rows"),
+        exhaustive("impute out=o.csv tracking.run_name=a", "logs no run"),
         ("hydra.sweep.dir=x", "its folder is hydra.run.dir"),
-        ("hydra/launcher=joblib", "add -m"),
-        ("+trainer.max_epochs=3", "trainer.max_epochs has no effect"),
+        exhaustive("hydra/launcher=joblib", "add -m"),
+        exhaustive("+trainer.max_epochs=3", "trainer.max_epochs has no effect"),
         ("out=o.csv", "for the command lacuna impute"),
-        ("-m seed=1,2 out=o.csv", "for the command lacuna impute"),
-        ("search=linear out=o.csv", "for the command lacuna impute"),
-        ("experiment=hu2020 dataset.episodes=50 cache_dir=null out=o.csv", "lacuna impute"),
+        exhaustive("-m seed=1,2 out=o.csv", "for the command lacuna impute"),
+        exhaustive("search=linear out=o.csv", "for the command lacuna impute"),
+        exhaustive(
+            "experiment=hu2020 dataset.episodes=50 cache_dir=null out=o.csv", "lacuna impute"
+        ),
         ("-m seed=1,2 hydra.run.dir=a hydra.sweep.dir=b", "give one"),
         ("compare runs=[a,b] out=", "must name an .html file"),
         ("cache clear cache_dir=", "must name a folder"),

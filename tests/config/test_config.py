@@ -14,6 +14,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.models.boosting import LightGBM
 from lacuna.models.csvm import SVM, ConstrainedSVC
 from lacuna.models.epmd import EPMD, NearestNeighbours
+from tests.awkward import exhaustive
 
 
 @pytest.mark.parametrize(
@@ -21,46 +22,48 @@ from lacuna.models.epmd import EPMD, NearestNeighbours
     [
         ("model=epdm", r"no model is called 'epdm' .*did you mean epmd\?"),
         ("model.dims=4", r"no setting 'model.dims'; did you mean model.dim\?"),
-        ("modle=linear", r"no setting 'modle'; did you mean model\?"),
+        exhaustive("modle=linear", r"no setting 'modle'; did you mean model\?"),
         ("model=linear model.dim=4", r"no setting 'model.dim'; it belongs to model=epmd"),
-        ("dataset.path=.", r"it belongs to .*dataset=physionet2012"),
-        (
+        exhaustive("dataset.path=.", r"it belongs to .*dataset=physionet2012"),
+        exhaustive(
             "dataset=eicu dataset.path=. task=readmission",
             r"use task=discharge or task=length_of_stay or task=mortality$",
         ),
-        ("dataset.min_age=3", r"belongs to dataset=eicu or dataset=mimic3 or dataset=mimic4$"),
-        ("task=label", r"Simulated has no label outcome"),
-        ("model.C=1", r"did you mean model.head.C"),
-        ("model=linear model/graph=edges", r"it belongs to model=epmd"),
-        ("model.graph=edges", r"choose one with model/graph="),
-        ("model=lightgbm model.leaves=[]", r"at least one tree size"),
-        ("features.min_word_share=0.95", r"must not exceed"),
-        ("tracking.experiment=''", r"experiment must be some text"),
+        exhaustive(
+            "dataset.min_age=3", r"belongs to dataset=eicu or dataset=mimic3 or dataset=mimic4$"
+        ),
+        exhaustive("task=label", r"Simulated has no label outcome"),
+        exhaustive("model.C=1", r"did you mean model.head.C"),
+        exhaustive("model=linear model/graph=edges", r"it belongs to model=epmd"),
+        exhaustive("model.graph=edges", r"choose one with model/graph="),
+        exhaustive("model=lightgbm model.leaves=[]", r"at least one tree size"),
+        exhaustive("features.min_word_share=0.95", r"must not exceed"),
+        exhaustive("tracking.experiment=''", r"experiment must be some text"),
         ("model.dim=0", r"dim must be a whole number from 1 to the limit of 1,024, not 0"),
-        ("model.head.C=-1", r"C must be a number above 0 or null"),
-        ("model.representation=both", r"must be embedded or combined, not 'both'"),
-        ("model.transductive=no", r"must be true or false"),
-        ("task.hour=soon", r"task: hour must be a number"),
-        ("features.statistics=[mode]", r"statistics must be a \[list\]"),
-        ("model=linear imputer=none", r"Linear cannot take gaps; use .*imputer=mean"),
-        ("model=logistic features=trends", "would spoil the odds ratios"),
-        ("model=csvm imputer=knn", r"needs a posterior, .*; use imputer=gplvm$"),
-        ("model=svm imputer=none", r"SVM cannot take gaps"),
-        (
+        exhaustive("model.head.C=-1", r"C must be a number above 0 or null"),
+        exhaustive("model.representation=both", r"must be embedded or combined, not 'both'"),
+        exhaustive("model.transductive=no", r"must be true or false"),
+        exhaustive("task.hour=soon", r"task: hour must be a number"),
+        exhaustive("features.statistics=[mode]", r"statistics must be a \[list\]"),
+        exhaustive("model=linear imputer=none", r"Linear cannot take gaps; use .*imputer=mean"),
+        exhaustive("model=logistic features=trends", "would spoil the odds ratios"),
+        exhaustive("model=csvm imputer=knn", r"needs a posterior, .*; use imputer=gplvm$"),
+        exhaustive("model=svm imputer=none", r"SVM cannot take gaps"),
+        exhaustive(
             "model=csvm task=length_of_stay",
             r"use model=auto or model=epmd or model=lightgbm or model=linear$",
         ),
-        ("model=csvm model.penalty=l2", r"must be expected_kernel or deviation"),
+        exhaustive("model=csvm model.penalty=l2", r"must be expected_kernel or deviation"),
         ("model=linear,epmd", r"add -m"),
         ("model.dim=(", r"cannot read 'model.dim=\('"),
         ("dataset=physionet2012 dataset.path=nowhere", r"dataset.path: nowhere does not exist"),
-        ("dataset=physionet2012 dataset.test=[a]", r"each only once"),
-        ("dataset=physionet2012 dataset.train=a", r"train must be a \[list\]"),
+        exhaustive("dataset=physionet2012 dataset.test=[a]", r"each only once"),
+        exhaustive("dataset=physionet2012 dataset.train=a", r"train must be a \[list\]"),
         ("model/graph=edges", r"model.graph.path must be set"),
         ("model.head._target_=collections.Counter", r"allowed_targets does not list"),
-        ("hydra.job.chdir=true", "would part each run from the store"),
-        (f"tracking.experiment={'x' * 257}", "at most 256 characters"),
-        ("+model.colour=red", r"unexpected keyword argument 'colour'"),
+        exhaustive("hydra.job.chdir=true", "would part each run from the store"),
+        exhaustive(f"tracking.experiment={'x' * 257}", "at most 256 characters"),
+        exhaustive("+model.colour=red", r"unexpected keyword argument 'colour'"),
     ],
 )
 def test_a_wrong_setting_gets_one_line(overrides, message):
@@ -69,6 +72,7 @@ def test_a_wrong_setting_gets_one_line(overrides, message):
     assert "\n" not in str(refusal.value)
 
 
+@pytest.mark.exhaustive  # tests/cli/test_pairs.py runs some of these
 def test_every_task_and_model_assembles_with_its_own_defaults():
     for task, model in itertools.product(choices("task"), choices("model")):
         source = ["dataset=table", "dataset.path=."] * (task == "label")

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 from unittest.mock import Mock
 
+import numpy as np
 import optuna
 import pandas as pd
 import pytest
@@ -16,7 +17,6 @@ from lacuna.cli.experiment import run_experiments
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import PARTIAL, alone_in
 from lacuna.models.linear import Linear
-from lacuna.pipeline.state import read_state
 from lacuna.protocols.folder import claimed
 from lacuna.protocols.result import ROW_FILES, Result
 from lacuna.tracking.lifecycle import open_store
@@ -52,7 +52,7 @@ def strike(arguments, fault, at):
             read = {
                 ".json": lambda file: json.loads(file.read_text()),
                 ".parquet": pd.read_parquet,
-                ".npz": read_state,
+                ".npz": lambda file: dict(np.load(file)),
             }.get(file.suffix, str)
             read(file)
             assert file.suffix not in (".csv", ".yaml", ".sh") or file.read_text().endswith("\n")
@@ -104,8 +104,8 @@ def scores_of_trials():
     ("fault", "where"),
     [
         ("kill", "INSERT INTO metrics"),
-        ("full disk", "INSERT INTO latest_metrics"),
         *exhaustive(
+            ("full disk", "INSERT INTO latest_metrics"),
             *(("kill", seed) for seed in range(4)),
             ("kill", "previous_results/"),
             ("kill", "/cohort-"),
@@ -160,6 +160,7 @@ def test_a_search_resumes_after_a_fault_as_if_there_was_none(rehearsal, whole_se
     ended_runs()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("quick_store")
 def test_a_trial_that_cannot_write_down_its_score_is_not_used_up(monkeypatch):
     monkeypatch.setattr("lacuna.cli.job.write_json", Mock(side_effect=OSError("No space left")))
@@ -168,7 +169,8 @@ def test_a_trial_that_cannot_write_down_its_score_is_not_used_up(monkeypatch):
     assert [score for _, score in scores_of_trials()] == [None]
 
 
-@pytest.mark.parametrize("count", [2, *exhaustive([8])])
+@pytest.mark.exhaustive  # tests/cli runs two jobs at once in one store
+@pytest.mark.parametrize("count", [2, 8])
 def test_jobs_share_a_new_cache_and_a_new_store_whose_making_was_once_killed(count):
     table, penalties = write_table(), [str(C) for C in range(1, count + 1)]
     strike([*table, *RUN], "kill", "_alembic_tmp_")
@@ -222,6 +224,7 @@ def test_a_result_that_the_store_had_no_room_for_is_logged_once_it_has(monkeypat
     assert [run.info.status for run in ended_runs()[1]] == ["FINISHED"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("quick_store")
 def test_an_unlogged_result_is_found_where_a_later_run_put_it_aside(monkeypatch):
     with monkeypatch.context() as patch:
@@ -232,6 +235,7 @@ def test_an_unlogged_result_is_found_where_a_later_run_put_it_aside(monkeypatch)
     assert (run.info.status, run.data.metrics["test_auroc"] > 0.6) == ("FINISHED", True)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("quick_store")
 def test_a_result_that_the_store_never_takes_ends_as_failed_and_stays_on_disk(monkeypatch):
     run_with_a_full_store(monkeypatch)

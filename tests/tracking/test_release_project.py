@@ -73,6 +73,7 @@ def test_logging_to_the_same_store_completes_a_run_and_repeats_nothing(capsys):
     assert_predicts(single, "single")
 
 
+@pytest.mark.exhaustive
 def test_a_new_server_gets_each_run_once_and_its_rows_only_when_asked(server, capsys):
     for _ in range(2):
         log([SINGLE, JOBS[0], "tracking.experiment=moved"])

@@ -18,9 +18,9 @@ from lacuna.cli.trials import DATABASE, add_trial, best_trial, open_study, stora
 from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import compose
 from lacuna.config.overrides import key_of
-from lacuna.config.search import Search, searches_for
+from lacuna.config.search import Search
 from lacuna.core.cohort import Cohort
-from lacuna.core.errors import ChoiceError, LacunaError
+from lacuna.core.errors import LacunaError
 from lacuna.core.files import alone_in, write_json
 from lacuna.core.progress import activity
 from lacuna.evaluation.metrics import LOWER_IS_BETTER
@@ -37,11 +37,8 @@ _BEST = -1  # the number of the job that scores the best trial
 def run_search(search: Search, launcher: Launcher) -> None:
     """Run the trials that the search still lacks, then score the best one on held-out data."""
     config = compose(search.example)
-    try:
+    with search.offering_searches():
         experiment = build_run(config)
-    except ChoiceError as error:  # each search=NAME brings its model, so offer other searches
-        instead = searches_for(error.choices) if search.is_named else []
-        raise ChoiceError(error.cause, instead or error.choices) from None
     experiment.holdout()
     launcher.check_device(experiment)
     search.new_sampler(seed=0)  # refuses a wrong setting of the sampler

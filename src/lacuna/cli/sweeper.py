@@ -55,7 +55,6 @@ class BasicSweeper(Sweeper):
             run_study(overrides, self._launcher(source))
         elif searches:
             search = Search.of(overrides, stated)
-            compose(search.example)
 
             from lacuna.cli.search import run_search
 

@@ -47,7 +47,7 @@ def load(overrides: Sequence[str], config_dir: str | None = None) -> DictConfig:
         try:
             config = hydra.compose(CONFIG_NAME, overrides, return_hydra_config=True)
         except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
-            raise LacunaError(explain(error, overrides)) from error
+            raise explain(error, overrides) from error
     if config.hydra.job.chdir:
         raise LacunaError("hydra.job.chdir would part each run from the store and relative paths")
     return config

@@ -1,6 +1,7 @@
 """What a search varies and how, whether `search=NAME` or `hydra/sweeper=optuna` asked for it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
@@ -73,10 +74,11 @@ class Search:
         search.fixed = [each for each in search.fixed if key_of(each) not in given]
         search.fixed += [each for each in others if each not in ranges]
         search.space = ranges
-        suited = applicable(usual, compose(search.example))
+        with search.offering_searches():
+            suited = applicable(usual, compose(search.example))
         if "model" in given and set(own_model).isdisjoint(others) and suited != usual:
             lacking = key_of(min(set(usual) - set(suited)))
-            instead = searches_for(others) + own_model or ["its own search"]
+            instead = _searches_for(others) + own_model or ["its own search"]
             raise ChoiceError(f"that model has no {lacking}", instead)
         search.space = suited + ranges
         search._check_space()
@@ -101,6 +103,16 @@ class Search:
         except InstantiationException as error:
             raise LacunaError(f"hydra.sweeper.sampler: {error.__cause__ or error}") from None
 
+    @contextmanager
+    def offering_searches(self) -> Iterator[None]:
+        """Where a refusal of `search=NAME` offers other models, offer their searches instead."""
+        try:
+            yield
+        except ChoiceError as error:
+            if self.is_named and (instead := _searches_for(error.choices)):
+                raise ChoiceError(error.cause, instead) from None
+            raise
+
     def _check_space(self) -> None:
         """Refuse a space that is empty, or has a key that does not exist or must not vary."""
         if not self.space:
@@ -117,8 +129,7 @@ class Search:
         compose([*self.fixed, *map(_first, self.space)], complete=False)  # finds a mistyped key
 
 
-def searches_for(overrides: Sequence[str]) -> list[str]:
-    """Return `search=NAME` for each `model=NAME` among the overrides that has a search."""
+def _searches_for(overrides: Sequence[str]) -> list[str]:
     return [f"search={name}" for name in choices("search") if f"model={name}" in overrides]
 
 
