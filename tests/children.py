@@ -20,9 +20,8 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         __name__,
-        "lacuna.cli.search",
+        "lacuna.cli.job",
         "lacuna.models.linear",
-        "lacuna.report.page",
         "lacuna.sources.tables.table",
         "lacuna.tracking.flavor",
         "mlflow.server.handlers",

@@ -32,7 +32,7 @@ defaults:
 hydra:
   mode: MULTIRUN
   sweep: {dir: 'runs/${dataset.label}'}
-  sweeper: {n_trials: 1, direction: maximize, params: {model.C: 'interval(2,3)'}}
+  sweeper: {n_trials: 2, direction: maximize, params: {model.C: 'choice(-1,2)'}}
 """
 
 
@@ -72,11 +72,10 @@ def test_a_file_starts_its_own_grid_and_the_best_job_is_rerun_alone():
     assert len(stored_runs("sweep")) == 1
 
 
-def test_a_file_starts_its_own_search():
+def test_a_file_starts_its_own_search_which_goes_on_past_a_failed_trial():
     lacuna("+experiment=mine", SEARCH)
-    [trial] = stored_trials("runs/died/study.db")
-    assert penalties() == [trial.params["model.C"]]
-    assert 2 <= trial.params["model.C"] <= 3
+    states = {t.params["model.C"]: t.state.name for t in stored_trials("runs/died/study.db")}
+    assert (states, penalties()) == ({-1: "FAIL", 2: "COMPLETE"}, [2])
 
 
 @pytest.mark.exhaustive

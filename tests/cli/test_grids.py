@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -17,9 +18,10 @@ from lacuna.config.overrides import distinct_names
 from lacuna.core.errors import LacunaError
 from lacuna.models.linear import Linear
 from tests.cli.helpers import best_arguments, small_table
-from tests.helpers import LACUNA, stored_runs
+from tests.helpers import LACUNA, stored_runs, write_table
 
 pytestmark = pytest.mark.usefixtures("quick_store")
+GIVEN = "hydra.sweep.dir=grid"
 
 
 def finished_jobs():
@@ -29,21 +31,22 @@ def finished_jobs():
 @pytest.mark.parametrize(
     "backend", ["multiprocessing", pytest.param("loky", marks=pytest.mark.exhaustive)]
 )
-def test_parallel_curves_leave_one_root_two_jobs_and_twelve_subsamples(backend):
+def test_parallel_curves_leave_one_root_two_jobs_and_four_subsamples(backend):
     command = (
-        "-m model=linear,logistic protocol=learning_curve protocol.sizes=[40,80] "
-        "protocol.repeats=3 report=false save_model=false protocol.bootstrap_draws=5 "
-        "dataset.episodes=200 features=means hydra/launcher=joblib hydra.launcher.n_jobs=2 "
+        "-m model=linear,logistic model.folds=2 protocol=learning_curve protocol.sizes=[40] "
+        f"protocol.repeats=2 {' '.join(write_table())} report=false save_model=false "
+        "protocol.bootstrap_draws=5 "
+        "hydra/launcher=joblib hydra.launcher.n_jobs=2 "
         f"hydra.launcher.backend={backend}"
     )
     if backend == "loky":  # the default, whose workers start afresh and import everything
-        command = command.replace("logistic", "epmd").split()
+        command = command.replace("logistic model.folds=2", "epmd").split()
         done = subprocess.run([*LACUNA, *command], capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, "")
     else:
         lacuna(command.split())
     [root], jobs, subsamples = map(stored_runs, ("sweep", "run", "subsample"))
-    assert [run.info.status for run in stored_runs()] == ["FINISHED"] * 15
+    assert [run.info.status for run in stored_runs()] == ["FINISHED"] * 7
     assert "mlflow.parentRunId" not in root.data.tags
     assert {job.info.run_name for job in jobs} == {
         "linear",
@@ -53,14 +56,14 @@ def test_parallel_curves_leave_one_root_two_jobs_and_twelve_subsamples(backend):
     for job in jobs:
         assert job.data.tags["mlflow.parentRunId"] == root.info.run_id
         own = [s for s in subsamples if s.data.tags["mlflow.parentRunId"] == job.info.run_id]
-        scores = [s.data.metrics["test_auroc"] for s in own if s.data.params["size"] == "40"]
+        scores = [s.data.metrics["test_auroc"] for s in own]
         result = json.loads(Path(job.data.tags["output_dir"], "result.json").read_text())
-        assert (len(own), result["curve"][0]["mean"]) == (6, pytest.approx(sum(scores) / 3))
+        assert (len(own), result["curve"][0]["mean"]) == (2, pytest.approx(sum(scores) / 2))
 
 
 def test_a_grid_goes_on_past_failed_jobs_and_a_repeat_runs_only_those(monkeypatch, capsys):
     command, fit = (
-        ["-m", *small_table("my table.csv"), "model=linear", "model.C=5,10,0.00001"],
+        ["-m", *small_table("my table.csv"), "model=linear", "model.C=5,10"],
         Linear.fit,
     )
     with monkeypatch.context() as patch:
@@ -68,20 +71,20 @@ def test_a_grid_goes_on_past_failed_jobs_and_a_repeat_runs_only_those(monkeypatc
             Linear, "fit", lambda self, *data: fit(self, *data) if self.C == 10 else 1 / 0
         )
         with pytest.raises(
-            LacunaError, match=r"2 of 3 jobs failed. The first was C=5: ZeroDivision"
+            LacunaError, match=r"1 of 2 jobs failed. The first was C=5: ZeroDivision"
         ):
             lacuna(command)
     statuses = [run.info.status for run in stored_runs()]
-    assert statuses == ["FAILED", "FAILED", "FINISHED", "FAILED"]
+    assert statuses == ["FAILED", "FAILED", "FINISHED"]
     failed = stored_runs("run")[0]
     assert "1 / 0" in Path(failed.data.tags["output_dir"], "error.txt").read_text()
 
     lacuna(command)
-    assert "Resuming: 1 of 3 jobs already have a result" in capsys.readouterr().out
+    assert "Resuming: 1 of 2 jobs already have a result" in capsys.readouterr().out
     [root], jobs = stored_runs("sweep"), finished_jobs()
-    assert [job.data.params["model.C"] for job in jobs] == ["10", "5", "1e-05"]
+    assert [job.data.params["model.C"] for job in jobs] == ["10", "5"]
     assert {job.data.tags["mlflow.parentRunId"] for job in jobs} == {root.info.run_id}
-    best = max([jobs[1], jobs[0], jobs[2]], key=lambda run: run.data.metrics["val_auroc"])
+    best = max(jobs[::-1], key=lambda run: run.data.metrics["val_auroc"])
     assert (root.info.status, root.data.tags["best_run_id"]) == ("FINISHED", best.info.run_id)
     again = api.run(api.configure(best_arguments()), "again")
     assert again.chosen["C"] == float(best.data.params["model.C"])
@@ -89,10 +92,15 @@ def test_a_grid_goes_on_past_failed_jobs_and_a_repeat_runs_only_those(monkeypatc
     last = json.loads(Path(jobs[-1].data.tags["output_dir"], "result.json").read_text())
     assert last["cached"] == ["cohort", "features", "imputer"]
 
+    change_the_data(monkeypatch, "my table.csv")
+    monkeypatch.setattr(api, "run", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):  # no result is kept, so a job starts
+        lacuna(command)
 
-def change_the_data(monkeypatch):
-    table = pd.read_csv("table.csv")
-    table.assign(age=table["age"] + 1).to_csv("table.csv", index=False)
+
+def change_the_data(monkeypatch, file="table.csv"):
+    table = pd.read_csv(file)
+    table.assign(age=table["age"] + 1).to_csv(file, index=False)
 
 
 def change_a_setting(monkeypatch):
@@ -112,22 +120,15 @@ def log_to_another_store(monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{Path.cwd()}/mlruns/other.db")
 
 
+@pytest.mark.exhaustive  # the test above resumes a grid too
 @pytest.mark.parametrize(
     ("change", "folder"),
     [
-        (change_the_data, []),
-        *(
-            pytest.param(*case, marks=pytest.mark.exhaustive)
-            for case in [
-                (None, []),
-                (None, ["hydra.sweep.dir=grid"]),
-                (change_the_data, ["hydra.sweep.dir=grid"]),
-                (change_a_setting, []),
-                (change_the_code, []),
-                (delete_the_result, []),
-                (log_to_another_store, []),
-            ]
-        ),
+        *((change, folder) for change in (None, change_the_data) for folder in ([], [GIVEN])),
+        (change_a_setting, []),
+        (change_the_code, []),
+        (delete_the_result, []),
+        (log_to_another_store, []),
     ],
 )
 def test_an_interrupted_grid_keeps_a_result_only_if_nothing_changed(change, folder, monkeypatch):

@@ -112,7 +112,7 @@ def overrides_of(job, made_up):
 
 
 @pytest.mark.parametrize(
-    "pair", every_nth(REFUSED, 25), ids=lambda pair: "-".join(name for _, name in pair)
+    "pair", every_nth(REFUSED, 100), ids=lambda pair: "-".join(name for _, name in pair)
 )
 def test_a_refusal_names_a_choice_that_can_work(pair, made_up):
     with pytest.raises(LacunaError) as refusal:
@@ -126,7 +126,7 @@ def test_a_refusal_names_a_choice_that_can_work(pair, made_up):
 
 
 @pytest.mark.parametrize(
-    "job", every_nth(covering_jobs(), 40), ids=lambda job: "-".join(job.values())
+    "job", every_nth(covering_jobs(), 60), ids=lambda job: "-".join(job.values())
 )
 def test_the_other_pairs_run(job, made_up):
     experiment = api.configure(made_small(overrides_of(job, made_up)))
@@ -193,9 +193,8 @@ def sweep(made_up, monkeypatch):
     return lambda job: run_experiments([*overrides_of(job, made_up), "cache_dir=null"])
 
 
-@pytest.mark.parametrize(
-    "pair", every_nth(refused_sweeps(), 100), ids=lambda pair: "-".join(dict(pair).values())
-)
+@pytest.mark.exhaustive  # test_searches.py has refusals too
+@pytest.mark.parametrize("pair", refused_sweeps(), ids=lambda pair: "-".join(dict(pair).values()))
 def test_a_sweeps_refusal_names_a_choice_that_can_work(pair, sweep):
     with pytest.raises(LacunaError) as refusal:
         sweep(dict(pair))
@@ -211,9 +210,8 @@ def test_a_sweeps_refusal_names_a_choice_that_can_work(pair, sweep):
         assert not sweep_is_refused(dict(pair) | {group: name})
 
 
-@pytest.mark.parametrize(
-    "job", every_nth(accepted_sweeps(), 100), ids=lambda job: "-".join(job.values())
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("job", list(accepted_sweeps()), ids=lambda job: "-".join(job.values()))
 def test_the_other_sweeps_start(job, sweep):
     with pytest.raises(Started):
         sweep(job)

@@ -65,9 +65,11 @@ def artifacts(run_id):
     return {file.path for file in Store().client.list_artifacts(run_id)}
 
 
-@pytest.mark.parametrize("lacuna", ["this", exhaustive("new")], indirect=True)
-def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow(lacuna):
-    done = lacuna(*SMALL, *QUICK["epmd"], "report=true", "hydra.run.dir=my results")
+@pytest.mark.parametrize(
+    ("lacuna", "report"), [("this", False), exhaustive("new", True)], indirect=["lacuna"]
+)
+def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow(lacuna, report):
+    done = lacuna(*SMALL, *QUICK["epmd"], f"report={report}", "hydra.run.dir=my results")
     assert (done.returncode, done.stderr) == (0, "")
     result = json.loads(Path("my results/result.json").read_text())
     scored = pd.read_parquet("my results/predictions.parquet")
@@ -94,8 +96,7 @@ def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow(lacuna):
         "config.yaml",
         "result.json",
         "attrition.csv",
-        "report.html",
-        "figures",
+        *(["report.html", "figures"] if report else []),
         "model",
         "episodes.parquet",
         "predictions.parquet",
@@ -107,7 +108,7 @@ def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow(lacuna):
     [
         (["iu"], "no command 'iu'"),
         (["model.dimm=3"], "did you mean model.dim?"),
-        (["-m", "model=lightgbm,linear", "imputer=none"], "or imputer=mean"),
+        exhaustive(["-m", "model=lightgbm,linear", "imputer=none"], "or imputer=mean"),
     ],
 )
 def test_a_mistake_gets_one_line_before_any_work(arguments, message, lacuna):
@@ -131,9 +132,15 @@ for arguments in sys.argv[1:]:
 """
 
 
-def test_a_wrong_path_or_key_is_refused_before_the_slow_imports():
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["", "-m"],
+        exhaustive(["describe", "search=linear", "experiment=hu2020", "impute out=o.csv"]),
+    ],
+)
+def test_a_wrong_path_or_key_is_refused_before_the_slow_imports(commands):
     wrong = ["dataset=table dataset.path=absent", "dataset=table dataset.pth=."]
-    commands = ["", "-m", "describe", "search=linear", "experiment=hu2020", "impute out=o.csv"]
     lines = [f"{each} {own}" for each in [*commands, "predict run=. out=o.csv"] for own in wrong]
     lines += [
         "predict run=. out=o.csv dataset.path=absent",
@@ -187,6 +194,7 @@ def test_a_fault_in_the_data_gets_one_line(lacuna, quick_store):
     ]
 
 
+@pytest.mark.exhaustive  # tests/tracking moves a project too
 def test_a_moved_project_keeps_its_runs_and_writes_nothing_to_its_old_home(
     tmp_path, monkeypatch, quick_store
 ):

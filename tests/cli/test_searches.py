@@ -28,7 +28,7 @@ OPTUNA = ["-m", "hydra/sweeper=optuna", "model=linear"]
 RANGE = "model.C=tag(log,interval(0.01,10))"
 # The release wrote this folder for these arguments, and was killed in its third trial.
 OLD = Path(__file__).parent / "saved_searches" / "format_1"
-OLD_ARGUMENTS = ["search=linear", "search.trials=4", "dataset.episodes=120", "features=means"]
+OLD_ARGUMENTS = ["search=linear", "dataset.episodes=120", "features=means"]
 OLD_STUDY = "search-7ab1a90bfa90"
 
 
@@ -45,7 +45,7 @@ OLD_STUDY = "search-7ab1a90bfa90"
 )
 def test_an_interrupted_search_resumes_as_if_it_never_was(moment, way, monkeypatch):
     own = SEARCH if way == "search" else ["model=linear", RANGE]
-    count = ["search.trials=3"] if way == "search" else [*OPTUNA[:2], "hydra.sweeper.n_trials=3"]
+    count = ["search.trials=3"] if way == "search" else [*OPTUNA[:2], "hydra.sweeper.n_trials=2"]
     command, calls = [*small_table(), *own, *count], []
     owner, name = (optuna.Study, "tell") if "stored" in moment else (api, "validate")
     original = getattr(owner, name)
@@ -65,7 +65,9 @@ def test_an_interrupted_search_resumes_as_if_it_never_was(moment, way, monkeypat
     found, runs = stored_trials(), stored_runs("trial")
     assert [trial.value for trial in found] == [run.data.metrics["val_auroc"] for run in runs]
     search = replace(Search.of(own), direction="maximize")
-    assert [trial.params for trial in found] == [propose(search, found[:n]) for n in range(3)]
+    assert [trial.params for trial in found] == [
+        propose(search, found[:n]) for n in range(3 if way == "search" else 2)
+    ]
     assert not any(name.startswith("test_") for run in runs for name in run.data.metrics)
     [root], [best] = stored_runs("sweep"), stored_runs("run")
     assert root.info.status == "FINISHED"
@@ -74,22 +76,35 @@ def test_an_interrupted_search_resumes_as_if_it_never_was(moment, way, monkeypat
 
 
 @pytest.mark.usefixtures("quick_store")
-@pytest.mark.parametrize("count", [1, pytest.param(4, marks=exhaustive)])
-def test_held_out_labels_do_not_change_which_trial_wins(count):
-    command = [*small_table(), *SEARCH, f"search.trials={count}"]
+def test_held_out_labels_do_not_change_a_trials_scores():
+    experiment = api.configure([*small_table(), "model=linear", "model.C=1", "cache_dir=null"])
+    result = api.run(experiment, "run")
+    flip_the_labels(result.predictions)
+    assert api.validate(experiment, "trial") == result.validation
+
+
+def flip_the_labels(predictions):
+    table = pd.read_csv("table.csv")
+    table.loc[predictions["episode_id"] - 1, "died"] = 1 - table["died"]
+    table.to_csv("table.csv", index=False)
+
+
+@exhaustive
+@pytest.mark.usefixtures("quick_store")
+def test_held_out_labels_do_not_change_which_trial_wins():
+    command = [*small_table(), *SEARCH, "search.trials=4"]
     lacuna(command)
     [scored] = Path("multirun").rglob("predictions.parquet")
-    table, rows = pd.read_csv("table.csv"), pd.read_parquet(scored)["episode_id"] - 1
-    table.loc[rows, "died"] = 1 - table["died"]
-    table.to_csv("table.csv", index=False)
+    flip_the_labels(pd.read_parquet(scored))
     lacuna(command)
     first, second = stored_runs("run")
     assert first.info.run_name == second.info.run_name
     assert first.data.metrics["test_auroc"] == pytest.approx(1 - second.data.metrics["test_auroc"])
     values = [run.data.metrics["val_auroc"] for run in stored_runs("trial")]
-    assert values[:count] == values[count:]
+    assert values[:4] == values[4:]
 
 
+@exhaustive  # test_experiment_files.py has a failed trial too
 @pytest.mark.usefixtures("quick_store")
 def test_a_named_study_goes_on_past_a_failed_trial_and_tries_none_twice(capsys):
     settings = ["storage=sqlite:///mine.db", "study_name=mine", "metric=brier", "n_jobs=2"]
@@ -143,28 +158,33 @@ def test_hydras_ranges_become_optunas_distributions(values, expected):
     assert Search(space=[f"model.C={values}"]).distributions() == {"model.C": expected}
 
 
+@exhaustive  # tests/tracking opens the release's runs and grid
 @pytest.mark.usefixtures("quick_store")
-@pytest.mark.parametrize("given", [True, pytest.param(False, marks=exhaustive)])
-def test_a_search_of_the_release_is_kept_and_its_trials_are_scored_again(given, capsys):
+@pytest.mark.parametrize(("given", "count"), [(True, 1), (False, 4)])
+def test_a_search_of_the_release_is_kept_and_its_trials_are_scored_again(given, count, capsys):
     folder = Path("multirun", OLD_STUDY)
     shutil.copytree(OLD, folder, copy_function=shutil.copy)
     old = stored_trials()
     assert JobSummary.read(folder, 0).validation["auroc"] == old[0].value
-    command = [*OLD_ARGUMENTS, "report=false", "save_model=false"]
+    command = [*OLD_ARGUMENTS, f"search.trials={count}", "report=false", "save_model=false"]
     if given:
         command.append(f"hydra.sweep.dir={folder}")
-        (folder / "best-0").mkdir()
-        with pytest.raises(LacunaError, match="or of an earlier Lacuna"):
-            lacuna(command)
-        (folder / "best-0").rmdir()
     lacuna(command)
     assert ("so a new study starts" in capsys.readouterr().out) == given
     assert stored_trials(folder / "study.db", OLD_STUDY) == old
     [root], runs = stored_runs("sweep"), stored_runs("trial")
     new = stored_trials(Path(root.data.tags["output_dir"], "study.db"), root.data.tags["study"])
-    assert [trial.params for trial in new[:3]] == [trial.params for trial in old]
+    assert [trial.params for trial in new[:3]] == [trial.params for trial in old[:count]]
     assert [trial.value for trial in new] == [run.data.metrics["val_auroc"] for run in runs]
-    assert (len(new), new[1].value != old[1].value) == (4, True)
+    assert len(new) == count
+
+
+@exhaustive
+def test_a_finished_search_of_the_release_keeps_its_folder():
+    shutil.copytree(OLD, "old", copy_function=shutil.copy)
+    Path("old/best-0").mkdir()
+    with pytest.raises(LacunaError, match="or of an earlier Lacuna"):
+        lacuna([*OLD_ARGUMENTS, "hydra.sweep.dir=old"])
 
 
 @exhaustive
@@ -194,11 +214,11 @@ def test_every_model_has_a_space_whose_points_are_valid(name):
 TINY = " ".join([*OPTUNA, "dataset.episodes=50", "cache_dir=null"])
 REFUSALS = [
     ("search=linear protocol=cv", "a search needs protocol=holdout"),
-    (f"-m hydra/sweeper=optuna {RANGE}", "model=linear .* did you mean model.head.C"),
     ("-m --config-name other", "--config-dir only"),
     ("-m model.dim=interval(1,2)", "add hydra/sweeper=optuna"),
 ]
 MORE_REFUSALS = [
+    (f"-m hydra/sweeper=optuna {RANGE}", "model=linear .* did you mean model.head.C"),
     ("search=linear protocol.seed=1,2", "not protocol.seed"),
     ("search=linear model.D=1,2", "no setting 'model.D'"),
     ("-m hydra/launcher=submitit_slurm", "set MLFLOW_TRACKING_URI"),

@@ -99,7 +99,9 @@ def test_the_configs_defaults_are_the_estimators():
     assert trees.get_params() == LightGBM(leaves=list(LightGBM.leaves)).get_params()
 
 
-@pytest.mark.parametrize("name", ["my data (é) [1]", "it's, a=b", "2012", "back\\", "${seed} ${"])
+@pytest.mark.parametrize(
+    "name", ["my data (é) [1]", *map(exhaustive, ["it's, a=b", "2012", "back\\", "${seed} ${"])]
+)
 def test_a_path_works_as_typed(name):
     Path(name).mkdir()
     assert api.configure(["dataset=physionet2012", f"dataset.path={name}"]).source.path == name

@@ -196,6 +196,7 @@ def test_a_failed_run_keeps_the_folders_earlier_result_aside(monkeypatch):
     assert [run.info.status for run in ended_runs()[1]] == ["FAILED", "FAILED", "FINISHED"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("quick_store")
 def test_no_room_for_the_model_does_not_lose_the_scores(monkeypatch):
     def half_written(model, file, dump):

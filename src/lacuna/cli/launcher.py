@@ -44,6 +44,7 @@ class Launcher:
         self, context: HydraContext, overrides: Sequence[str], config_dir: str | None
     ) -> None:
         self._context, self._overrides, self.config_dir = context, overrides, config_dir
+        self._configs: dict[tuple[str, ...], DictConfig] = {}
         hydra = self._config().hydra
         as_written: Any = OmegaConf.to_container(hydra.sweep)
         self.folder = Path(hydra.sweep.dir).absolute()
@@ -129,11 +130,11 @@ class Launcher:
         return Plugins.instance().instantiate_launcher(self._context, task, self._config(*own))
 
     def _config(self, *more: str) -> DictConfig:
-        overrides = [*self._overrides, *more]
-        loader = self._context.config_loader
-        config = loader.load_configuration(CONFIG_NAME, overrides, RunMode.MULTIRUN)
-        HydraConfig.instance().set_config(config)
-        return config
+        if more not in self._configs:  # a search asks for the same one at each trial
+            load = self._context.config_loader.load_configuration
+            self._configs[more] = load(CONFIG_NAME, [*self._overrides, *more], RunMode.MULTIRUN)
+        HydraConfig.instance().set_config(self._configs[more])
+        return self._configs[more]
 
 
 def _summary_of(error: Exception) -> JobSummary:
