@@ -87,7 +87,7 @@ class ImputingHead(Head):
     @threadpool_limits.wrap(limits=1, user_api="blas")  # its idle threads would slow torch's
     def _tune_and_fit(self, X: Matrix, target: np.ndarray, splits: list[Split]) -> np.ndarray:
         X = as_dense(X)
-        self.imputer_: Any = None if self.imputer is None else clone(self.imputer).fit(X)
+        self.imputer_: Any = None if self.imputer is None else clone(self.imputer).fit(X, None)
         cells, count = self.cells(X), len(self.classes_)
         self.models_, self.lines_, out_of_fold = [], [], []
         self.selected_ = np.zeros(X.shape[1], bool)
