@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -137,7 +136,7 @@ class NumberSampler(ColumnSampler):
             self._stretch_tail(side, cut, means, sd, rng)
         self._draw_tied_scores(means[self._tied], sd, rng)
         if label:
-            self._move_gap_scores(self._likelihood(label), means[self.gaps], sd, rng)
+            self._move_gap_scores(label, means[self.gaps], sd, rng)
         else:
             self._scores[self.gaps] = rng.normal(means[self.gaps], sd)
         return self._codes_of(self._scores[self.gaps])
@@ -182,23 +181,17 @@ class NumberSampler(ColumnSampler):
         shares = (below + (through - below) * rng.random(len(codes))).clip(1e-12, 1 - 1e-12)
         self._scores[self._tied] = (means + sd * ndtri(shares)).clip(low, high)
 
-    def _likelihood(self, label: LabelModel) -> Callable[[np.ndarray], np.ndarray]:
-        """Return the function from the gaps' scores to the log likelihoods of their labels."""
+    def _move_gap_scores(
+        self, label: LabelModel, means: np.ndarray, sd: float, rng: np.random.Generator
+    ) -> None:
+        """Take Metropolis steps, first to fresh draws from the regression, then to nearby ones."""
         effects = label.weights[:, self.place] @ self.column.terms.T
         outputs = (label.weights @ self.design.matrix.T)[:, self.gaps]
         rest = outputs - effects[:, self.codes[self.gaps]]
-        return lambda scores: label.log_likelihood(
-            self.gaps, rest + effects[:, self._codes_of(scores)]
-        )
 
-    def _move_gap_scores(
-        self,
-        likelihood: Callable[[np.ndarray], np.ndarray],
-        means: np.ndarray,
-        sd: float,
-        rng: np.random.Generator,
-    ) -> None:
-        """Take Metropolis steps, first to fresh draws from the regression, then to nearby ones."""
+        def likelihood(scores: np.ndarray) -> np.ndarray:
+            return label.log_likelihood(self.gaps, rest + effects[:, self._codes_of(scores)])
+
         scores = self._scores[self.gaps]
         fit = likelihood(scores)
         for stride in [None] * _FRESH_PROPOSALS + list(_STRIDES):

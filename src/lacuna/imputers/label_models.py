@@ -32,18 +32,19 @@ class LabelModel(ABC):
 
     def __init__(self, label: Category | Number) -> None:
         self.label, self.has_label = label, label.codes >= 0
+        self._labelled = slice(None) if self.has_label.all() else self.has_label  # to save a copy
 
+    @abstractmethod
     def draw(self, design: np.ndarray, rng: np.random.Generator) -> None:
         """Replace `weights` by a draw from their posterior, given the `[rows, terms]` design."""
-        self._draw(design if self.has_label.all() else design[self.has_label], rng)
 
     @abstractmethod
     def terms(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return the labels as `[rows, terms]` predictors, after drawing the missing labels."""
 
+    @abstractmethod
     def log_likelihood(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """Return each of these rows' log likelihood given `[outputs, rows]`; 0 without a label."""
-        return self._log_likelihood(self.label.codes[rows], outputs) * self.has_label[rows]
 
     def reveals_tails_of(self, column: pd.Series) -> bool:
         """Return whether the label can show that a missing value lies past the observed range."""
@@ -74,12 +75,6 @@ class LabelModel(ABC):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Regress these labels on `design`; return the residuals and SDs, `[outputs, rows]`."""
 
-    @abstractmethod
-    def _draw(self, design: np.ndarray, rng: np.random.Generator) -> None: ...
-
-    @abstractmethod
-    def _log_likelihood(self, codes: np.ndarray, outputs: np.ndarray) -> np.ndarray: ...
-
 
 class ClassLabel(LabelModel):
     """A logistic regression of a label with two classes or more."""
@@ -103,13 +98,13 @@ class ClassLabel(LabelModel):
         errors = (classes == np.arange(len(chances))[:, None]) - chances
         return errors[1:], np.sqrt(chances * (1 - chances))[1:]
 
-    def _draw(self, design: np.ndarray, rng: np.random.Generator) -> None:
-        self.weights = self._regression.draw(design, rng)
+    def draw(self, design: np.ndarray, rng: np.random.Generator) -> None:
+        self.weights = self._regression.draw(design[self._labelled], rng)
 
-    def _log_likelihood(self, codes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    def log_likelihood(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         outputs = outputs - outputs.max(axis=0)
-        own = outputs[self.label.classes[codes], np.arange(len(codes))]
-        return own - np.log(np.exp(outputs).sum(axis=0))
+        own = outputs[self.label.classes[self.label.codes[rows]], np.arange(len(rows))]
+        return (own - np.log(np.exp(outputs).sum(axis=0))) * self.has_label[rows]
 
 
 class NumberLabel(LabelModel):
@@ -139,16 +134,17 @@ class NumberLabel(LabelModel):
         errors = (targets - design @ np.linalg.lstsq(design, targets)[0]).T
         return errors, np.ones(errors.shape)
 
-    def _draw(self, design: np.ndarray, rng: np.random.Generator) -> None:
-        targets = self._scales[self.label.codes[self.has_label]]
+    def draw(self, design: np.ndarray, rng: np.random.Generator) -> None:
+        design, targets = design[self._labelled], self._scales[self.label.codes[self.has_label]]
         gram, products = design.T @ design, design.T @ targets
         explained = (products * self._regression.mode(gram, products)).sum(axis=0)
         best = (np.square(targets).sum(axis=0) - explained).argmin()
         weights, self._sd = self._regression.draw(gram, products[:, best], targets[:, best], rng)
         self.weights, self._targets = weights[None], self._scales[:, best]
 
-    def _log_likelihood(self, codes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        return -np.square((self._targets[codes] - outputs[0]) / self._sd) / 2
+    def log_likelihood(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        errors = (self._targets[self.label.codes[rows]] - outputs[0]) / self._sd
+        return -np.square(errors) / 2 * self.has_label[rows]
 
 
 def label_model(labels: pd.Series, table: pd.DataFrame) -> LabelModel:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from lacuna.core.limits import JOINT_COLUMNS
 from lacuna.core.progress import track
@@ -51,71 +52,53 @@ def draw_tables(
     varying = sum(len(column.values) > 1 for column in columns.values())
     JOINT_COLUMNS.check(varying, "draws", "drop the columns that your analysis does not need")
 
-    # An inner generator lets the checks above run at the call, before any iteration.
-    def tables() -> Iterator[pd.DataFrame]:
-        chain = _GibbsSampler(
-            list(columns.values()), label, len(table), np.random.default_rng(seed)
-        )
-        for number in track(range(-_WARM_UP, count), "Drawing tables"):
-            chain.advance()
-            if number < 0:
-                chain.choose_visits()
-            else:
-                drawn = dict(zip(columns, chain.values(), strict=True))
-                yield table.fillna(pd.DataFrame(drawn, table.index))
-
-    return tables()
+    rng = np.random.default_rng(seed)
+    for name, own in columns.items():
+        if label and isinstance(own, Number):
+            columns[name] = replace(own, terms=np.c_[own.terms, label.square_term(own, rng)])
+    # The generator is a function of its own, so that the check above runs at the call.
+    return _gibbs_sample(table, columns, label, count, rng)
 
 
-class _GibbsSampler:
-    """Draws coefficients and gaps in turn. Each gap starts as a random observed value."""
-
-    def __init__(
-        self,
-        columns: list[Category | Number],
-        label: LabelModel | None,
-        n_rows: int,
-        rng: np.random.Generator,
-    ) -> None:
-        self.label, self.rng = label, rng
-        self.columns = [
-            replace(column, terms=np.c_[column.terms, label.square_term(column, rng)])
-            if label and isinstance(column, Number)
-            else column
-            for column in columns
-        ]
-        self.codes = [
-            np.where(own.codes < 0, rng.choice(own.codes[own.codes >= 0], n_rows), own.codes)
-            for own in columns
-        ]
-        pairs = list(zip(self.columns, self.codes, strict=True))
-        self.design = Design(n_rows, [column.terms[codes] for column, codes in pairs])
-        self.samplers: list[ColumnSampler] = [
-            NumberSampler(column, codes, self.design, place)
-            if isinstance(column, Number)
-            else CategorySampler(column, codes, self.design, place)
-            for (column, codes), place in zip(pairs, self.design.places, strict=True)
-            if (column.codes < 0).any() and len(column.values) > 1
-        ]
-        self.choose_visits()
-
-    def values(self) -> list[np.ndarray]:
-        """Return each column's values as they are currently completed."""
-        return [own.values[codes] for own, codes in zip(self.columns, self.codes, strict=True)]
-
-    def choose_visits(self) -> None:
-        """Let each column's sampler decide how many steps it needs in a round."""
-        for sampler in self.samplers:
-            if isinstance(sampler, NumberSampler):
+def _gibbs_sample(
+    table: pd.DataFrame,
+    columns: dict[str, Category | Number],
+    label: LabelModel | None,
+    count: int,
+    rng: Generator,
+) -> Iterator[pd.DataFrame]:
+    """Draw coefficients and gaps in turn. Each gap starts as a random observed value."""
+    codes = {
+        name: np.where(own.codes < 0, rng.choice(own.codes[own.codes >= 0], len(table)), own.codes)
+        for name, own in columns.items()
+    }
+    design = Design(len(table), [own.terms[codes[name]] for name, own in columns.items()])
+    samplers: list[ColumnSampler] = [
+        NumberSampler(own, codes[name], design, place)
+        if isinstance(own, Number)
+        else CategorySampler(own, codes[name], design, place)
+        for (name, own), place in zip(columns.items(), design.places, strict=True)
+        if (own.codes < 0).any() and len(own.values) > 1
+    ]
+    for number in track(range(-_WARM_UP, count), "Drawing tables"):
+        for sampler in samplers:
+            if number <= 0 and isinstance(sampler, NumberSampler):
                 sampler.choose_visits()
+        _run_round(samplers, label, design, rng)
+        if number >= 0:
+            drawn = {name: own.values[codes[name]] for name, own in columns.items()}
+            yield table.fillna(pd.DataFrame(drawn, table.index))
 
-    def advance(self) -> None:
-        """Run one round, after which the table is nearly independent of the one before."""
-        sweeps = max((sampler.visits for sampler in self.samplers), default=0)
-        for sweep in range(sweeps):
-            if self.label:
-                self.label.draw(self.design.matrix, self.rng)
-            for sampler in self.samplers:
-                # This spreads each sampler's visits evenly over the sweeps.
-                if sweep * sampler.visits % sweeps < sampler.visits:
-                    sampler.step(self.label, self.rng)
+
+def _run_round(
+    samplers: list[ColumnSampler], label: LabelModel | None, design: Design, rng: Generator
+) -> None:
+    """Take enough steps that the table is nearly independent of the one before."""
+    sweeps = max((sampler.visits for sampler in samplers), default=0)
+    for sweep in range(sweeps):
+        if label:
+            label.draw(design.matrix, rng)
+        for sampler in samplers:
+            # This spreads each sampler's visits evenly over the sweeps.
+            if sweep * sampler.visits % sweeps < sampler.visits:
+                sampler.step(label, rng)

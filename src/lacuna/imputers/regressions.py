@@ -26,11 +26,8 @@ class SlopePrior:
 
     def precisions(self, width: int) -> np.ndarray:
         """Return the prior precision of each of `width` coefficients; 0 for the intercept."""
-        precisions = (
-            np.full(width, _LEAST_PRECISION) + self._typical(width) / self._variance_factors
-        )
-        precisions[0] = 0
-        return precisions
+        precisions = _LEAST_PRECISION + self._typical(width) / self._variance_factors
+        return np.where(np.arange(width) == 0, 0, precisions)
 
     def root(self, gram: np.ndarray) -> np.ndarray:
         """Return the lower Cholesky factor of the posterior precision, given the data's `gram`."""

@@ -97,32 +97,25 @@ class TableImputer:
         else:
             values = chances = np.asarray(self.imputer_.transform(X))
             limits = np.full((2, *X.shape), np.nan)
-        levels = {name: odds.argmax(axis=1) for name, odds in self._level_chances(chances).items()}
-        low, high = (self._numbers(table, limit) for limit in limits)
-        return self._decode(table, values, levels), low, high
+        numbers, low, high = (
+            pd.DataFrame(own[:, : len(self.numbers_)], table.index, self.numbers_)
+            for own in (values, *limits)
+        )
+        levels = {
+            name: self._likeliest(name, chances[:, self.groups_ == group])
+            for group, name in enumerate(self.shares_, len(self.numbers_))
+        }
+        return table.fillna(numbers.join(pd.DataFrame(levels, table.index))), low, high
 
     def _width(self, name: str) -> int:
         return min(len(self.shares_[name]), CLASSES.most if name == self.label else _LEVELS)
 
-    def _level_chances(self, means: np.ndarray) -> dict[str, np.ndarray]:
-        """Return each category's `[rows, levels]` probabilities, from the imputed one-hot columns.
+    def _likeliest(self, name: str, chances: np.ndarray) -> pd.Index:
+        """Return each row's likeliest level, from a category's imputed one-hot columns.
 
         Levels that share a column divide its probability by their training shares.
         """
-        found = {}
-        for group, (name, shares) in enumerate(self.shares_.items(), len(self.numbers_)):
-            columns = np.arange(len(shares)).clip(max=self._width(name) - 1)
-            within = shares.to_numpy() / np.bincount(columns, shares)[columns]
-            odds = means[:, self.groups_ == group].clip(1e-9)[:, columns] * within
-            found[name] = odds / odds.sum(axis=1, keepdims=True)
-        return found
-
-    def _numbers(self, table: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(values[:, : len(self.numbers_)], table.index, self.numbers_)
-
-    def _decode(
-        self, table: pd.DataFrame, values: np.ndarray, levels: dict[str, np.ndarray]
-    ) -> pd.DataFrame:
-        names = {name: self.shares_[name].index[codes] for name, codes in levels.items()}
-        estimates = self._numbers(table, values).join(pd.DataFrame(names, table.index))
-        return table.fillna(estimates)
+        shares = self.shares_[name]
+        columns = np.arange(len(shares)).clip(max=self._width(name) - 1)
+        within = shares.to_numpy() / np.bincount(columns, shares)[columns]
+        return shares.index[(chances.clip(1e-9)[:, columns] * within).argmax(axis=1)]

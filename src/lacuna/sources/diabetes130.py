@@ -81,9 +81,8 @@ class Diabetes130(Source):
         cohort.episodes["patient_id"] = read_ids(sheet, _PATIENT).set_axis(index)
         outcomes = pd.DataFrame({"readmitted": outcome == "<30"}, dtype=float).set_axis(index)
         cohort = replace(cohort, outcomes=outcomes, attrition={"in the file": len(index)})
-        if "discharge_disposition_id" not in cohort.descriptors:
-            raise LacunaError(f"{sheet.name} has no column 'discharge_disposition_id'")
-        lived = ~cohort.descriptors["discharge_disposition_id"].isin(DIED_OR_HOSPICE)
+        went_to = cohort.descriptors[sheet.column("discharge_disposition_id").lower()]
+        lived = ~went_to.isin(DIED_OR_HOSPICE)
         cohort = cohort.keep("discharged alive and not to a hospice", lived)
         if self.diagnoses:
             # The file writes 038 as 38.
@@ -107,7 +106,7 @@ def _cohort(sheet: Sheet) -> Cohort:
 
 def _descriptors(sheet: Sheet) -> pd.DataFrame:
     """Read the counts and age as numbers, and every other column as categories."""
-    skipped = {*map(sheet.column, filter(sheet.has, [_ID, _PATIENT, _OUTCOME, "age", *COUNTS]))}
+    skipped = sheet.present([_ID, _PATIENT, _OUTCOME, "age", *COUNTS])
     columns = {name: read_numbers(sheet, name) for name in COUNTS}
     decade = sheet.distinct("age").str.extract(r"^\[([0-9]+)-", expand=False).astype(float)
     sheet.refuse_any(decade.isna(), "age", "is not a band such as [60-70)")

@@ -15,9 +15,9 @@ from lacuna.core.conventions import NUMERIC, Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import refuse_extremes
 from lacuna.sources.tables.columns import read_as
-from lacuna.sources.tables.gap_codes import as_number, codes_for
+from lacuna.sources.tables.gap_codes import as_number
 from lacuna.sources.tables.grids import Grid
-from lacuna.sources.tables.sheet import Sheet, plain_name
+from lacuna.sources.tables.sheet import Sheet, codes_for
 from lacuna.sources.tables.stray_rows import SUMMARY_COMPLAINT, are_captions, holds_names
 
 ID, TEXT = "episode_id", "admission_text"
@@ -108,9 +108,8 @@ def _descriptors(frame: pd.DataFrame, known: Conventions) -> pd.DataFrame:
             if name.lower() in wanted
         }
         cells = pd.DataFrame(texts, frame.index)
-        codes = {plain_name(name): codes_for(known.missing, name) for name in others}
         grid = Grid(cells, decimal=".")
-        sheet = Sheet(_NAME, cells, grid, missing_by_column=codes, units={**known.units})
+        sheet = Sheet(_NAME, cells, grid, missing=known.missing, units={**known.units})
         columns |= read_as(sheet, others)
     return pd.DataFrame({name: columns[name] for name in known.descriptors}, frame.index)
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from lacuna.core.errors import LacunaError
-from lacuna.sources.tables.delimited import OpenQuoteError, decoded, split_cells
+from lacuna.sources.tables.delimited import decoded, split_cells
 
 _CATEGORIES = pa.dictionary(pa.int32(), pa.string())
 
@@ -39,7 +39,7 @@ class JoinedFiles:
         try:
             cells, uneven = split_cells("", "".join(texts), ",", len(header), _CATEGORIES)
             rows = len(cells) + len(uneven)
-        except OpenQuoteError:
+        except LacunaError:  # a quotation mark is never closed
             rows = 0
         if rows != starts[-1] - 1:
             name = next(name for name, text in zip(files, texts, strict=True) if '"' in text)

@@ -119,7 +119,7 @@ class Meds(Source):
             database.execute("SET TimeZone = 'UTC'")  # or a time's meaning depends on the machine
             samples = self._samples(database)
             notices = define_data(database, self._data_files(), self.value_column)
-            cohort = replace(_cohort(samples), notices=notices)
+            cohort = _cohort(samples, notices)
             _register_samples(database, cohort)
             yield database, samples, cohort
 
@@ -148,9 +148,7 @@ class Meds(Source):
         database.execute(_HISTORY, {"hours": hours, "dropped": [*chain(*dropped.values())]})
         [(rows,)] = database.sql("SELECT count(*) FROM history").fetchall()
         limits.ROWS.check(rows, "the episodes' histories", "set dataset.lookback_days")
-        events, static, notes = (
-            database.sql(query).to_arrow_table().to_pandas() for query in (_EVENTS, _STATIC, _NOTES)
-        )
+        events, static, notes = (sql.frame(database, own) for own in (_EVENTS, _STATIC, _NOTES))
         if events.empty and static.empty and notes.empty:
             raise LacunaError(f"{self.path} has no data of these subjects by their prediction time")
         cells = len(cohort) * static["name"].nunique()
@@ -175,7 +173,7 @@ class Meds(Source):
             query = f"""
                 SELECT * REPLACE (prediction_time::TIMESTAMP AS prediction_time)
                 FROM {sql.parquet(*files)} ORDER BY subject_id, prediction_time"""
-            samples = database.sql(query).to_arrow_table().to_pandas()
+            samples = sql.frame(database, query)
         if samples[_KEYS].isna().any(axis=None):
             raise LacunaError(f"{self.labels_path} has a row without subject_id or prediction_time")
         if len(twice := samples.loc[samples.duplicated(_KEYS), _KEYS]):
@@ -216,11 +214,11 @@ class Meds(Source):
         return cohort.keep("in the split train, tuning or held_out", standard)
 
 
-def _cohort(samples: pd.DataFrame) -> Cohort:
+def _cohort(samples: pd.DataFrame, notices: list[str]) -> Cohort:
     names = {"subject_id": "patient_id", "prediction_time": "time"}
     episodes = samples[list(names)].rename(columns=names)
     attrition = {"in the label files": len(samples)}
-    return Cohort(episodes, samples[[]], samples[[]], attrition=attrition)
+    return Cohort(episodes, samples[[]], samples[[]], attrition=attrition, notices=notices)
 
 
 def _register_samples(database: sql.Database, cohort: Cohort) -> None:

@@ -94,13 +94,9 @@ def _refuse_other_numbers(
 
 def _about_unread_numbers(database: sql.Database, files: list[Path], names: list[str]) -> list[str]:
     """Return notices about the numbers in these further columns, and those inside texts."""
-    notices = []
-    table = sql.parquet(*files)
-    if unread := [
-        name
-        for name in names
-        if database.sql(f"FROM {table} WHERE {_number_in(name)} IS NOT NULL LIMIT 1").fetchall()
-    ]:
+    notices, table = [], database.sql(f"FROM {sql.parquet(*files)}")
+    with_numbers = {name: table.filter(f"{_number_in(name)} IS NOT NULL") for name in names}
+    if unread := [name for name in names if with_numbers[name].limit(1).fetchall()]:
         notices.append(f"The numbers in these columns are not read: {', '.join(unread)}.")
     [(count,)] = database.sql(r"""
         SELECT count(*) FROM data

@@ -5,8 +5,6 @@ rightly comes after a stay. Unless the user decides, the times of the labels the
 whether discharged patients are left out.
 """
 
-from dataclasses import replace
-
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
@@ -36,38 +34,38 @@ def still_there(database: sql.Database, cohort: Cohort, in_hospital: bool | None
     """
     kinds = _define_moves(database)
     if "death" in kinds:
-        deaths = _latest(database, "death")
-        cohort = cohort.keep("alive at the prediction time", deaths["hours"].isna())
+        alive = _latest(database, "death")["hours"].isna()
+        cohort = cohort.keep("alive at the prediction time", alive)
     if not kinds & {"discharge", "icu_discharge"}:
         if in_hospital:
             raise LacunaError(
                 f"{_NO_CODE}, so dataset.in_hospital=true cannot be applied; take the labels of "
                 "those who had left out of the label file, and remove that setting"
             )
-        return _noting(cohort, f"{_NO_CODE}, so nobody could be left out for having left.")
+        cohort.notices.append(f"{_NO_CODE}, so nobody could be left out for having left.")
+        return cohort
     in_icu = "discharge" not in kinds or _is_timed_from_icu(database, cohort.ids)
     place, start, ends = "in hospital", "admission", ["discharge"]
     if in_icu:
         place, start, ends = "in the ICU", "icu_admission", ["discharge", "icu_discharge"]
     stays = _stays(database, start if start in kinds else None, ends).loc[cohort.ids]
     left = f"{stays['left'].sum():,} of {len(stays):,} labels come after the end of a stay {place}"
-    if in_hospital is None and stays["left"].any():
-        in_hospital = _is_about_a_stay(stays, left)
-    if in_hospital is False:
-        if stays["left"].any():
-            kept = "They are kept, which is right only if the task is about the time after a stay"
-            return _noting(cohort, f"{left}. {kept}; dataset.in_hospital=true leaves them out.")
-        return cohort
-    cohort = cohort.keep(f"{place} at the prediction time", ~stays["left"])
     if stays["left"].any():
-        cohort = _noting(cohort, f"{left}, and are left out; dataset.in_hospital=false keeps them.")
+        in_hospital = _is_about_a_stay(stays, left) if in_hospital is None else in_hospital
+        cohort.notices.append(
+            f"{left}, and are left out; dataset.in_hospital=false keeps them."
+            if in_hospital
+            else f"{left}. They are kept, which is right only if the task is about the time after "
+            "a stay; dataset.in_hospital=true leaves them out."
+        )
+    if in_hospital is False:
+        return cohort
     if start not in kinds:
-        notice = (
+        cohort.notices.append(
             "The data have no admission code that Lacuna knows, so records that come over a day "
             "after a discharge are taken as a new stay."
         )
-        cohort = _noting(cohort, notice)
-    return cohort
+    return cohort.keep(f"{place} at the prediction time", ~stays["left"])
 
 
 def _is_about_a_stay(stays: pd.DataFrame, how_many_left: str) -> bool:
@@ -144,8 +142,7 @@ def _latest(database: sql.Database, *kinds: str) -> pd.DataFrame:
             coalesce(max(time) > prediction_time, false) AS comes_later
         FROM samples LEFT JOIN (FROM moves WHERE list_contains($kinds, kind)) USING (subject_id)
         GROUP BY episode_id, prediction_time ORDER BY episode_id"""
-    found = database.sql(query, params={"kinds": list(kinds)})
-    return found.to_arrow_table().to_pandas().set_index("episode_id")
+    return sql.frame(database, query, kinds=list(kinds)).set_index("episode_id")
 
 
 def _hours_since_any_record(database: sql.Database) -> pd.Series:
@@ -154,8 +151,4 @@ def _hours_since_any_record(database: sql.Database) -> pd.Series:
         FROM samples ASOF LEFT JOIN (SELECT DISTINCT subject_id, time FROM data) AS records
             ON records.subject_id = samples.subject_id AND prediction_time >= time
         ORDER BY episode_id"""
-    return database.sql(query).to_arrow_table().to_pandas().set_index("episode_id")["hours"]
-
-
-def _noting(cohort: Cohort, notice: str) -> Cohort:
-    return replace(cohort, notices=[*cohort.notices, notice])
+    return sql.frame(database, query).set_index("episode_id")["hours"]

@@ -65,11 +65,8 @@ class PhysioNet2012(Source):
             raise LacunaError("train must name a set, and train and test may name each only once")
 
     def files(self) -> list[Path]:
-        return [
-            file
-            for records, outcomes in self._locate().values()
-            for file in (*files_on_disk(records), outcomes)
-        ]
+        sets = self._locate().values()
+        return [file for records, outcomes in sets for file in (*files_on_disk(records), outcomes)]
 
     def load(self, window: Window = Window()) -> Cohort:
         sets = {name: _read_set(*paths) for name, paths in self._locate().items()}
@@ -149,13 +146,9 @@ def _cohort(descriptors: pd.DataFrame, events: pd.DataFrame, is_new: bool = Fals
         values = on_admission[on_admission["variable"] == name]
         descriptors[name] = values.set_index("episode_id")["value"]
     series = events[~events["variable"].isin(["age", "height"])].reset_index(drop=True)
-    cohort = Cohort(
-        episodes,
-        descriptors,
-        episodes[[]],
-        series.assign(variable=series["variable"].cat.remove_categories(["age", "height"])),
-        conventions=Conventions(ranges=ranges),
-    )
+    series["variable"] = series["variable"].cat.remove_categories(["age", "height"])
+    conventions = Conventions(ranges=ranges)
+    cohort = Cohort(episodes, descriptors, episodes[[]], series, conventions=conventions)
     return counting_dropped(cohort, dropped, by_episode=is_new)
 
 
@@ -182,7 +175,11 @@ def _read_records(files: dict[str, bytes]) -> tuple[pd.DataFrame, pd.DataFrame]:
     variables = packaged_table("physionet2012.csv")["variable"]
     known = rows.cells["Parameter"].isin([*variables.index, *CATEGORIES, "RecordID"])
     rows.require(known, "Parameter", "one of the challenge's parameters")
-    ids = _record_ids(rows)
+    id_rows = rows.where(rows.cells["Parameter"] == "RecordID")
+    counts = np.bincount(id_rows.file_numbers(), minlength=len(rows.names))
+    if (counts != 1).any():
+        raise LacunaError(f"{rows.names[np.argmax(counts != 1)]} must have one RecordID row")
+    ids = _unique_ids(id_rows, "Value")
 
     descriptors = pd.DataFrame(index=ids.sort_values())
     for parameter, (name, levels) in CATEGORIES.items():
@@ -202,15 +199,6 @@ def _read_records(files: dict[str, bytes]) -> tuple[pd.DataFrame, pd.DataFrame]:
         }
     )
     return descriptors, events[events["value"] != MISSING]
-
-
-def _record_ids(rows: JoinedFiles) -> pd.Index:
-    """Return each file's RecordID."""
-    id_rows = rows.where(rows.cells["Parameter"] == "RecordID")
-    counts = np.bincount(id_rows.file_numbers(), minlength=len(rows.names))
-    if (counts != 1).any():
-        raise LacunaError(f"{rows.names[np.argmax(counts != 1)]} must have one RecordID row")
-    return _unique_ids(id_rows, "Value")
 
 
 def _unique_ids(rows: JoinedFiles, column: str) -> pd.Index:

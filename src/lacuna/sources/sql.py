@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import pandas as pd
 import pyarrow
 
 from lacuna.core.errors import LacunaError
@@ -46,6 +47,11 @@ def reading(name: object) -> Iterator[None]:
         paragraph = str(error).split("\n\n")[0].split("Possible ")[0].splitlines()
         cause = " ".join(line for line in paragraph if not line.startswith("Original Line"))
         raise LacunaError(f"{name} cannot be read: {cause[:300]}") from None
+
+
+def frame(database: Database, query: str, **parameters: object) -> pd.DataFrame:
+    """Return a query's result, through Arrow, so that a text does not become a Python object."""
+    return database.sql(query, params=parameters).to_arrow_table().to_pandas()
 
 
 def text(value: str) -> str:

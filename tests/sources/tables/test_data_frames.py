@@ -1,7 +1,6 @@
 """A data frame is read as the same table in a file is."""
 
 import datetime as dt
-from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -172,9 +171,7 @@ def test_a_source_with_a_frame_is_an_ordinary_dataclass(frame):
     assert repr(source).startswith(
         "Events(path=<data frame of 40 rows and 7 columns>, label='died'"
     )
-    assert source == replace(source, path=frame.copy())
-    for change in ({"path": frame[1:]}, {"path": "stays.csv"}, {"label": "sex"}):
-        assert source != replace(source, **change)
+    assert Table(Path("stays.csv")) == Table("stays.csv") != Table("stays.csv", label="died")
 
 
 def test_new_rows_are_read_as_in_training_and_none_is_skipped(frame):

@@ -75,13 +75,11 @@ class Inference:
         `tail_degrees` degrees of freedom.
         """
         unseen = self.slopes - self.seen_slopes
-        variance = self.conditional.variances() + (self.latent_covariance @ unseen * unseen).sum(
-            axis=1
-        )
+        from_latent = (self.latent_covariance @ unseen * unseen).sum(axis=1)
         weighted_noise = self.conditional.times_precision(self.noise)
         misfit = (weighted_noise * self.noise).sum(1) + np.square(self.mean).sum(1)
         inflation = (tail_degrees + misfit) / (tail_degrees + (~self.missing).sum(axis=1))
-        return np.sqrt(variance * inflation[:, None])
+        return np.sqrt((self.conditional.variances() + from_latent) * inflation[:, None])
 
     def noise_scatter(self) -> np.ndarray:
         """Return the `[columns, columns]` sum over the rows of E[noise noise'], for EM."""

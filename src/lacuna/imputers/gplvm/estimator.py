@@ -127,28 +127,20 @@ class GPLVMImputer(Imputer):
             self.decoder_ = fit.decoder
             hidden = fit.hidden_cells(groups, np.random.default_rng(self.random_state))
             relevance = relevances(fit.covariance())
-            corrected = pool.map(self._corrected, range(len(hidden)), hidden, relevance)
-            corrections, centres = zip(*corrected, strict=True)
-        self.corrections_ = list(corrections)
-        errors = [
-            (cells.truth - centre) / cells.spread
-            for cells, centre in zip(hidden, centres, strict=True)
-        ]
-        by_column = zip(supports, warps, hidden, centres, with_pooled_errors(errors), strict=True)
+            self.corrections_ = list(pool.map(self._correction, hidden, relevance))
+        errors = with_pooled_errors([(own.truth - own.centre) / own.spread for own in hidden])
         self.marginals_ = [
-            Marginal.fit(support, warp, cells.truth, centre, scaled)
-            for support, warp, cells, centre, scaled in by_column
+            Marginal.fit(support, warp, cells.truth, cells.centre, scaled)
+            for support, warp, cells, scaled in zip(supports, warps, hidden, errors, strict=True)
         ]
 
-    def _corrected(
-        self, column: int, cells: Any, relevance: np.ndarray
-    ) -> tuple[Correction | None, np.ndarray]:
-        """Return a column's correction, and the corrected estimates of its hidden cells."""
-        centre, correction = cells.filled[:, column], None
-        if self.correct and len(centre) >= _LEAST_TO_CORRECT:
-            correction, shifts = Correction.fit(cells.filled, cells.truth - centre, relevance)
-            centre = centre + shifts
-        return correction, centre
+    def _correction(self, cells: Any, relevance: np.ndarray) -> Correction | None:
+        """Return a column's correction, and apply it to the centres of its hidden `cells`."""
+        if not self.correct or len(cells.truth) < _LEAST_TO_CORRECT:
+            return None
+        correction, shifts = Correction.fit(cells.filled, cells.truth - cells.centre, relevance)
+        cells.centre = cells.centre + shifts
+        return correction
 
     def _only_complete_rows(self, X: np.ndarray) -> np.ndarray:
         missing = np.isnan(X)

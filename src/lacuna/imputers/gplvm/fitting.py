@@ -22,11 +22,12 @@ class HiddenCells:
 
     Attributes:
         truth: Each cell's true score.
-        spread: The SD that the model gave each cell.
+        centre, spread: The mean and the SD that the model gave each cell.
         filled: The `[cells, columns]` rows of those cells, as the model filled them.
     """
 
     truth: np.ndarray
+    centre: np.ndarray
     spread: np.ndarray
     filled: np.ndarray
 
@@ -57,10 +58,8 @@ class DecoderFit:
     def covariance(self) -> np.ndarray:
         """Return the `[columns, columns]` covariance of the scores under the model."""
         rows = slice(None, None, 1 + len(self.scores) // 5000)
-        values = (
-            self.decoder.kernel.psi1(self.mean[rows], self.variance[rows]) @ self.decoder.weights.T
-        )
-        return np.cov(values.T, bias=True) + self.decoder.covariance
+        psi1 = self.decoder.kernel.psi1(self.mean[rows], self.variance[rows])
+        return np.cov((psi1 @ self.decoder.weights.T).T, bias=True) + self.decoder.covariance
 
     def hidden_cells(self, groups: np.ndarray, rng: np.random.Generator) -> list[HiddenCells]:
         """Hide each observed cell of some rows once, fill it, and return the results by column.
@@ -73,7 +72,7 @@ class DecoderFit:
         tried = order[: max(1000, _CELLS_HIDDEN // width)]
         # In a large table the tried rows are under a fifth of all, so one fold is enough.
         folds = np.array_split(tried, int(np.ceil(_FOLDS * len(tried) / n_rows)))
-        hidden, filled, spread, rows = [], [], [], []
+        found = []
         for fold in track([fold for fold in folds if len(fold)], "Calibrating"):
             others = order[~np.isin(order, fold)][: 4 * len(tried)]
             decoder = self._decoder(self.sums.plus(self._statistics(fold), -1), others)
@@ -85,15 +84,12 @@ class DecoderFit:
             masks = each_turn[turn, row]
             shown = np.where(masks, np.nan, self.scores[fold[row]])
             parts = [shown[part] for part in chunks(*shown.shape)]
-            for values, deviations in self.map_chunks(partial(_filled, decoder), parts):
-                filled.append(values)
-                spread.append(deviations)
-            hidden.append(masks)
-            rows.append(fold[row])
-        masks, fills, spreads, owners = map(np.concatenate, (hidden, filled, spread, rows))
+            filled = np.hstack(list(self.map_chunks(partial(_filled, decoder), parts)))
+            found.append((masks, self.scores[fold[row]], *filled))
+        masks, truth, fills, spreads = map(np.concatenate, zip(*found, strict=True))
         cells = [rng.permutation(np.flatnonzero(mask)) for mask in masks.T]
         return [
-            HiddenCells(self.scores[owners[own], column], spreads[own, column], fills[own])
+            HiddenCells(truth[own, column], fills[own, column], spreads[own, column], fills[own])
             for column, own in enumerate(cells)
         ]
 

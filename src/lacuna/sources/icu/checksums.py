@@ -5,6 +5,9 @@ import io
 import os
 import re
 import zlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from lacuna.core.errors import LacunaError
@@ -13,7 +16,23 @@ from lacuna.core.files import file_digest
 PUBLISHED_SUMS = "SHA256SUMS.txt"
 
 
-def refuse_cut_off(file: Path) -> None:
+@contextmanager
+def checked_whole(file: Path, release: Path) -> Iterator[None]:
+    """Verify a file of the folder `release` while the block reads it.
+
+    If both fail, the error is that of the verification.
+    """
+    if file.suffix.lower() == ".csv":
+        _refuse_cut_off(file)
+    with ThreadPoolExecutor(1) as pool:
+        verified = pool.submit(_verify_checksum, file, release)
+        try:
+            yield
+        finally:
+            verified.result()
+
+
+def _refuse_cut_off(file: Path) -> None:
     """Refuse a plain CSV file that lacks its last line end, or differs from its gzipped copy."""
     _require_line_end(file, _last_bytes(file, 1))
     packed = file.with_name(f"{file.name}.gz")
@@ -41,7 +60,7 @@ def open_unzipped(file: Path) -> io.BufferedIOBase:
     return gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb")
 
 
-def verify_checksum(file: Path, release: Path) -> None:
+def _verify_checksum(file: Path, release: Path) -> None:
     """Refuse a file that does not match the publisher's checksum, or else gzip's own.
 
     The publisher's list in the folder `release` comes first, because checking it takes a tenth of

@@ -73,6 +73,7 @@ class IcuDatabase(Source):
     stay_tables: ClassVar[tuple[str, ...]]
     event_tables: ClassVar[tuple[str, ...]]
     diagnosis_table: ClassVar[str]
+    diagnosis_columns: ClassVar[str]  # SQL for `code`, and for the column that joins it to stays
     word_for_death: ClassVar[str]
     how_to_drop: ClassVar = "leave it out of dataset.descriptors or dataset.variables"
     own_names: ClassVar[dict[str, str]] = {}  # of descriptors that mean something else in MIMIC
@@ -102,10 +103,6 @@ class IcuDatabase(Source):
     @abstractmethod
     def _own_rules(self, stays: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
         """Yield the name of each rule that comes before age, and which stays pass it."""
-
-    @abstractmethod
-    def _diagnoses(self, release: Release) -> pd.DataFrame:
-        """Return each diagnosis's `code`, beside the column that joins it to the stays."""
 
     @abstractmethod
     def _records(self, table: str, items: list[str]) -> str:
@@ -222,7 +219,7 @@ class IcuDatabase(Source):
             in_unit = names[0].isin(wanted) | names[1].isin(wanted)
             yield f"in the unit {' or '.join(self.units)}", in_unit
         if self.diagnoses:
-            coded = self._diagnoses(release)
+            coded = release.table(self.diagnosis_table, self.diagnosis_columns)
             coded = coded[groupings.has_diagnosis(coded.pop("code"), self.diagnoses)]
             [(owner, owners)] = coded.items()
             diagnosed = stays.reset_index()[owner].isin(owners).set_axis(stays.index)
@@ -233,11 +230,12 @@ class IcuDatabase(Source):
         gone = stays["hours_in_hospital"].loc[cohort.ids] <= hour
         if self.in_hospital:
             return cohort.keep(f"alive and in hospital at hour {hour:g}", ~gone)
-        notice = (
-            f"In {gone.sum():,} stays the patient had died or left by hour {hour:g}. They are "
-            "kept, as in the MIMIC-III benchmark; dataset.in_hospital=true leaves them out."
-        )
-        return replace(cohort, notices=[notice]) if gone.any() else cohort
+        if gone.any():
+            cohort.notices.append(
+                f"In {gone.sum():,} stays the patient had died or left by hour {hour:g}. They are "
+                "kept, as in the MIMIC-III benchmark; dataset.in_hospital=true leaves them out."
+            )
+        return cohort
 
     def _with_records(
         self,
@@ -271,28 +269,20 @@ class IcuDatabase(Source):
         # One core unzips each file, so the files are read side by side.
         with ThreadPoolExecutor() as pool:
             try:
-                scans = {
-                    of[0]: pool.submit(scan, *of) for of in measurements.items.groupby("table")
-                }
+                tables = measurements.items.groupby("table")
+                scans = {table: pool.submit(scan, table, items) for table, items in tables}
                 notes = pool.submit(self._notes, release, wanted, measurements.groupings)
                 parts = [part for done in scans.values() for part in done.result()]
-                if silent := [str(table) for table, done in scans.items() if _empty(done.result())]:
-                    notice = f"These stays have no measurement in {', '.join(silent)}."
-                    cohort = replace(cohort, notices=[*cohort.notices, notice])
-                del scans
+                if silent := ", ".join(name for name in scans if _are_empty(scans[name].result())):
+                    cohort.notices.append(f"These stays have no measurement in {silent}.")
+                del scans  # so that `parts` alone holds the batches
                 if parts:
-                    events, dropped = measurements.joined(_handed_over(parts))
+                    events, dropped = measurements.joined(parts)
                     cohort = counting_dropped(replace(cohort, events=events), dropped, is_new)
                 return replace(cohort, **notes.result())
             finally:
                 stopped.set()
 
 
-def _empty(parts: list[KeptAndDropped]) -> bool:
+def _are_empty(parts: list[KeptAndDropped]) -> bool:
     return all(events.empty for events, _ in parts)
-
-
-def _handed_over(parts: list[KeptAndDropped]) -> Iterator[KeptAndDropped]:
-    """Yield the parts while emptying the list, so that each one's memory is freed once used."""
-    while parts:
-        yield parts.pop()

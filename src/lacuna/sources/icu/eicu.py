@@ -25,8 +25,8 @@ _LONG_TABLES = {
     "lab": ("labname", "labresultoffset", "labresultrevisedoffset", "labresult", "labresulttext"),
 }  # fmt: skip
 # These have a column for each item, and one time.
-_WIDE_TABLES = {"vitalperiodic": "observationoffset", "vitalaperiodic": "observationoffset"}
-_WIDE_TABLES["patient"] = "0"
+_WIDE_TABLES = ("vitalperiodic", "vitalaperiodic", "patient")
+_MADE_LONG = ("name", "minute", "NULL", "reading", "NULL")  # the same fields, after `_as_long`
 _DIED = {"Alive": 0, "Expired": 1}
 
 
@@ -55,6 +55,8 @@ class Eicu(IcuDatabase):
     event_tables = (*_LONG_TABLES, *_WIDE_TABLES)
     word_for_death = "Death"
     diagnosis_table = "diagnosis"
+    diagnosis_columns = """patientunitstayid::BIGINT AS episode_id,
+        unnest(split(icd9code::VARCHAR, ',')) AS code"""
     own_names = EICU_NAMES
 
     monitor_minutes: Count = 60
@@ -86,18 +88,11 @@ class Eicu(IcuDatabase):
     def _own_rules(self, stays: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
         yield "with a known hospital outcome", stays["died_in_hospital"].notna()
 
-    def _diagnoses(self, release: Release) -> pd.DataFrame:
-        columns = """patientunitstayid::BIGINT AS episode_id,
-            unnest(split(icd9code::VARCHAR, ',')) AS code"""
-        return release.table(self.diagnosis_table, columns)
-
     def _records(self, table: str, items: list[str]) -> str:
         rows = "source JOIN stays ON patientunitstayid::BIGINT = episode_id"
         if table in _WIDE_TABLES:
-            rows, columns = self._as_long(table, rows, items), ("name", "minute", "NULL", "reading")
-            item, charted, stored, number, written = *columns, "NULL"
-        else:
-            item, charted, stored, number, written = _LONG_TABLES[table]
+            rows = self._as_long(table, rows, items)
+        item, charted, stored, number, written = _LONG_TABLES.get(table, _MADE_LONG)
         return f"""
             SELECT episode_id, first_hour, last_hour, position, {charted}::DOUBLE / 60 AS charted,
                 {stored}::DOUBLE / 60 AS stored, {number}::DOUBLE AS number,
@@ -106,7 +101,7 @@ class Eicu(IcuDatabase):
 
     def _as_long(self, table: str, rows: str, items: list[str]) -> str:
         names = [sql.identifier(item) for item in items]
-        minute = f"{_WIDE_TABLES[table]}::DOUBLE"
+        minute = "0::DOUBLE" if table == "patient" else "observationoffset::DOUBLE"
         readings = [f"source.{name}::DOUBLE" for name in names]
         grouping = ""
         if table == "vitalperiodic":

@@ -21,8 +21,7 @@ def with_fixed_split(cohort: Cohort, path: str) -> Cohort:
     held_out = patients.isin(listed[test == "1"])
     if not held_out.any():
         raise LacunaError(f"{path} marks no patient of this cohort for test")
-    notices = cohort.notices
     if unlisted := (~patients.isin(listed)).sum():
         notice = f"{unlisted:,} episodes are not in the split file, and are used for training."
-        notices = [*notices, notice]
-    return replace(cohort, episodes=cohort.episodes.assign(held_out=held_out), notices=notices)
+        cohort.notices.append(notice)
+    return replace(cohort, episodes=cohort.episodes.assign(held_out=held_out))

@@ -29,11 +29,7 @@ _LEADING_NUMBER = re.compile(rf"(?:[<>]=?|(?:less|greater) than)? *({_NUMBER})(?
 
 
 def item_map(
-    name: str,
-    path: str | None,
-    tables: Collection[str],
-    ranged: Collection[str],
-    variables: list[str] | None,
+    name: str, path: str | None, tables: Collection[str], ranged: pd.Index, wanted: list[str] | None
 ) -> pd.DataFrame:
     """Return the items to read. An item whose variable is empty is switched off.
 
@@ -42,7 +38,7 @@ def item_map(
         path: The user's file of further rows, if there is one.
         tables: The tables that an item may be in.
         ranged: The variables that have a plausible range.
-        variables: The variables to read, or None for all.
+        wanted: The variables to read, or None for all.
     """
     items = extended_table(name, path, ["item", "table"], {"unit": "", "rank": 1, "since": 1})
     items = items.assign(table=items["table"].str.lower()).drop_duplicates(["item", "table"])
@@ -53,10 +49,10 @@ def item_map(
     if unknown := set(items["variable"]) - set(ranged):
         raise LacunaError(f"{path}: {min(unknown)!r} has no range; add it in dataset.ranges_path")
     known = set(recorded(items))
-    if unknown := set(variables or ()) - known:
+    if unknown := set(wanted or ()) - known:
         raise LacunaError(f"variables: {min(unknown)!r} is not one of {', '.join(sorted(known))}")
-    if variables is not None:
-        needed = [*variables, *GCS_PARTS] if "gcs_total" in variables else variables
+    if wanted is not None:
+        needed = [*wanted, *GCS_PARTS] if "gcs_total" in wanted else wanted
         items = items[items["variable"].isin(needed)]
     return items.reset_index(drop=True)
 

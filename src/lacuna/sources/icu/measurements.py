@@ -1,6 +1,5 @@
 """Turns the rows of mapped items into events, one for each measurement, in standard units."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,21 +71,20 @@ class Measurements:
         read = np.array(numbers, float)[pair_of_row]
         value[rows] = np.where(np.isnan(read), value[rows], read)
 
-    def joined(self, parts: Iterable[KeptAndDropped]) -> KeptAndDropped:
-        """Join the batches' results, remove copies of a measurement, and add coma totals."""
-        frames, dropped = [], []
-        for frame, implausible in parts:
-            frames.append(frame)
-            dropped.append(implausible)
-        events = pd.concat(frames, ignore_index=True)
-        frames.clear()
+    def joined(self, parts: list[KeptAndDropped]) -> KeptAndDropped:
+        """Join the batches' results, remove copies of a measurement, and add coma totals.
+
+        It empties `parts`, to free their memory before the events are sorted.
+        """
+        events, dropped = (pd.concat(own, ignore_index=True) for own in zip(*parts, strict=True))
+        parts.clear()
         events = _without_copies(events)
         if "gcs_total" in self.variables:
             events = pd.concat([events, _coma_totals(events)], ignore_index=True)
         if self.wanted is not None and len(helpers := self.variables.difference(self.wanted)):
             events = events[~events["variable"].isin(helpers)].reset_index(drop=True)
             events["variable"] = events["variable"].cat.remove_categories(helpers)
-        return events, pd.concat(dropped)
+        return events, dropped
 
 
 def _without_copies(events: pd.DataFrame) -> pd.DataFrame:

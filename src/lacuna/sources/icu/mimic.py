@@ -1,6 +1,5 @@
 """The base class of MIMIC-III and MIMIC-IV, with their admissions, outcomes and records."""
 
-from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
@@ -43,18 +42,11 @@ class Mimic(IcuDatabase):
     event_tables = ("chartevents", "labevents")
     diagnosis_table = "diagnoses_icd"
     stay_id: ClassVar[str]
-    code_column: ClassVar[str]
+    valid_chart_row: ClassVar[str] = "true"  # as an SQL condition
+    has_lab_storetime: ClassVar[bool] = True
 
     no_transfers: bool = True
     one_stay: bool = True
-
-    @abstractmethod
-    def _row_filter(self, table: str) -> str:
-        """Return the SQL condition that a valid row of this table meets."""
-
-    @abstractmethod
-    def _stored(self, table: str) -> str:
-        """Return SQL for the time at which a row of this table was entered."""
 
     def _joined(self, release: Release, stays: str, admissions: str, patients: str) -> pd.DataFrame:
         """Return each stay with its outcomes, given this version's own columns of each table."""
@@ -97,22 +89,20 @@ class Mimic(IcuDatabase):
         if self.one_stay:
             yield "the admission's only stay", ~admissions.duplicated(keep=False)
 
-    def _diagnoses(self, release: Release) -> pd.DataFrame:
-        columns = f"hadm_id::BIGINT AS admission_id, {self.code_column}::VARCHAR AS code"
-        return release.table(self.diagnosis_table, columns)
-
     def _records(self, table: str, items: list[str]) -> str:
         # A row without a stay id takes its admission's; one with another stay's id is not ours.
         ours = f"coalesce({self.stay_id}::BIGINT = episode_id, true)"
+        is_chart = table == "chartevents"
+        stored = "storetime" if is_chart or self.has_lab_storetime else "NULL"
         return f"""
             SELECT episode_id, first_hour, last_hour, position,
                 {hours_since_admission("charttime::TIMESTAMP")} AS charted,
-                {hours_since_admission(self._stored(table))} AS stored,
+                {hours_since_admission(f"{stored}::TIMESTAMP")} AS stored,
                 valuenum::DOUBLE AS number, value::VARCHAR AS written
             FROM source
                 JOIN items ON itemid::BIGINT = item::BIGINT
                 JOIN stays ON hadm_id::BIGINT = admission_id
-            WHERE ({self._row_filter(table)} AND {ours if table == "chartevents" else "true"})
+            WHERE ({f"{self.valid_chart_row} AND {ours}" if is_chart else "true"})
                 IS TRUE  -- so it is asked only of the rows that the joins keep
             OFFSET 0  -- and a filter on the hours cannot move in here, and convert each time twice
             """
@@ -128,16 +118,14 @@ def _after_the_icu(stays: pd.DataFrame) -> dict[str, pd.Series]:
     died = stays["died_in_hospital"] == 1
     death = stays["deathtime"].fillna(stays["dischtime"].where(died))
     in_order = stays.sort_values(["intime", "outtime", "episode_id"])
-    next_stay = in_order.groupby("patient_id")["intime"].shift(-1)
+    next_stay = in_order.groupby("patient_id")["intime"].shift(-1).loc[stays.index]
     horizon = stays["dischtime"] + READMISSION_DAYS * DAY
-    next_stay = next_stay.loc[stays.index]
     returned = (next_stay <= horizon) & ~(next_stay >= death)  # later, it is an organ donation
     died_in_icu = death <= stays["outtime"]
+    died_soon = died | (stays["dod"] <= horizon)
     known = ~died_in_icu & stays["outtime"].notna() & horizon.notna()
     return {
         "died_in_icu": died_in_icu,
         "readmitted": returned.astype(float).where(known),
-        "readmitted_or_died": (returned | died | (stays["dod"] <= horizon))
-        .astype(float)
-        .where(known),
+        "readmitted_or_died": (returned | died_soon).astype(float).where(known),
     }

@@ -32,7 +32,9 @@ class Mimic3(Mimic):
     item_file = "icu/mimic3.csv"
     stay_id = "icustay_id"
     word_for_death = "DEAD/EXPIRED"
-    code_column = "icd9_code"
+    diagnosis_columns = "hadm_id::BIGINT AS admission_id, icd9_code::VARCHAR AS code"
+    valid_chart_row = "coalesce(error::DOUBLE, 0) = 0"
+    has_lab_storetime = False
 
     notes: bool = True
 
@@ -56,12 +58,6 @@ class Mimic3(Mimic):
         return stays.assign(
             age=age.mask(age > 200, AGE_OVER_89), time=stays["system"].map(_FIRST_YEARS)
         )
-
-    def _row_filter(self, table: str) -> str:
-        return "coalesce(error::DOUBLE, 0) = 0" if table == "chartevents" else "true"
-
-    def _stored(self, table: str) -> str:
-        return "storetime::TIMESTAMP" if table == "chartevents" else "NULL::TIMESTAMP"
 
     def _notes(self, release: Release, stays: pa.Table, groupings: Groupings) -> dict:
         if not self.notes:

@@ -23,7 +23,7 @@ class Mimic4(Mimic):
     item_file = "icu/mimic4.csv"
     stay_id = "stay_id"
     word_for_death = "DIED"
-    code_column = "icd_code"
+    diagnosis_columns = "hadm_id::BIGINT AS admission_id, icd_code::VARCHAR AS code"
 
     def _stays(self, release: Release) -> pd.DataFrame:
         stays = self._joined(
@@ -38,9 +38,3 @@ class Mimic4(Mimic):
             age=stays["anchor_age"] + years_since_anchor,
             time=stays["first_real_year"] + years_since_anchor,  # to within three years
         )
-
-    def _row_filter(self, table: str) -> str:
-        return "true"
-
-    def _stored(self, table: str) -> str:
-        return "storetime::TIMESTAMP"

@@ -2,8 +2,7 @@
 
 import csv
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -15,12 +14,7 @@ import pyarrow as pa
 from lacuna.core import limits
 from lacuna.core.errors import LacunaError
 from lacuna.sources import sql
-from lacuna.sources.icu.checksums import (
-    open_unzipped,
-    refuse_cut_off,
-    refuse_open_quote,
-    verify_checksum,
-)
+from lacuna.sources.icu.checksums import checked_whole, open_unzipped, refuse_open_quote
 
 T = TypeVar("T")
 _SUFFIXES = (".parquet", ".csv", ".csv.gz")  # quickest first
@@ -122,7 +116,7 @@ class Release:
         inside a quoted text for a row, so then the file is read again in order.
         """
         file = find_table(self.path, table)
-        with self._verified(file):
+        with sql.reading(file), checked_whole(file, Path(self.path).expanduser()):
             if file.suffix.lower() == ".parquet":
                 return read(file, f"FROM {sql.parquet(file)}")
             with suppress(*_MISREAD):
@@ -130,18 +124,6 @@ class Release:
             found = read(file, f"FROM {_csv(file, parallel=False)}")
             refuse_open_quote(file)
             return found
-
-    @contextmanager
-    def _verified(self, file: Path) -> Iterator[None]:
-        """Verify the checksum during the scan. If both fail, report the checksum's error."""
-        with sql.reading(file), ThreadPoolExecutor(1) as pool:
-            if file.suffix.lower() == ".csv":
-                refuse_cut_off(file)
-            verified = pool.submit(verify_checksum, file, Path(self.path).expanduser())
-            try:
-                yield
-            finally:
-                verified.result()
 
 
 def _limited(

@@ -5,20 +5,17 @@ from dataclasses import replace
 
 import pandas as pd
 
-from lacuna.core.conventions import NO, YES, ColumnKind
+from lacuna.core.conventions import NO, NUMERIC, YES, ColumnKind
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.dates import are_dates, read_dates
 from lacuna.sources.tables.digit_texts import FEW_LEVELS, are_bands, are_codes, are_words
 from lacuna.sources.tables.numbers import (
     PYTHONS_GAP,
     ZERO_WORDS,
-    are_counts,
     are_plain_decimals,
-    none_may_be_zero,
+    kind_of_numbers,
     number_parts,
-    read_counts,
     read_numbers,
-    refuse_unclear_zeros,
     without_gap_words,
 )
 from lacuna.sources.tables.sheet import Sheet
@@ -51,11 +48,7 @@ def kind_of(sheet: Sheet, column: str) -> ColumnKind:
         return "dates"
     parts = number_parts(findings)
     if not are_codes(findings, sheet.text(column)) and _are_numbers(sheet, column, findings, parts):
-        numbers = parts["number"].dropna()
-        is_flag = set(numbers.str.removesuffix(".0")) == {"0", "1"}  # whose `none` may be a gap
-        if are_counts(numbers) and not is_flag:
-            return "counts"
-        return "amounts" if none_may_be_zero(texts, numbers) else "numbers"
+        return kind_of_numbers(texts, parts["number"].dropna())
     filled = sheet.spread(column, findings).count()
     return "free text" if len(findings) > max(FEW_LEVELS, 0.9 * filled) else "categories"
 
@@ -79,30 +72,18 @@ def _are_numbers(sheet: Sheet, column: str, findings: pd.Series, parts: pd.DataF
 
 def _is_yes_or_no(findings: pd.Series, texts: pd.Series) -> bool:
     # A lone F or N may be a sex or a grade, and "None" beside "Yes" is an answer.
-    lone_letter = (
-        findings.nunique() == 1 and len(findings.iloc[0]) == 1 and findings.iloc[0].isalpha()
-    )
+    first = findings.iloc[0]
+    lone_letter = findings.nunique() == 1 and len(first) == 1 and first.isalpha()
     mixes_letters = findings.isin(["t", "f"]).any() and findings.isin(["y", "n"]).any()
     has_answer = texts.isin(["none", "-"]).any() and not findings.map(_YES_OR_NO).eq(0).any()
     return findings.isin(_YES_OR_NO).all() and not (lone_letter or mixes_letters or has_answer)
 
 
-def read_values(sheet: Sheet, column: str, kind: ColumnKind, title: str | None = None) -> pd.Series:
-    """Read a column of this kind as numbers, or else as text in lower case.
-
-    Args:
-        sheet: The table.
-        column: The column's name.
-        kind: What the column holds.
-        title: What notices call the values, if not by the column's name.
-    """
+def read_values(sheet: Sheet, column: str, kind: ColumnKind) -> pd.Series:
+    """Read a column of this kind as numbers, or else as text in lower case."""
     sheet = _codes_or_labels(sheet, column, kind)
-    if kind == "counts":
-        return read_counts(sheet, column, title)
-    if kind == "amounts":
-        refuse_unclear_zeros(sheet, column, sheet.distinct(column).str.lower() == "none")
-    if kind in ("numbers", "amounts", "empty"):
-        return read_numbers(sheet, column, title)
+    if kind in (*NUMERIC, "empty"):
+        return read_numbers(sheet, column, kind)
     texts = sheet.distinct(column).str.lower().str.replace(r"^(-?[0-9]+)[.,]0$", r"\1", regex=True)
     texts = texts[~texts.isin(sheet.gaps_in(column))]
     return sheet.spread(column, texts.map(_YES_OR_NO) if kind == "yes or no" else texts)
@@ -131,7 +112,7 @@ def read_as(sheet: Sheet, kinds: Mapping[str, ColumnKind]) -> dict[str, pd.Serie
     return {name: read_known(sheet, sheet.column(name), kind) for name, kind in kinds.items()}
 
 
-def read_known(sheet: Sheet, column: str, kind: ColumnKind, title: str | None = None) -> pd.Series:
+def read_known(sheet: Sheet, column: str, kind: ColumnKind) -> pd.Series:
     """Read a column whose kind is already known, and refuse the cells that do not fit it."""
     if kind in ("yes or no", "ticks"):
         sheet = _codes_or_labels(sheet, column, kind)
@@ -140,12 +121,9 @@ def read_known(sheet: Sheet, column: str, kind: ColumnKind, title: str | None = 
         in_words = texts.isin(_YES_OR_NO) & ~texts.str.isdigit()
         odd = ~texts.isin(_YES_OR_NO) & (in_words.any() | texts.str.match("[a-z]"))
         sheet.refuse_any(odd, column, "is neither yes nor no")
-        if in_words.any():
-            values = read_values(sheet, column, "yes or no")
-        else:
-            values = read_numbers(sheet, column, title)
+        values = read_values(sheet, column, "yes or no" if in_words.any() else "numbers")
         return values.mask((sheet.text(column) == "") & (kind == "ticks"), 0)
-    return read_values(sheet, column, kind, title)
+    return read_values(sheet, column, kind)
 
 
 def read_ids(sheet: Sheet, column: str) -> pd.Series:
@@ -167,10 +145,8 @@ def read_times(sheet: Sheet, column: str) -> pd.Series:
     """Read a column of times, which are dates or else numbers such as years or hours."""
     if are_dates(sheet.distinct(column)[:_SAMPLE]).any():
         return read_dates(sheet, column)
-    texts = without_gap_words(sheet.distinct(column))
-    parts = number_parts(texts)
+    parts = number_parts(without_gap_words(sheet.distinct(column)))
     complaint = "is neither a plain number nor a date such as 2024-12-31 23:59"
-    sheet.refuse_any(
-        parts["number"].isna() | (parts["bound"] + parts["unit"] != ""), column, complaint
-    )
+    is_plain = parts["number"].notna() & (parts["bound"] + parts["unit"] == "")
+    sheet.refuse_any(~is_plain, column, complaint)
     return read_numbers(sheet, column)

@@ -1,7 +1,8 @@
-"""Reads a data frame in memory as a grid, so that it gets the same checks as a file."""
+"""Lets a data frame take the place of a file. As a grid, it gets the same checks."""
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Rule
+from lacuna.sources.base import Source
 from lacuna.sources.sizes import check_shape
 from lacuna.sources.tables.grids import Grid, cell_text, integers_if_whole, typed_grid
 from lacuna.sources.tables.parquet import arrow_texts, is_text
@@ -31,20 +33,52 @@ PathOrFrame = Annotated[
 ]
 
 
-def as_pandas(frame: Any) -> pd.DataFrame:
-    """Return any value that passes `is_frame` as a pandas data frame."""
-    if isinstance(frame, pd.DataFrame):
-        return frame
-    return pa.table(frame).to_pandas(types_mapper=pd.ArrowDtype)
+class FrameSource(Source):
+    """A dataclass source whose paths may be data frames, and which never prints their rows."""
+
+    def __post_init__(self) -> None:
+        # The usual check of the settings quotes a wrong value, which here would print the data.
+        for name, value in vars(self).items():
+            is_path = name.endswith("path")
+            if is_path and isinstance(value, Path):
+                setattr(self, name, str(value))
+            elif is_path and not (is_frame(value) or pd.api.types.is_scalar(value)):
+                raise LacunaError(
+                    f"{name} must be a file's path or a data frame, not {type(value).__name__}; "
+                    "pandas.DataFrame(...) makes one, and its columns need names"
+                )
+            elif not is_path and _holds_data(name, value):
+                raise LacunaError(
+                    f"{name} takes no {type(value).__name__}; put the values in a column of the "
+                    "table, and give that column's name"
+                )
+
+    def __repr__(self) -> str:
+        shown = [f"{name}={_without_rows(value)}" for name, value in vars(self).items()]
+        return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def frame_grid(title: str, frame: pd.DataFrame) -> Grid:
+def _holds_data(setting: str, value: object) -> bool:
+    """Return whether a setting that names columns was given their values, as in `label=y`."""
+    takes_a_list = setting in ("drop", "categories", "keep", "missing") or "columns" in setting
+    return is_frame(value) or (getattr(value, "ndim", 0) > 0 and not takes_a_list)
+
+
+def _without_rows(value: Any) -> str:
+    if not is_frame(value):
+        return repr(value)
+    return f"<data frame of {len(value):,} rows and {len(value.columns):,} columns>"
+
+
+def frame_grid(title: str, frame: Any) -> Grid:
     """Return the frame's cells as text, with each named level of its index as a first column.
 
     Args:
         title: What messages call the frame.
-        frame: The data frame, which is not changed.
+        frame: Any value that passes `is_frame`. It is not changed.
     """
+    if not isinstance(frame, pd.DataFrame):
+        frame = pa.table(frame).to_pandas(types_mapper=pd.ArrowDtype)
     check_shape(title, frame.size, *frame.shape)
     columns = [(_column_name(label), column) for label, column in frame.items()]
     columns = [*_index_columns(frame.index, dict(columns)), *columns]

@@ -24,10 +24,6 @@ _OTHER_DELIMITER = re.compile(r"[\t;|]|(?<![0-9]),|,(?![0-9])")  # so not a deci
 csv.field_size_limit(2**31 - 1)  # under a wrong delimiter, a whole line is one field
 
 
-class OpenQuoteError(LacunaError):
-    """A quotation mark is never closed, so the rest of the file would become one cell."""
-
-
 def decoded(name: str, content: bytes) -> str:
     """Return a file's bytes as text, or refuse a file in none of the supported encodings."""
     # With a sample of one character, the library goes by what decodes, not by how words look.
@@ -89,7 +85,7 @@ def split_cells(
     )
     count = len(table) + len(uneven)
     if count in uneven or [column[-1].as_py() for column in table] != names:
-        raise OpenQuoteError(f"{name}, row {count}: a quotation mark is never closed")
+        raise LacunaError(f"{name}, row {count}: a quotation mark is never closed")
     return table[:-1].to_pandas().set_axis(np.delete(np.arange(count), [0, *uneven])), uneven
 
 

@@ -8,33 +8,25 @@ import numpy as np
 import pandas as pd
 
 from lacuna.core.cohort import Cohort
-from lacuna.core.conventions import NUMERIC, Codes, ColumnKind, Conventions
+from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
-from lacuna.core.limits import VARIABLES
 from lacuna.core.parameters import Name, check_parameters
 from lacuna.core.privacy import rarely_held
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
-from lacuna.sources.tables.columns import kind_of, read_ids, read_known, read_times, read_values
+from lacuna.sources.tables.columns import read_ids, read_times
 from lacuna.sources.tables.data_frames import PathOrFrame, is_frame
-from lacuna.sources.tables.gap_codes import (
-    codes_for,
-    merged,
-    without_codes,
-    zero_stands_apart,
-    zeros_notice,
-)
-from lacuna.sources.tables.header import NoRowsError
+from lacuna.sources.tables.event_values import read_variables
+from lacuna.sources.tables.gap_codes import GapCodes, merged, without_codes
+from lacuna.sources.tables.header import NoRowsError, read_sheet
 from lacuna.sources.tables.sheet import Sheet, plain_name
 from lacuna.sources.tables.silence import check_silence
 from lacuna.sources.tables.table import Table
-from lacuna.sources.variables import unused_variables
 
 _HOURS = {"minutes": 1 / 60, "hours": 1, "days": 24}
-_UNIT_COLUMNS = ["unit", "units", "uom", "valueuom"]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@dataclass(kw_only=True, repr=False)
 class Events(Table):
     """Your own measurements over time, in a long table beside a table of episodes.
 
@@ -118,23 +110,15 @@ class Events(Table):
 
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)
-        table = self._table(self._roles())
-        sheet = self._event_sheet()
-        variables = self._names(sheet).cat.categories
-        for name in self._named():
-            if str(name).lower() not in variables:
-                table.column(name)
-        cohort = self._cohort(table)
-        if self._end_column is not None:
-            cohort = self._with_ends(cohort, table)
-        return self._with_events(cohort, sheet, window)
+        table, sheet = self._table(self._roles()), self._event_sheet()
+        self._check_names(table, self._names(sheet).cat.categories)
+        return self._with_events(self._with_ends(self._cohort(table), table), sheet, window)
 
     def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
         cohort = super()._new_cohort(sheet, window, known)
-        if self.time is not None and sheet.has(self.time):
+        if sheet.present([self.time]):
             cohort.episodes["time"] = read_times(sheet, str(self.time)).set_axis(cohort.ids)
-        if self._end_column is not None and sheet.has(self._end_column):
-            cohort = self._with_ends(cohort, sheet)
+        cohort = self._with_ends(cohort, sheet)
         try:
             events = self._event_sheet()
         except NoRowsError:  # nothing has been measured yet
@@ -143,44 +127,39 @@ class Events(Table):
         return self._with_events(cohort, events, window, known)
 
     def _with_ends(self, cohort: Cohort, table: Sheet) -> Cohort:
-        ends = read_times(table, str(self.end))
+        if not table.present([self._end_column]):  # new episodes need none
+            return cohort
+        ends = read_times(table, column := str(self.end))
         if ends.dtype.kind == "f":
-            ends = without_codes(ends, table.text(str(self.end)), str(self.end), [], True)[0]
-        hours = self._hours(table, str(self.end), ends, cohort, np.arange(len(cohort)))
+            ends = without_codes(ends, replace(table, notices=[]), column, only_long=True)[0]
+        hours = self._hours(table, column, ends, cohort, np.arange(len(cohort)))
         # An episode without an end is still going on.
         episodes = cohort.episodes.assign(observed_hours=hours.fillna(np.inf).to_numpy())
         return replace(cohort, episodes=episodes)
 
     def _event_sheet(self) -> Sheet:
         expected = [self.event_time, self.event_variable, self.event_value]
-        title = "the data frame of events"
-        return self._read(self.events_path, self.events_sheet, expected, self.events_columns, title)
+        path, title = self.events_path, "the data frame of events"
+        return self._as_set(
+            read_sheet(path, self.events_sheet, expected, self.events_columns, frame_title=title)
+        )
 
     def _with_events(
         self, cohort: Cohort, sheet: Sheet, window: Window, known: Conventions | None = None
     ) -> Cohort:
         """Add the events to the cohort. For new episodes, `known` says how training read them."""
         sheet, owners = self._owners(sheet, cohort)
-        moments = read_times(sheet, str(self.event_time))
-        hours = self._hours(sheet, str(self.event_time), moments, cohort, owners)
-        sheet.require(
-            hours.notna(), str(self.event_time), "is not a time; fill it or delete the row"
-        )
-        by_day, span = [], 0.0
-        if moments.dtype.kind == "M":
-            by_day = known.by_day if known else self._by_day(sheet, moments)
-            bare = self._bare_dates(sheet, moments, by_day)
-            span = 24.0 * bare
-            if known and (untimed := (bare & ~self._names(sheet).isin(by_day)).sum()):
-                sheet.notices.append(
-                    f"{untimed:,} events have a date without a time, so they count from the end of "
-                    "that day. If they happened at midnight, write 00:00 in a CSV file."
-                )
-        patients = cohort.patients.iloc[owners].set_axis(sheet.cells.index)
-        rare = set() if known else rarely_held(self._names(sheet), patients)
-        values, kinds, codes = self._values(sheet, known, rare)
-        times = pd.DataFrame({"episode_id": cohort.ids[owners], "hour": hours})
-        events = times.assign(known_hour=hours + span).join(values, how="inner")
+        times, by_day = self._times(sheet, cohort, owners, known)
+        names, gaps = self._names(sheet), GapCodes(self.missing)
+        patients = cohort.patients.iloc[owners].set_axis(names.index)
+        rare = set() if known else rarely_held(names, patients)
+        column = sheet.column(self.event_value)
+        complaint = "names no variable; fill it or delete the row"
+        sheet.require(names != "", str(self.event_variable), complaint)
+        names = names[~names.isin([str(name).lower() for name in self.drop])]
+        declared = {str(name).lower() for name in self.categories}
+        values, kinds = read_variables(sheet, column, names, gaps, known, declared, rare)
+        events = times.join(values, how="inner").reset_index(drop=True)
         if late := (events["known_hour"] > window.hours).sum():
             sheet.notices.append(f"{late:,} events after hour {window.hours:g} are not used.")
         missing = cohort.conventions.missing
@@ -192,22 +171,38 @@ class Events(Table):
                 )
             sheet.notices.extend(check_silence(cohort.episodes, events, window.hours))
             # Once the codes are listed by name, the user's own must be listed for each variable.
-            names = [*cohort.descriptors, *kinds]
-            missing = merged(missing, codes, names)
-            if isinstance(missing, dict):
-                missing = merged(missing, self._missing(), names)
-        return replace(
-            cohort,
-            events=events.reset_index(drop=True),
-            notices=[*cohort.notices, *sheet.notices],
-            conventions=replace(
-                cohort.conventions,
-                variables=kinds,
-                missing=missing,
-                variable_units=sheet.units,
-                by_day=by_day,
-            ),
+            used = [*cohort.descriptors, *kinds]
+            missing = merged(merged(missing, gaps.found, used), gaps.listed, used)
+        conventions = replace(
+            cohort.conventions,
+            variables=kinds,
+            missing=missing,
+            variable_units=sheet.units,
+            by_day=by_day,
         )
+        notices = [*cohort.notices, *sheet.notices]
+        return replace(cohort, events=events, notices=notices, conventions=conventions)
+
+    def _times(
+        self, sheet: Sheet, cohort: Cohort, owners: np.ndarray, known: Conventions | None
+    ) -> tuple[pd.DataFrame, list[str]]:
+        """Return when each event happened and became known, and the variables dated by the day."""
+        moments = read_times(sheet, column := str(self.event_time))
+        hours = self._hours(sheet, column, moments, cohort, owners)
+        sheet.require(hours.notna(), column, "is not a time; fill it or delete the row")
+        times = pd.DataFrame({"episode_id": cohort.ids[owners], "hour": hours, "known_hour": hours})
+        if moments.dtype.kind != "M":
+            return times, []
+        names, midnight = self._names(sheet), moments == moments.dt.normalize()
+        always = midnight.groupby(names).all()
+        by_day = known.by_day if known else sorted(always.index[always])
+        bare = (midnight & names.isin(by_day)) | ~sheet.text(column).str.contains(":")
+        if known and (untimed := (bare & ~names.isin(by_day)).sum()):
+            sheet.notices.append(
+                f"{untimed:,} events have a date without a time, so they count from the end of "
+                "that day. If they happened at midnight, write 00:00 in a CSV file."
+            )
+        return times.assign(known_hour=hours + 24.0 * bare), by_day
 
     def _roles(self) -> list[str | int]:
         return super()._roles() + ([] if self._end_column is None else [self._end_column])
@@ -227,7 +222,7 @@ class Events(Table):
         if known.all():
             return sheet, owners
         sheet.notices.append(f"{(~known).sum():,} events of unknown episodes were skipped.")
-        return sheet.rows(known.index[known]), owners[known]
+        return replace(sheet, cells=sheet.cells[known]), owners[known]
 
     def _hours(
         self, sheet: Sheet, column: str, times: pd.Series, cohort: Cohort, owners: np.ndarray
@@ -249,92 +244,9 @@ class Events(Table):
                 "or in neither"
             )
         starts = starts.iloc[owners].set_axis(times.index)
-        sheet.require(
-            starts.notna() | times.isna(),
-            column,
-            f"belongs to an episode whose {self.time} is empty",
-        )
+        complaint = f"belongs to an episode whose {self.time} is empty"
+        sheet.require(starts.notna() | times.isna(), column, complaint)
         return (times - starts) / pd.Timedelta(hours=1)
-
-    def _by_day(self, sheet: Sheet, times: pd.Series) -> list[str]:
-        """Return the variables whose times are all midnight, so that only the day is known."""
-        found = (times == times.dt.normalize()).groupby(self._names(sheet)).all()
-        return sorted(found.index[found])
-
-    def _bare_dates(self, sheet: Sheet, times: pd.Series, by_day: list[str]) -> pd.Series:
-        midnight = (times == times.dt.normalize()) & self._names(sheet).isin(by_day)
-        return midnight | ~sheet.text(str(self.event_time)).str.contains(":")
 
     def _names(self, sheet: Sheet) -> pd.Series:
         return sheet.lowered(str(self.event_variable))  # NA is sodium here, not a gap
-
-    def _values(
-        self, sheet: Sheet, known: Conventions | None, rare: set[str]
-    ) -> tuple[pd.DataFrame, dict[str, ColumnKind], dict[str, Codes]]:
-        """Return the values, each variable's kind, and the gap codes found in each variable.
-
-        Each variable is read as if it were a column of its own. No notice names a `rare` variable,
-        since that could identify a patient.
-        """
-        name_column, column = str(self.event_variable), sheet.column(self.event_value)
-        names = self._names(sheet)
-        sheet.require(names != "", name_column, "names no variable; fill it or delete the row")
-        declared, parts = {str(name).lower() for name in self.categories}, []
-        names = names[~names.isin([str(name).lower() for name in self.drop])]
-        if known:
-            used = names.isin(known.variables)
-            sheet.notices.extend(unused_variables(names[~used].unique()))
-            names = names[used]
-        _require_one_unit(sheet, names)
-        VARIABLES.check(names.nunique(), sheet.name, "keep only those that the study needs")
-        kinds: dict[str, ColumnKind] = known.variables if known else {}
-        unnamed: list[str] = []
-        missing, codes, zeros = self._missing(), {}, []
-        for name, cells in sheet.cells.loc[names.index, [column]].groupby(names):
-            notices = unnamed if name in rare else sheet.notices
-            own = replace(sheet, cells=cells, notices=notices, missing=codes_for(missing, name))
-            rows = cells.index
-            if not known:
-                kinds[name] = "categories" if name in declared else kind_of(own, column)
-            if (kind := kinds[name]) in ("dates", "free text"):
-                notices.append(f"{name} is not used as a predictor, because it holds {kind}.")
-            elif kind == "empty":  # a record that something happened
-                said_yes = read_known(own, column, "yes or no", name) > 0
-                happened = rows[(own.text(column) == "") | said_yes]
-                parts.append(pd.DataFrame({"variable": name, "value": 1.0}, happened))
-            elif kind == "categories":
-                levels = read_values(own, column, kind).dropna()
-                parts.append(pd.DataFrame({"variable": f"{name}=" + levels, "value": 1.0}))
-            else:
-                values = read_known(own, column, kind, name)
-                if not known and kind in NUMERIC and not self._is_as_written(name):
-                    values, found = without_codes(values, own.text(column), name, notices)
-                    if found:
-                        codes[plain_name(name)] = found
-                    if name not in rare and zero_stands_apart(values):
-                        zeros.append(name)
-                parts.append(pd.DataFrame({"variable": name, "value": values.dropna()}))
-        if zeros:
-            sheet.notices.append(zeros_notice(zeros))
-        if unnamed:
-            sheet.notices.append(
-                f"{len(unnamed):,} notices about free text, dates, gap codes or limits such as <5 "
-                "are left out, because they would name variables that few patients have."
-            )
-        if known and not parts:
-            parts.append(pd.DataFrame({"variable": names.astype("str"), "value": 1.0}))  # no rows
-        if not parts:
-            raise LacunaError(f"{sheet.name} has no numbers or categories under {column!r}")
-        return pd.concat(parts).astype({"variable": "category"}), kinds, codes
-
-
-def _require_one_unit(sheet: Sheet, names: pd.Series) -> None:
-    for column in filter(sheet.has, _UNIT_COLUMNS):
-        units = read_values(sheet, column, "categories").loc[names.index].dropna()
-        first = units.groupby(names).transform("first")
-        complaint = (
-            "differs from this variable's first unit; convert it, or give the variable another name"
-        )
-        sheet.require(units == first, column, complaint)
-        for name, unit in units.groupby(names).first().items():
-            sheet.note_unit(str(name), unit)

@@ -116,24 +116,17 @@ def read_grid(file: Path, sheet: str | None) -> Grid:
 
 def _read(file: Path, sheet: str | None) -> Grid:
     suffix = file.suffix.lower()
-    if suffix in _WORKBOOKS:
-        _refuse_other_formats(file, suffix, _start(file), _NOT_READ)
-        return read_workbook(file, sheet)
     if suffix in (".parquet", ".pq"):
         return read_parquet(file)
-    if suffix in READERS:
-        _refuse_other_formats(file, suffix, _start(file), _NOT_READ)
-        return read_stat_file(file)
-    with unzipped(file) if suffix == ".gz" else file.open("rb") as opened:
-        content = opened.read()
+    if suffix in (*_WORKBOOKS, *READERS):
+        with file.open("rb") as opened:
+            _refuse_other_formats(file, suffix, opened.read(_START_BYTES), _NOT_READ)
+        return read_workbook(file, sheet) if suffix in _WORKBOOKS else read_stat_file(file)
+    with unzipped(file) if suffix == ".gz" else file.open("rb") as text:
+        content = text.read()
     suffix = Path(file.name.lower().removesuffix(".gz")).suffix
     _refuse_other_formats(file, suffix, content[:_START_BYTES], [*_NOT_READ, *_MISNAMED])
     return read_delimited(str(file), content)
-
-
-def _start(file: Path) -> bytes:
-    with file.open("rb") as content:
-        return content.read(_START_BYTES)
 
 
 def _refuse_other_formats(file: Path, suffix: str, start: bytes, formats: list[Format]) -> None:

@@ -1,17 +1,15 @@
 """Handles the codes that stand for a gap: those that the user lists, and those such as -999."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 
 from lacuna.core.conventions import Codes, Missing
-from lacuna.sources.tables.sheet import plain_name
-
-Listed: TypeAlias = Sequence[str | float] | Mapping[str | int, Sequence[str | float]] | None
+from lacuna.sources.tables.sheet import Sheet, codes_for, plain_name
 
 _CODE = re.compile(r"-1|-?(?:9+|9+[78]|77+|88+)(?:\.9+)?")
 _LIMIT = "^[<>\u2264\u2265]|[+]$"
@@ -20,19 +18,51 @@ _REPEATED = 3
 _MANY_VALUES = 10
 
 
-def as_missing(listed: Listed) -> Missing:
-    """Return the setting `dataset.missing` as one list for all columns, or a list by name.
+class GapCodes:
+    """The gap codes of one table: those in the setting `missing`, and those found in its numbers.
 
-    Names are decoded, because one with brackets or accents passes through Hydra percent-encoded.
+    Attributes:
+        for_all, by_name: The listed codes, as one list or else by `plain_name`.
+        words: The codes in `for_all` that are not numbers.
+        listed: Whichever of those two the user gave.
+        found: The codes that `without_found` has found, by `plain_name`.
     """
-    if isinstance(listed, Mapping):
-        return {plain_name(unquote(str(name))): list(codes) for name, codes in listed.items()}
-    return list(listed or [])
 
+    def __init__(self, missing: Any) -> None:
+        named = missing if isinstance(missing, Mapping) else {}
+        # A name with brackets or accents passes through Hydra percent-encoded.
+        self.by_name = {plain_name(unquote(str(name))): list(named[name]) for name in named}
+        self.for_all: Codes = [] if named or missing is None else list(missing)
+        self.words: Codes = [code for code in self.for_all if as_number(code) is None]
+        self.listed: Missing = self.by_name or self.for_all
+        self.found: dict[str, Codes] = {}
+        self._zeros: list[str] = []
 
-def codes_for(missing: Missing, name: str | int) -> Codes:
-    """Return the gap codes that apply to this column or variable."""
-    return missing.get(plain_name(name), []) if isinstance(missing, dict) else missing
+    def is_as_written(self, name: str) -> bool:
+        """Return whether the user listed no codes for a column, so that even 999 is a value."""
+        return self.by_name.get(plain_name(name)) == []
+
+    def without_found(
+        self, values: pd.Series, sheet: Sheet, column: str, may_be_named: bool = True
+    ) -> pd.Series:
+        """Return a predictor's numbers without the codes that lie far from all other values."""
+        if self.is_as_written(name := sheet.variable or column):
+            return values
+        values, codes = without_codes(values, sheet, column)
+        if codes:
+            self.found[plain_name(name)] = codes
+        if may_be_named and _zero_stands_apart(values):
+            self._zeros.append(name)
+        return values
+
+    def notice_zeros(self, sheet: Sheet) -> None:
+        """Add a notice that names the predictors in which zero may mean "not measured"."""
+        if names := self._zeros:
+            sheet.notices.append(
+                f"Zero stands apart from the other values of {', '.join(names)}, and is read as a "
+                "number. Where it means not measured, say so as in "
+                f"dataset.missing={{{names[0]}:[0]}}."
+            )
 
 
 def merged(first: Missing, second: Missing, names: Iterable[str]) -> Missing:
@@ -40,7 +70,7 @@ def merged(first: Missing, second: Missing, names: Iterable[str]) -> Missing:
     if not (first and second):
         return first or second or []
     if isinstance(first, list) and isinstance(second, list):
-        return [*first, *second]
+        return list(dict.fromkeys([*first, *second]))
     return {
         plain_name(name): list(dict.fromkeys([*codes_for(first, name), *codes_for(second, name)]))
         for name in names
@@ -61,17 +91,17 @@ def is_long_code(value: float) -> bool:
 
 
 def without_codes(
-    values: pd.Series, texts: pd.Series, title: str, notices: list[str], only_long: bool = False
+    values: pd.Series, sheet: Sheet, column: str, only_long: bool = False
 ) -> tuple[pd.Series, Codes]:
     """Make gaps of the codes that lie far from all other values. Return the values and codes.
 
     Args:
         values: A column's numbers.
-        texts: Its cells as typed, since a limit such as >999 is never a code.
-        title: What the notice calls the column.
-        notices: The list that gets a notice about any codes found.
+        sheet: The table, which gets a notice about any codes found.
+        column: The column. A limit in it, such as >999, is never a code.
         only_long: Look only for the codes that pass `is_long_code`.
     """
+    texts, title = sheet.text(column), sheet.variable or column
     distinct, counts = np.unique(values.dropna(), return_counts=True)
     # Codes are the extremes, so the values between need not be looked at.
     ends = np.unique(np.r_[distinct[:5], distinct[-5:]])
@@ -86,7 +116,7 @@ def without_codes(
         and _is_far(code, counts[distinct == code].item(), others)
     ]
     if codes:
-        notices.append(
+        sheet.notices.append(
             f"{title}: {' and '.join(f'{code:.12g}' for code in codes)}, far from all other "
             f"values, is read as a gap ({values.isin(codes).sum():,} cells). "
             f"If it was measured, say so with dataset.missing={{{title}:[]}}."
@@ -94,21 +124,13 @@ def without_codes(
     return values.mask(values.isin(codes)), codes
 
 
-def zero_stands_apart(values: pd.Series) -> bool:
+def _zero_stands_apart(values: pd.Series) -> bool:
     """Return whether zeros lie well below all other values, as when 0 means not measured."""
     distinct = np.unique(values.dropna())
     if len(distinct) < _MANY_VALUES or distinct[0] != 0:
         return False
     usual_step = np.median(np.diff(distinct[1 : _MANY_VALUES + 1]))
     return distinct[1] > (4 if (values == 0).sum() >= _REPEATED else 20) * usual_step
-
-
-def zeros_notice(names: list[str]) -> str:
-    """Return the notice for the columns in which zero stands apart."""
-    return (
-        f"Zero stands apart from the other values of {', '.join(names)}, and is read as a number. "
-        f"Where it means not measured, say so as in dataset.missing={{{names[0]}:[0]}}."
-    )
 
 
 def label_codes(labels: pd.Series, listed: Codes) -> Codes:

@@ -1,13 +1,13 @@
 """Turns a `Grid` into a `Sheet`, by finding which row is the header and which rows are data."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from lacuna.core.errors import LacunaError
-from lacuna.sources.tables.data_frames import PathOrFrame, as_pandas, frame_grid, is_frame
+from lacuna.sources.tables.data_frames import PathOrFrame, frame_grid, is_frame
 from lacuna.sources.tables.formats import read_grid
 from lacuna.sources.tables.grids import Grid
 from lacuna.sources.tables.numbers import GAP_WORDS, ZERO_WORDS
@@ -27,9 +27,9 @@ class NoRowsError(LacunaError):
 
 def read_sheet(
     path: PathOrFrame,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     expected: Iterable[str | int] = (),
-    names: list[str] | None = None,
+    names: Sequence[str | int] | None = None,
     skip_header: bool = False,
     frame_title: str = "the data frame",
 ) -> Sheet:
@@ -44,11 +44,11 @@ def read_sheet(
         frame_title: What messages call a data frame.
     """
     if is_frame(path):
-        title, grid = frame_title, frame_grid(frame_title, as_pandas(path))
+        title, grid = frame_title, frame_grid(frame_title, path)
     else:
         file = Path(path).expanduser()
-        title, grid = str(file), read_grid(file, sheet)
-    if names:
+        title, grid = str(file), read_grid(file, None if sheet is None else str(sheet))
+    if names is not None and len(names):
         return _under_names(title, grid, [str(name) for name in names], skip_header)
     return under_header(title, grid, expected)
 

@@ -28,7 +28,7 @@ def is_named_like_an_id(column: pd.Series) -> bool:
     return bool(_ANY.fullmatch(str(column.name))) or names_patients(column)
 
 
-def holds_codes(column: pd.Series) -> bool:
+def _holds_codes(column: pd.Series) -> bool:
     """Return whether a column like `ward_id` has few values, each shared by many rows."""
     if str(column.name).lower() == "id" or names_patients(column):
         return False
@@ -37,7 +37,7 @@ def holds_codes(column: pd.Series) -> bool:
 
 def is_id(column: pd.Series) -> bool:
     """Return whether a column's name or its own values show that it holds ids."""
-    return not holds_codes(column) if is_named_like_an_id(column) else is_numbering(column)
+    return not _holds_codes(column) if is_named_like_an_id(column) else _is_numbering(column)
 
 
 def has_few_rows_for_a_value(column: pd.Series) -> bool:
@@ -54,7 +54,7 @@ def holds_whole_numbers(column: pd.Series) -> bool:
     return len(known) > 0 and bool((known % 1 == 0).all())
 
 
-def is_numbering(column: pd.Series) -> bool:
+def _is_numbering(column: pd.Series) -> bool:
     """Return whether a column's whole numbers look assigned to the rows, and not measured."""
     if not holds_whole_numbers(column):
         return False

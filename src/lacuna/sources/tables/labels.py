@@ -7,24 +7,21 @@ import pandas as pd
 from lacuna.core.conventions import Codes
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.columns import kind_of, read_values
-from lacuna.sources.tables.gap_codes import as_number, label_codes, without_codes
+from lacuna.sources.tables.gap_codes import GapCodes, as_number, label_codes, without_codes
 from lacuna.sources.tables.numbers import without_gap_words
-from lacuna.sources.tables.sheet import Sheet, plain_name
+from lacuna.sources.tables.sheet import Sheet
 
 
-def read_labels(
-    sheet: Sheet, column: str, as_categories: bool, as_written: bool, listed: Codes
-) -> pd.Series:
+def read_labels(sheet: Sheet, column: str, as_categories: bool, gaps: GapCodes) -> pd.Series:
     """Return each row's label, as a number or a class, with a gap where it is unknown.
 
     Args:
         sheet: The table.
         column: The label's column.
         as_categories: Read the labels as classes even if they are numbers.
-        as_written: Keep a value such as -999 as an outcome, unless the user has listed it.
-        listed: The user's gap codes for all columns, some of which may be real outcomes here.
+        gaps: The user's gap codes. Some of those for all columns may be real outcomes here.
     """
-    sheet = _with_listed_gaps(sheet, column, listed)
+    sheet = _with_listed_gaps(sheet, column, gaps.for_all)
     if as_categories:
         return read_values(sheet, column, "categories")
     kind = kind_of(sheet, column)
@@ -37,9 +34,9 @@ def read_labels(
         )
     if kind != "categories":
         labels = read_values(sheet, column, kind)
-        if as_written:
+        if gaps.is_as_written(column):
             return labels
-        return without_codes(labels, sheet.text(column), column, sheet.notices, only_long=True)[0]
+        return without_codes(labels, sheet, column, only_long=True)[0]
     texts = sheet.distinct(column)
     # "None" can be a class, but an unknown outcome is none.
     kept = texts.index.isin(without_gap_words(texts).index) | (texts.str.lower() == "none")
@@ -51,7 +48,7 @@ def _with_listed_gaps(sheet: Sheet, column: str, listed: Codes) -> Sheet:
     """Return the sheet with only those `listed` codes as gaps that are clearly no outcome."""
     if not listed:
         return sheet
-    sheet = replace(sheet, missing=())
+    sheet = replace(sheet, missing=[])
     texts = sheet.spread(column, sheet.distinct(column).str.lower())
     numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
     words = [str(code).lower() for code in listed if as_number(code) is None]
@@ -68,4 +65,4 @@ def _with_listed_gaps(sheet: Sheet, column: str, listed: Codes) -> Sheet:
             f"{column} holds a number from dataset.missing, which stays an outcome. "
             f"To make it a gap in the label, list it as in dataset.missing={{{column}:[...]}}."
         )
-    return replace(sheet, missing_by_column={plain_name(column): [*words, *codes]})
+    return replace(sheet, missing=[*words, *codes])

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from lacuna.core.conventions import ColumnKind
 from lacuna.core.limits import LARGEST
 from lacuna.sources.tables.grids import Grid
-from lacuna.sources.tables.sheet import Sheet
+from lacuna.sources.tables.sheet import Sheet, codes_for
 
 # Among numbers these are gaps too. Among categories, "None" or "-" may be a finding.
 GAP_WORDS = {
@@ -36,6 +37,10 @@ _DRESSED = (
     rf"(?P<number>{_FORMS['.']}|{_FORMS[',']})(?P<unit>{_UNIT})?$"
 )
 _AS_CATEGORIES = "correct it, list it in dataset.missing, or list the column in dataset.categories"
+_ZERO_OR_GAP = (
+    "may mean 0 or a gap; write 0 where it means none, "
+    "or list it in dataset.missing where it means not known"
+)
 
 
 def number_parts(texts: pd.Series) -> pd.DataFrame:
@@ -64,7 +69,7 @@ def are_plain_decimals(sheet: Sheet, column: str) -> bool:
     return texts.str.fullmatch(_PLAIN_DECIMAL).all() and texts.str.contains(_FRACTION).any()
 
 
-def are_counts(numbers: pd.Series) -> bool:
+def _are_counts(numbers: pd.Series) -> bool:
     """Return whether numerals are small whole numbers from about 0, apart from gap codes."""
     if not numbers.str.fullmatch("[-+]?[0-9]{1,9}(?:[.,]0)?").all():
         return False
@@ -73,61 +78,61 @@ def are_counts(numbers: pd.Series) -> bool:
     return 0 <= values.min() <= 2 and values.max() <= _MOST_IN_A_COUNT
 
 
-def none_may_be_zero(texts: pd.Series, numbers: pd.Series) -> bool:
-    """Return whether the texts hold `none` beside numerals that come near 0, as doses do."""
-    nones = texts[texts.str.lower() == "none"]
-    if nones.empty:
-        return False
+def kind_of_numbers(texts: pd.Series, numbers: pd.Series) -> ColumnKind:
+    """Return the kind of a numeric column, which decides what the word `none` means in it.
+
+    Args:
+        texts: The column's distinct texts.
+        numbers: The numerals in them.
+    """
+    is_flag = set(numbers.str.removesuffix(".0")) == {"0", "1"}  # whose `none` may be a gap
+    if _are_counts(numbers) and not is_flag:
+        return "counts"
+    if (nones := texts[texts.str.lower() == "none"]).empty:
+        return "numbers"
     values = pd.to_numeric(numbers.str.replace(",", "."), errors="coerce").dropna()
     was_typed = (nones != PYTHONS_GAP).any() or (values % 5 == 0).all()
-    return was_typed and values.abs().min() <= values.max() / 4
+    return "amounts" if was_typed and values.abs().min() <= values.max() / 4 else "numbers"
 
 
-def refuse_unclear_zeros(sheet: Sheet, column: str, unclear: pd.Series) -> None:
-    """Refuse the first row that has an `unclear` text, which may mean either 0 or a gap."""
-    complaint = (
-        "may mean 0 or a gap; write 0 where it means none, "
-        "or list it in dataset.missing where it means not known"
-    )
-    sheet.refuse_any(unclear, column, complaint)
-
-
-def read_counts(sheet: Sheet, column: str, title: str | None = None) -> pd.Series:
-    """Read a column as `read_numbers` does, but with `none` and `nil` as 0."""
+def read_numbers(sheet: Sheet, column: str, kind: ColumnKind = "numbers") -> pd.Series:
+    """Return each row's number, and refuse any other text. `kind` says what `none` means."""
     texts = sheet.distinct(column)
-    refuse_unclear_zeros(sheet, column, texts == PYTHONS_GAP)
-    zeros = texts.str.lower().isin(ZERO_WORDS)
-    values = _read(sheet, column, texts[~zeros], title)
-    return sheet.spread(column, pd.concat([values, pd.Series(0.0, texts.index[zeros])]))
+    if kind == "counts":
+        sheet.refuse_any(texts == PYTHONS_GAP, column, _ZERO_OR_GAP)
+        zeros = texts.str.lower().isin(ZERO_WORDS)
+        values = _read(sheet, column, texts[~zeros])
+        return sheet.spread(column, pd.concat([values, pd.Series(0.0, texts.index[zeros])]))
+    if kind == "amounts":
+        sheet.refuse_any(texts.str.lower() == "none", column, _ZERO_OR_GAP)
+    if not codes_for(sheet.missing, column) and are_plain_decimals(sheet, column):
+        return sheet.spread(column, texts.astype("float64[pyarrow]").astype(float))
+    return sheet.spread(column, _read(sheet, column, texts))
 
 
-def read_numbers(sheet: Sheet, column: str, title: str | None = None) -> pd.Series:
-    """Return each row's number, and refuse any other text. `title` names them in notices."""
-    if not sheet.missing_in(column) and are_plain_decimals(sheet, column):
-        return sheet.spread(column, sheet.distinct(column).astype("float64[pyarrow]").astype(float))
-    return sheet.spread(column, _read(sheet, column, sheet.distinct(column), title))
-
-
-def _read(sheet: Sheet, column: str, texts: pd.Series, title: str | None) -> pd.Series:
+def _read(sheet: Sheet, column: str, texts: pd.Series) -> pd.Series:
     """Return the number of each of these distinct texts that is not a gap."""
     parts = number_parts(without_gap_words(texts))
     words = texts[parts.index[parts["number"].isna()]].str.lower()
-    refuse_unclear_zeros(sheet, column, words.isin(["nil", "never", "no", "nothing"]))
+    sheet.refuse_any(words.isin(["nil", "never", "no", "nothing"]), column, _ZERO_OR_GAP)
     sheet.refuse_any(parts["number"].isna(), column, f"is not a number; {_AS_CATEGORIES}")
     units = parts["unit"].str.lower()
     if units.nunique() > 1:
         usual = sheet.spread(column, units).mode().iloc[0]
         complaint = f"may be in another unit than the rest; {_AS_CATEGORIES}"
         sheet.refuse_any(units != usual, column, complaint)
-    sheet.note_unit(title or column, units.iloc[0] if len(units) else "")
+    name = sheet.variable or column
+    sheet.note_unit(name, units.iloc[0] if len(units) else "")
     values = _values(sheet, column, parts["number"])
     sheet.refuse_any(values.abs() > LARGEST, column, f"is too large; {_AS_CATEGORIES}")
-    codes = pd.to_numeric(pd.Series(sheet.missing_in(column), dtype=object), errors="coerce")
+    codes = pd.to_numeric(
+        pd.Series(codes_for(sheet.missing, column), dtype=object), errors="coerce"
+    )
     values = values[~values.isin(codes)]  # -999 may be written -999.0 or -999,0
-    if (parts["bound"] != "").any():
-        count = (sheet.spread(column, parts["bound"]).fillna("") != "").sum()
+    if len(bounds := parts["bound"][parts["bound"] != ""]):
+        count = sheet.spread(column, bounds).count()
         sheet.notices.append(
-            f"{title or column}: {count:,} values with < or > count as the limit, so <5 is 5."
+            f"{name}: {count:,} values with < or > count as the limit, so <5 is 5."
         )
     return values
 
@@ -138,12 +143,11 @@ def standard_text(sheet: Sheet, column: str) -> pd.Series:
     zeros = texts.str.lower().isin(ZERO_WORDS)
     parts = number_parts(without_gap_words(texts[~zeros]))
     values, typed = _values(sheet, column, parts["number"]), texts[parts.index]
-    odd = ~typed.str.fullmatch(_PLAIN) | (pd.to_numeric(typed, errors="coerce") - values).abs().gt(
-        1e-9 * values.abs()
-    )
+    differs = (pd.to_numeric(typed, errors="coerce") - values).abs() > 1e-9 * values.abs()
+    odd = ~typed.str.fullmatch(_PLAIN) | differs
     numerals = values[odd].astype("str").str.removesuffix(".0")
     standard = parts["bound"][odd].str.strip() + numerals
-    if are_counts(parts["number"]):
+    if _are_counts(parts["number"]):
         standard = pd.concat([standard, pd.Series("0", texts.index[zeros], dtype="str")])
     return sheet.spread(column, standard).fillna(sheet.text(column))
 
@@ -164,9 +168,7 @@ def _values(sheet: Sheet, column: str, numbers: pd.Series) -> pd.Series:
     comma = ~fits["."]
     unclear = fits["."] & fits[","] & numbers.str.contains("[.,]")
     if unclear.any():
-        marks = (
-            {sheet.decimal} if sheet.decimal else _decimal_marks(sheet, numbers, stored, unclear)
-        )
+        marks = _decimal_marks(sheet, numbers, stored, unclear)
         complaint = "may have decimals or thousands; set dataset.decimal to point or comma"
         sheet.refuse_any(unclear & (len(marks) != 1), column, complaint)
         comma |= unclear & (marks == {","})
@@ -180,24 +182,23 @@ def _values(sheet: Sheet, column: str, numbers: pd.Series) -> pd.Series:
             "would be in the thousands, far above the other values; write its decimal mark as "
             "theirs, or if it is that large, set dataset.decimal to point or comma"
         )
-        sheet.refuse_any(
-            unclear & (values.abs() >= max(1000, 100 * clear.max())), column, complaint
-        )
+        is_large = values.abs() >= max(1000, 100 * clear.max())
+        sheet.refuse_any(unclear & is_large, column, complaint)
     return values
 
 
 def _decimal_marks(
     sheet: Sheet, numbers: pd.Series, stored: pd.Series, unclear: pd.Series
 ) -> set[str]:
-    """Return the decimal marks that the column shows, or else the file, or else its format."""
+    """Return the user's decimal mark, or else those of the column, the file or its format."""
+    if sheet.decimal:
+        return {sheet.decimal}
     grid, found = sheet.grid, _evidence(numbers[~stored])
     if grid.decimal and grid.typed is None:  # a data frame, whose text is taken as Python's
         return {grid.decimal} | found
-    if not found:
-        if not sheet.marks:
-            shown = _evidence_in(grid)
-            sheet.marks.update({mark: mark in shown for mark in _FORMS})
-        found = set(filter(sheet.marks.get, _FORMS))
+    if not (found or sheet.marks):
+        sheet.marks.append(_evidence_in(grid))
+    found = found or sheet.marks[0]
     only_points = not numbers[unclear].str.contains(",").any()
     has_fractions = numbers[stored].str.contains(".", regex=False).any()
     usually_points = bool(grid.decimal) or grid.delimiter in (",", " ")

@@ -38,6 +38,11 @@ class Patients:
 
     def notices(self) -> Iterator[str]:
         """Yield the notices that tell the user how the patients were found."""
+        if not (self.ids or self.measurements):
+            yield (
+                "Each row counts as a different patient, because dataset.patient is not set and "
+                "no column looks like a patient's id."
+            )
         for name in self.ids:
             how = "" if self.is_whole_id else ", within each site or without its last part"
             yield f"{name} is taken as dataset.patient{how}."
@@ -69,10 +74,8 @@ def find_patients(table: pd.DataFrame, candidates: list[str], dates: list[str]) 
         dates: The columns that hold dates, which are never taken as ids.
     """
     found, least = Patients(np.arange(len(table))), 0.0
-    for name in candidates:
-        if identifiers.names_patients(table[name]):
-            found = Patients(_joined(found.of_rows, table[name]), [name])
-            break
+    if name := next((name for name in candidates if identifiers.names_patients(table[name])), None):
+        found = Patients(_joined(found.of_rows, table[name]), [name])
     while True:
         one_each = table.iloc[np.unique(found.of_rows, return_index=True)[1]]
         others = [name for name in candidates if name not in found.ids + found.measurements]

@@ -1,17 +1,16 @@
 """Reads the columns that no setting gives a role, and chooses which of them are predictors."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from lacuna.core.conventions import NUMERIC, Codes, ColumnKind
+from lacuna.core.conventions import NUMERIC, ColumnKind
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables import identifiers
 from lacuna.sources.tables.columns import kind_of, read_values
-from lacuna.sources.tables.gap_codes import without_codes, zero_stands_apart, zeros_notice
-from lacuna.sources.tables.sheet import Sheet, plain_name
+from lacuna.sources.tables.gap_codes import GapCodes
+from lacuna.sources.tables.sheet import Sheet
 
 
 @dataclass
@@ -21,29 +20,14 @@ class Column:
     Attributes:
         kind: What the column holds.
         values: Its values, as numbers or else as text.
-        notices, units, error: What reading it gave, which counts only if the column is used.
+        sheet: The column alone. Its notices and units count only if the column is used.
+        error: Why the column must be refused if it is used.
     """
 
     kind: ColumnKind
     values: pd.Series
-    notices: list[str]
-    units: dict[str, str]
-    error: LacunaError | None = None
-
-
-@dataclass
-class Predictors:
-    """The columns that were chosen as predictors.
-
-    Attributes:
-        values: Each column's values, by name.
-        kinds: What each column holds, by name.
-        codes: The gap codes that were found in each column, by its `plain_name`.
-    """
-
-    values: dict[str, pd.Series] = field(default_factory=dict)
-    kinds: dict[str, ColumnKind] = field(default_factory=dict)
-    codes: dict[str, Codes] = field(default_factory=dict)
+    sheet: Sheet
+    error: LacunaError | None
 
 
 def read_on_trial(sheet: Sheet, name: str, as_categories: bool) -> Column:
@@ -54,26 +38,25 @@ def read_on_trial(sheet: Sheet, name: str, as_categories: bool) -> Column:
         values, error = read_values(own, name, kind), None
     except LacunaError as refusal:
         values, error = read_values(own, name, "categories"), refusal
-    return Column(kind, values.rename(name), own.notices, own.units, error)
+    return Column(kind, values.rename(name), own, error)
 
 
 def choose_predictors(
-    sheet: Sheet, columns: dict[str, Column], ids: Collection[str], declared: Collection[str],
-    kept: Collection[str], is_as_written: Callable[[str], bool],
-) -> Predictors:  # fmt: skip
-    """Choose the predictors, and add notices about the other columns to the sheet.
+    sheet: Sheet, columns: dict[str, Column], ids: list[str], no_ids: list[str], gaps: GapCodes
+) -> tuple[pd.DataFrame, dict[str, ColumnKind]]:
+    """Return the predictors' values and kinds, and add notices about the other columns.
 
     Args:
         sheet: The table.
         columns: The columns to choose from.
         ids: The columns that are already known to hold patient ids.
-        declared: The columns that the user listed in `categories`.
-        kept: The columns that the user listed in `keep`.
-        is_as_written: Says whether the user has stated that a column has no gap codes.
+        no_ids: The columns that the user listed in `categories` or `keep`.
+        gaps: The gap codes, to which those found in the predictors are added.
     """
-    chosen, unused, zeros = Predictors(), defaultdict(list), []
+    chosen, unused = {}, defaultdict(list)
+    kinds: dict[str, ColumnKind] = {}
     for name, column in columns.items():
-        if name not in declared and name not in kept:
+        if name not in no_ids:
             if name in ids or identifiers.is_id(column.values):
                 unused["ids"].append(name)
                 continue
@@ -84,23 +67,18 @@ def choose_predictors(
             continue
         if column.error:
             raise column.error
-        sheet.notices.extend(column.notices)
-        sheet.units.update(column.units)
+        sheet.notices.extend(column.sheet.notices)
+        sheet.units.update(column.sheet.units)
         values, kind = column.values, column.kind
-        if kind in NUMERIC and not is_as_written(name):
-            values, codes = without_codes(values, sheet.text(name), name, sheet.notices)
-            if codes:
-                chosen.codes[plain_name(name)] = codes
-            if zero_stands_apart(values):
-                zeros.append(name)
+        if kind in NUMERIC:
+            values = gaps.without_found(values, sheet, name)
         # As gaps, the empty cells beside nothing but yes would be filled with yes.
         empty = sheet.text(name) == ""
         if kind != "categories" and empty.any() and values.dropna().eq(1).all():
             sheet.notices.append(f"{name} holds only yes, so its empty cells count as no.")
             values, kind = values.mask(empty, 0), "ticks"
-        chosen.values[name], chosen.kinds[name] = values, kind
-    if zeros:
-        sheet.notices.append(zeros_notice(zeros))
+        chosen[name], kinds[name] = values, kind
+    gaps.notice_zeros(sheet)
     for reason, names in unused.items():
         sheet.notices.append(f"Not used as predictors ({reason}): {', '.join(names)}.")
-    return chosen
+    return pd.DataFrame(chosen, sheet.cells.index), kinds

@@ -1,14 +1,15 @@
 """The `Sheet`: a table's cells under its header, whose errors name the file, row and column."""
 
 import difflib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
+from lacuna.core.conventions import Codes, Missing
 from lacuna.core.errors import LacunaError
 from lacuna.sources.tables.grids import Grid
 
@@ -29,11 +30,12 @@ class Sheet:
         name: What messages call the table, which is usually its file.
         cells: The trimmed texts, indexed by row number.
         grid: The whole file, with what its format says about numbers.
-        decimal, day_first, missing: What the user says about numbers, dates and gaps.
-        missing_by_column: Further codes for a gap, by the `plain_name` of their column.
+        decimal, day_first: What the user says about numbers and dates.
+        missing: The user's gap codes, for all columns or by the `plain_name` of each.
+        variable: The variable's name, if the cells are one variable's values in a table of events.
         notices: What reading has decided so far that the user should know.
         units: The units met so far or in training, by the column's name in lower case.
-        marks: Whether the file's numbers show each decimal mark. It is filled on first need.
+        marks: Once they were needed, holds the decimal marks that the whole file's numbers show.
         skipped: The rows that are ruled lines or copies of the header.
     """
 
@@ -42,21 +44,17 @@ class Sheet:
     grid: Grid
     decimal: str | None = None
     day_first: bool | None = None
-    missing: Sequence[str | float] = ()
-    missing_by_column: Mapping[str, Sequence[str | float]] = field(default_factory=dict)
+    missing: Missing = field(default_factory=list)
+    variable: str | None = None
     notices: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
-    marks: dict[str, bool] = field(default_factory=dict)
+    marks: list[set[str]] = field(default_factory=list)
     skipped: pd.Index = field(default_factory=lambda: pd.RangeIndex(0))
     _codings: dict[str, _Coding] = field(default_factory=dict, init=False)
 
-    def missing_in(self, column: str) -> list[str | float]:
-        """Return the user's own gap codes for this column."""
-        return [*self.missing, *self.missing_by_column.get(plain_name(column), ())]
-
     def gaps_in(self, column: str) -> set[str]:
         """Return every text that is a gap in this column, in lower case."""
-        return GAPS | {str(text).lower() for text in self.missing_in(column)}
+        return GAPS | {str(text).lower() for text in codes_for(self.missing, column)}
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
@@ -80,6 +78,10 @@ class Sheet:
         similar = ", ".join(map(repr, names)) + others
         raise LacunaError(f"{self.name} has no column {str(typed)!r}; it has {similar}")
 
+    def present(self, names: Iterable[str | int | None]) -> list[str]:
+        """Return the header's spelling of those names that are columns."""
+        return [self.column(name) for name in names if name is not None and self.has(name)]
+
     def text(self, column: str) -> pd.Series:
         """Return a column's cells as text."""
         return self.cells[self.column(column)]
@@ -90,8 +92,7 @@ class Sheet:
 
     def lowered(self, column: str) -> pd.Series:
         """Return every cell of a column in lower case, gaps included, as categories."""
-        texts = self._coded(column).texts
-        return self.spread(column, texts.str.lower().astype("category"))
+        return self.spread(column, self._coded(column).texts.str.lower().astype("category"))
 
     def _coded(self, column: str) -> _Coding:
         """Number a column's distinct texts, so that each is read once however often it occurs."""
@@ -108,10 +109,6 @@ class Sheet:
         spread = values.reindex(texts.index).array.take(codes)
         return pd.Series(spread, self.cells.index, name=values.name, copy=False)
 
-    def rows(self, numbers: pd.Index) -> Self:
-        """Return the sheet with only the rows of these numbers."""
-        return replace(self, cells=self.cells.loc[numbers])
-
     def note_unit(self, name: str, unit: str) -> None:
         """Record the unit of a column or variable, and refuse one that differs from before."""
         if not (unit := "".join(unit.lower().split())):
@@ -119,21 +116,27 @@ class Sheet:
         if (known := self.units.setdefault(name.lower(), unit)) != unit:
             raise LacunaError(f"{self.name}: {name} is in {unit}, but was in {known}; convert it")
 
+    def refuse(self, row: int, column: str, complaint: str) -> NoReturn:
+        """Raise a `LacunaError` that names a cell and quotes it before the `complaint`."""
+        place = f"{self.name}, {self.grid.row_name(row)}, column {self.column(column)!r}"
+        raise LacunaError(f"{place}: {self.text(column)[row][:60]!r} {complaint}")
+
     def require(self, valid: pd.Series, column: str, complaint: str) -> None:
-        """Refuse the first row that is not `valid`, quoting its cell before the `complaint`."""
+        """Refuse the first row that is not `valid`."""
         if not valid.all():
-            row, column = valid.idxmin(), self.column(column)
-            found = self.cells.at[row, column][:60]
-            place = f"{self.name}, {self.grid.row_name(row)}, column {column!r}"
-            raise LacunaError(f"{place}: {found!r} {complaint}")
+            self.refuse(valid.idxmin(), column, complaint)
 
     def refuse_any(self, faulty: pd.Series, column: str, complaint: str) -> None:
         """Refuse the first row that holds one of the texts of `distinct` marked as `faulty`."""
         if faulty.any():
-            codes = pd.Series(self._coded(column).codes, self.cells.index)
-            self.require(~codes.isin(faulty.index[faulty]), column, complaint)
+            self.require(self.spread(column, faulty[faulty]).isna(), column, complaint)
 
 
 def plain_name(name: str | int) -> str:
     """Return a column's name in the form used for matching, in lower case with single spaces."""
     return " ".join(str(name).split()).casefold()
+
+
+def codes_for(missing: Missing, name: str | int) -> Codes:
+    """Return the gap codes that apply to this column or variable."""
+    return missing.get(plain_name(name), []) if isinstance(missing, dict) else missing

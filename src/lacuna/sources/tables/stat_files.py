@@ -46,23 +46,19 @@ def read_stat_file(file: Path) -> Grid:
     read = partial(getattr(pyreadstat, READERS[suffix]), file)
     if suffix == ".xpt":
         _check_transport_file(file)
+    own_errors = pyreadstat.ReadstatError, pyreadstat.PyreadstatError
     try:
         table, facts = _within_limits(file, read)
         labels = facts.variable_value_labels
-        if suffix == ".sas7bdat" and (catalog := _catalog_of(file)):
-            formats = pyreadstat.read_sas7bcat(catalog)[1].value_labels
-            labels = _labels_in_catalog(facts, formats)
+        catalogs = [file.with_suffix(".sas7bcat"), file.with_name("formats.sas7bcat")]
+        if suffix == ".sas7bdat" and (catalog := next(filter(Path.is_file, catalogs), None)):
+            labels = _labels_in_catalog(facts, pyreadstat.read_sas7bcat(catalog)[1].value_labels)
         # An empty cell beside nothing but 1 is an unticked box, and a missing value is not.
         lone = [name for name in table if table[name].nunique() == 1 and table[name].hasnans]
         marked = table[[]]
         if lone and suffix not in (".por", ".xpt"):
             marked, _ = read(usecols=lone, user_missing=True, disable_datetime_conversion=True)
-    except (
-        pyreadstat.ReadstatError,
-        pyreadstat.PyreadstatError,
-        ValueError,
-        OverflowError,
-    ) as error:
+    except (*own_errors, ValueError, OverflowError) as error:
         raise LacunaError(
             f"{file} cannot be read: {error}; save it again as CSV, or with its text in UTF-8"
         ) from None
@@ -119,12 +115,6 @@ def _as_text(column: pd.Series, facts: Any) -> pd.Series:
     if known.dtype.kind in "fi":
         known = pa.array(known).cast(pa.string()).to_pandas().set_axis(known.index)
     return known.astype("str").reindex(column.index, fill_value="")
-
-
-def _catalog_of(file: Path) -> Path | None:
-    """Return the file in which SAS keeps this table's value labels, if there is one."""
-    beside = [file.with_suffix(".sas7bcat"), file.with_name("formats.sas7bcat")]
-    return next(filter(Path.is_file, beside), None)
 
 
 def _labels_in_catalog(facts: Any, formats: dict[str, dict]) -> dict[str, dict]:

@@ -42,13 +42,10 @@ def refuse_captions(sheet: Sheet, ids: Collection[str], categories: Collection[s
         name for name in foot.columns[captions.any(axis=0)] if holds_names(sheet.text(name))
     ]
     for name in dict.fromkeys([*ids, *sheet.cells.columns[:2], *with_names]):
-        if name in categories:
-            continue
         column = sheet.text(name)
-        in_foot = np.arange(len(column)) >= len(column) - _FOOT
-        captions = are_captions(column)
-        if not captions.any():
+        if name in categories or not (captions := are_captions(column)).any():
             continue
+        in_foot = np.arange(len(column)) >= len(column) - _FOOT
         if holds_names(column):  # so a subtotal stands out anywhere
             captions = (captions & in_foot) | are_captions(column, short=False)
         else:
@@ -58,8 +55,7 @@ def refuse_captions(sheet: Sheet, ids: Collection[str], categories: Collection[s
     first, *others = sheet.cells.iloc[-1]
     is_sentence = first.count(" ") > 1 and sheet.cells.columns[0] not in categories
     if len(others) > 1 and not any(others) and is_sentence:
-        last = pd.Series(False, sheet.cells.index[-1:])
-        sheet.require(last, sheet.cells.columns[0], SUMMARY_COMPLAINT)
+        sheet.refuse(sheet.cells.index[-1], sheet.cells.columns[0], SUMMARY_COMPLAINT)
 
 
 def refuse_sums(sheet: Sheet, columns: pd.DataFrame) -> None:
@@ -70,4 +66,4 @@ def refuse_sums(sheet: Sheet, columns: pd.DataFrame) -> None:
         above = above[values.index]
         sums = np.isclose(values, above.sum(), 1e-6, atol=0) & (values.abs() > above.abs().max())
         if len(above) >= _FOOT and sums.any() and sums.mean() >= 0.5:
-            sheet.require(pd.Series(False, [row]), sums.idxmax(), SUMMARY_COMPLAINT)
+            sheet.refuse(row, sums.idxmax(), SUMMARY_COMPLAINT)

@@ -39,15 +39,11 @@ def with_value_labels(grid: Grid, labels: Mapping[str, Mapping[Any, str]]) -> Gr
             cells[name] = cells[name].replace(kept[name])
         elif codes.isin(kept[name]).any():
             partly.append(name)
-    notices = []
-    if gappy:
-        notices.append(
-            f"In {', '.join(gappy)}, codes labelled as unknown or the like are read as gaps."
-        )
-    if partly:
-        notices.append(
-            f"In {', '.join(partly)}, only some values have labels, so the codes are read."
-        )
+    findings = {
+        "codes labelled as unknown or the like are read as gaps": gappy,
+        "only some values have labels, so the codes are read": partly,
+    }
+    notices = [f"In {', '.join(names)}, {what}." for what, names in findings.items() if names]
     return replace(grid, cells=cells, value_labels=kept, notices=notices)
 
 
