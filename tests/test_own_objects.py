@@ -25,6 +25,7 @@ from lacuna.imputers.mean import MeanImputer
 from lacuna.models.linear import Linear
 from lacuna.models.naive_bayes import NaiveBayes
 from lacuna.protocols.result import Result
+from tests.awkward import exhaustive
 from tests.helpers import predictions, stored_runs, write_table
 
 pytestmark = pytest.mark.usefixtures("quick_store")
@@ -60,7 +61,7 @@ def test_a_data_frame_gives_its_files_result(frame):
     "model",
     [
         RandomForestClassifier(n_estimators=5),
-        make_pipeline(KNNImputer(), StandardScaler(), LogisticRegression()),
+        exhaustive(make_pipeline(KNNImputer(), StandardScaler(), LogisticRegression())),
     ],
 )
 def test_an_estimator_is_evaluated_tracked_saved_and_scored(frame, model):
@@ -75,7 +76,7 @@ def test_an_estimator_is_evaluated_tracked_saved_and_scored(frame, model):
     assert run(frame, label="died", model=model).metrics == result.metrics
 
 
-@pytest.mark.parametrize("imputer", [None, SimpleImputer()])
+@pytest.mark.parametrize("imputer", [exhaustive(None), SimpleImputer()])
 def test_an_estimator_predicts_as_it_does_in_scikit_learn(frame, imputer):
     frame, model = frame[["lactate", "died"]], LogisticRegression(C=0.1)
     result = run(frame, {"scaling.clip": None}, label="died", model=model, imputer=imputer)
@@ -106,6 +107,7 @@ def test_a_pipeline_gets_the_table_by_name_and_in_its_own_units(frame):
     assert result.model.score(frame, explain=True).effects.abs().mean().idxmax() == "lactate"
 
 
+@pytest.mark.exhaustive
 def test_a_regressor_predicts_a_number_under_cross_validation(frame):
     model = RandomForestRegressor(n_estimators=3)
     result = run(frame, {"protocol.folds": 2}, label="noise", model=model, protocol="cv")
@@ -113,6 +115,7 @@ def test_a_regressor_predicts_a_number_under_cross_validation(frame):
     assert "outcome_low" in result.model.score(frame).table
 
 
+@pytest.mark.exhaustive
 def test_lacunas_own_estimators_keep_their_settings_and_defaults(frame):
     by_name = run(frame, {"model.C": 0.5}, label="died", model="linear")
     assert run(frame, label="died", model=Linear(C=0.5)).metrics == by_name.metrics
@@ -133,18 +136,20 @@ def test_a_tasks_defaults_reach_a_source_object_unless_it_has_its_own(made_up, m
     [
         ({"label": None}, "needs a data set with a label"),
         ({"model": RandomForestClassifier}, "give an instance"),
-        ({"model": len}, "not a scikit-learn estimator"),
-        ({"model": LinearSVC()}, "CalibratedClassifierCV"),
-        ({"model": RandomForestRegressor()}, "needs a classifier"),
+        exhaustive({"model": len}, "not a scikit-learn estimator"),
+        exhaustive({"model": LinearSVC()}, "CalibratedClassifierCV"),
+        exhaustive({"model": RandomForestRegressor()}, "needs a classifier"),
         ({"model": LogisticRegression(C=-1)}, "model: .*'C' parameter"),
-        ({"model": LogisticRegression(), "imputer": "none"}, "cannot take gaps"),
-        ({"model": make_pipeline(SimpleImputer(copy=3), LogisticRegression())}, "not be fitted"),
+        exhaustive({"model": LogisticRegression(), "imputer": "none"}, "cannot take gaps"),
+        exhaustive(
+            {"model": make_pipeline(SimpleImputer(copy=3), LogisticRegression())}, "not be fitted"
+        ),
         ({"model": BY_WEIGHT}, "the columns age, lactate, noise, sex$"),
-        ({"model": BY_WEIGHT, "settings": {"scaling.clip": 2}}, "in their own units"),
-        ({"model": "linear", "imputer": LogisticRegression()}, "is no imputer"),
+        exhaustive({"model": BY_WEIGHT, "settings": {"scaling.clip": 2}}, "in their own units"),
+        exhaustive({"model": "linear", "imputer": LogisticRegression()}, "is no imputer"),
         ({"model": Linear(), "settings": {"model.C": 1}}, "would be ignored"),
         ({"task": 48}, "subclass of lacuna.Task"),
-        ({"features": 5}, "features must be"),
+        exhaustive({"features": 5}, "features must be"),
     ],
 )
 def test_a_part_that_cannot_work_is_refused(frame, parts, message):
@@ -195,7 +200,7 @@ class PredictShare(lacuna.Task):
         return cohort.outcomes["label"]
 
 
-@pytest.mark.parametrize("model", ["linear", "lightgbm"])
+@pytest.mark.parametrize("model", ["linear", exhaustive("lightgbm")])
 def test_a_kind_of_outcome_of_one_class_runs_end_to_end(model):
     result = run(Clinic(), task=PredictShare(), model=model)
     assert list(result.metrics) == ["brier", "mae"]
@@ -211,10 +216,10 @@ def test_a_kind_of_outcome_of_one_class_runs_end_to_end(model):
     ("labels_of", "metric"),
     [
         (lambda share: (share > 0.5).astype("boolean").mask(share < 0.2), "auroc"),
-        (lambda share: (share > 0.5) * 1.0, "auroc"),
-        (lambda share: pd.cut(share, 3, labels=["low", "middle", "high"]), "mc_auroc"),
+        exhaustive(lambda share: (share > 0.5) * 1.0, "auroc"),
+        exhaustive(lambda share: pd.cut(share, 3, labels=["low", "middle", "high"]), "mc_auroc"),
         (lambda share: (share * 50).astype(int), "mae"),
-        (lambda share: share.mask(share < 0.2), "mae"),
+        exhaustive(lambda share: share.mask(share < 0.2), "mae"),
     ],
 )
 def test_a_tasks_labels_decide_the_kind_of_outcome_and_their_gaps_are_left_out(labels_of, metric):

@@ -26,6 +26,7 @@ def test_no_cell_or_header_is_a_formula(dtype):
     assert cells == ["'=x", *(f"'{text}" for text in FORMULAS), *HARMLESS, ""]
 
 
+@pytest.mark.exhaustive
 def test_a_report_shows_markup_as_text(empty_database):
     Path("mlruns").mkdir()
     shutil.copy(empty_database, "mlruns")

@@ -25,7 +25,14 @@ def reused(tmp_path):
 
     def run(cohort, *overrides):
         cache = Cache(tmp_path / "cache")
-        _, result = evaluate(cohort, *QUICK["epmd"], "features=summary", *overrides, cache=cache)
+        _, result = evaluate(
+            cohort,
+            *QUICK["epmd"],
+            "features=summary",
+            "model.head.folds=2",
+            *overrides,
+            cache=cache,
+        )
         return cache.reused, predictions(result).tolist()
 
     return run

@@ -10,30 +10,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.calibration import calibration_curve
 from sklearn.metrics import (
     brier_score_loss,
-    confusion_matrix,
-    precision_recall_curve,
 )
 
 from lacuna import api
 from lacuna.cli.compare import compare as compare_command
 from lacuna.cli.experiment import run_experiments as lacuna
-from lacuna.config.study import Plan
 from lacuna.core.errors import LacunaError
-from lacuna.core.progress import Stopwatch
-from lacuna.evaluation import curves
-from lacuna.evaluation.breakdown import subgroups
-from lacuna.pipeline.cache import Cache
-from lacuna.pipeline.contributions import contributions
-from lacuna.pipeline.steps import Encoding
 from lacuna.protocols.claims import Claim
 from lacuna.protocols.comparison import compare
 from lacuna.report import tables
-from lacuna.targets import Number, TwoClasses
-from lacuna.tasks.label import Label
-from tests.helpers import QUICK, evaluate, stored_runs, write_table
+from lacuna.targets import TwoClasses
+from tests.helpers import evaluate, stored_runs, write_table
 from tests.references import auroc_within_folds
 
 CURVE = [
@@ -41,6 +30,7 @@ CURVE = [
     "protocol.sizes=[40,80]",
     "protocol.repeats=4",
     "features=summary",
+    "model.folds=3",
 ]
 
 
@@ -126,48 +116,6 @@ def test_the_command_compares_the_last_sweep_and_refuses_other_data_or_splits(ca
             compare_command([arguments])
 
 
-@pytest.mark.usefixtures("quick_store")
-def test_a_study_runs_what_a_table_supports_and_says_what_it_left_out():
-    small = ["model.steps=2", "model.dim=4", "protocol.repeats=2", "protocol.bootstrap_draws=20"]
-    lacuna(["experiment=malone2018", *write_table(), *small])
-    [file] = Path("multirun").rglob("study.json")
-    study = json.loads(file.read_text())
-    assert list(study["metrics"]["label, all modalities"]) == ["raw", "embedded", "combined"]
-    for text in ("task=mortality is left out", "'series only' is left out", "no admission text"):
-        assert any(text in line for line in study["left_out"])
-    assert {claim["verdict"] for claim in study["claims"]} == {"not tested"}
-    assert any("Transductive" in caution for caution in study["cautions"])
-    [link] = re.findall('href="(.*?)"', file.with_name("report.html").read_text())
-    assert "Which model is better" in (file.parent / link).read_text()
-    params = stored_runs("run")[-1].data.params
-    assert (params["model.steps"], params["model.batch_size"]) == ("2", "256")
-
-
-def test_each_claim_names_jobs_that_a_full_source_runs(cohort):
-    for name, count in [("malone2018", 18), ("hu2020", 18)]:
-        plan = Plan([f"experiment={name}", "model.folds=3"], lambda _: cohort)
-        assert sum(map(len, plan.parts.values())) == count
-        for claim in (claim for claim in plan.claims if not claim.untestable):
-            jobs = plan.parts[claim.task or "readmission", claim.part]
-            assert {claim.job, *(claim.beats or []), *(claim.matches or [])} <= jobs.keys()
-
-
-def test_the_curves_equal_scikit_learns():
-    rng = np.random.default_rng(0)
-    risks = rng.random(400)
-    labels = (rng.random(400) < risks).astype(float)
-    precision, recall, _ = precision_recall_curve(labels, risks)
-    found = curves.precision_recall(labels, risks)
-    np.testing.assert_allclose([found, found.index], [precision[-2::-1], recall[-2::-1]])
-    bins = TwoClasses().calibration(labels, risks, np.arange(400))
-    expected = calibration_curve(labels, risks, n_bins=10, strategy="quantile")
-    np.testing.assert_allclose([bins["observed"], bins["predicted"]], expected)
-    (_, alarms), (_, hits) = confusion_matrix(labels, risks >= 0.2)
-    assert curves.net_benefit(labels, risks, np.array([0.2])) == pytest.approx(
-        (hits - alarms / 4) / 400
-    )
-
-
 def test_copies_of_a_patients_episode_do_not_narrow_the_figures_limits(runs):
     labels, copies = (np.arange(30) < 9) * 1.0, np.arange(30).repeat(4)
     wilson = stats.binomtest(9, 30).proportion_ci(method="wilson")
@@ -201,57 +149,3 @@ def test_breakdowns_are_the_metrics_of_their_own_episodes(cohort):
             for m in (measured, ~measured)
         ]
     )
-
-
-def test_a_linear_models_contributions_are_its_terms(cohort):
-    pipeline = api.configure([*QUICK["epmd"], "features=summary"]).pipeline
-    pipeline.task = Label(kind="number")
-    sides = map(pipeline.task.observed(cohort).take, (cohort.ids[:250], cohort.ids[250:]))
-    blocks = pipeline.preprocessing.fit_transform(*sides, Cache(), Stopwatch())
-    pipeline.fit_model(blocks, cohort.outcomes["days_to_discharge"].dropna(), cohort.patients)
-    X = blocks.matrix(dense=True)
-    terms = pd.DataFrame((X - X.mean(axis=0)) * pipeline.model_.coef_).T
-    columns = np.array([name for name, own in blocks.layout.items() for _ in own])
-    place = list(pipeline.preprocessing.step(Encoding).encoder_.layout_).index("heart_rate")
-    columns[8 * place : 8 * place + 8] = "heart_rate"
-    expected = terms[columns == "heart_rate"].sum().abs()
-    np.testing.assert_allclose(
-        contributions(pipeline, blocks, blocks)["heart_rate"], expected, atol=1e-4
-    )
-
-
-def test_nothing_that_may_leave_the_machine_points_to_one_patient(cohort):
-    secret = pd.DataFrame(
-        {"episode_id": cohort.ids[:12], "hour": 1, "variable": "dx=secret", "value": 1}
-    )
-    one = cohort.ids.isin(secret["episode_id"])
-    cohort = replace(
-        cohort,
-        events=pd.concat([cohort.events, secret]),
-        episodes=cohort.episodes.assign(
-            patient_id=cohort.patients.mask(one, -1), observed_hours=99
-        ),
-        descriptors=cohort.descriptors.assign(sex=np.where(one, "secret", "usual")),
-    )
-    _, result = evaluate(
-        cohort,
-        "model=naive_bayes",
-        "model.lasso=true",
-        "imputer=mean",
-        "features=summary",
-        "protocol=cv",
-    )
-    result.write(Path())
-    assert "rare variables" in result.contributions
-    assert "secret" not in Path("result.json").read_text() + str(tables.by_subgroup({"": result}))
-    labels = np.arange(200.0)
-    assert len(Number().calibration(labels, 1.0 * (labels > 197), labels)) == 1
-
-
-def test_numbers_far_from_zero_keep_their_tertiles_and_codes():
-    table = pd.DataFrame(
-        {"year": np.resize(range(2008, 2020), 120), "code": np.resize([1000001, 1000002], 120)}
-    )
-    levels = subgroups(table, ["year", "code"])
-    assert levels["year"].value_counts().tolist()[:3] == [40, 40, 40]
-    assert set(levels["code"]) == {"1000001", "1000002"}

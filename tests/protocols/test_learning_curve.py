@@ -12,6 +12,7 @@ from lacuna.features.featuriser import Featuriser
 from lacuna.models.linear import Linear
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.pipeline import Pipeline
+from tests.awkward import exhaustive
 from tests.helpers import QUICK, evaluate, predictions
 
 CURVE = [
@@ -52,6 +53,7 @@ def test_each_point_is_a_fit_on_its_own_labels_alone(cohort):
     assert pipeline.model_.out_of_fold_.shape == (len(every), 2)
 
 
+@pytest.mark.exhaustive
 def test_a_draw_is_the_same_for_any_model_seed_or_other_sizes(cohort):
     def draws(*overrides):
         return [each["fingerprint"] for each in evaluate(cohort, *CURVE, *overrides)[1].subsamples]
@@ -61,7 +63,7 @@ def test_a_draw_is_the_same_for_any_model_seed_or_other_sizes(cohort):
     assert draws(*QUICK["lightgbm"], "seed=3", "protocol.sizes=[80]") == first[2:]
 
 
-@pytest.mark.parametrize("task", ["length_of_stay", "discharge"])
+@pytest.mark.parametrize("task", ["length_of_stay", exhaustive("discharge")])
 def test_numbers_and_several_classes_have_curves_too(cohort, task):
     _, result = evaluate(cohort, "model=linear", *CURVE, f"task={task}", "protocol.sizes=null")
     assert [point["size"] for point in result.curve] == [50, 100]
@@ -85,6 +87,7 @@ def test_strata_get_their_shares_on_average_and_a_rare_outcome_enough_to_validat
         assert (len(set(rows)), (strata[rows] == 2).sum()) == (50, 3)
 
 
+@pytest.mark.exhaustive
 def test_tasks_share_a_transductive_embedding_though_one_lacks_some_labels(cohort):
     episodes = cohort.episodes.assign(held_out=cohort.patients % 4 == 0)
     days = cohort.outcomes["days_to_discharge"].mask(cohort.ids % 7 == 0)

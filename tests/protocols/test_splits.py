@@ -123,6 +123,7 @@ def test_two_sources_meet_in_what_both_record(cohort):
     assert both.notices[-1] == "Left out, as the external data set lacks them: rare variables, sex."
 
 
+@pytest.mark.usefixtures("quick_store")
 def test_two_tables_that_share_patients_are_refused(frame):
     frame[:120].to_csv("a.csv")
     frame[120:].to_csv("b.csv")
@@ -142,6 +143,7 @@ def test_two_tables_that_share_patients_are_refused(frame):
     ]
 
 
+@pytest.mark.exhaustive
 def test_a_model_trained_on_physionet_is_scored_on_eicu(physionet_folder):
     source = ["dataset=physionet2012", f"dataset.path={physionet_folder}", "dataset.test=[]"]
     external = ["dataset@external=eicu", f"external.path={physionet_folder.parent / 'eicu-demo'}"]

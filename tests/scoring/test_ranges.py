@@ -8,6 +8,7 @@ from scipy.stats import norm
 import lacuna
 from lacuna.imputers.mean import MeanImputer
 from lacuna.targets import Duration
+from tests.awkward import exhaustive
 from tests.helpers import SMALL_GPLVM, trained
 
 SLOPES = {"strong": 3.0, "middling": -2.0, "weak": 0.5}
@@ -49,7 +50,8 @@ def test_the_range_is_the_5th_to_the_95th_percentile(linear):
 
 
 @pytest.mark.parametrize(
-    ("label", "kind"), [("died", "auto"), ("days", "duration"), ("days", "number")]
+    ("label", "kind"),
+    [("died", "auto"), exhaustive("days", "duration"), exhaustive("days", "number")],
 )
 def test_the_range_holds_whether_or_not_a_telling_gap_is_filled_too(label, kind):
     rng, rows = np.random.default_rng(0), 1500
@@ -102,7 +104,7 @@ def test_a_number_has_an_interval_for_the_outcome_itself(linear):
     assert row["outcome_high"] - row["outcome_low"] == pytest.approx(0.329, abs=0.03)
 
 
-@pytest.mark.parametrize("count", [19, 99])
+@pytest.mark.parametrize("count", [19, exhaustive(99)])
 def test_conformal_limits_hold_a_new_stay_nine_times_in_ten(count):
     rng, held = np.random.default_rng(0), []
     for _ in range(4000):
@@ -115,6 +117,7 @@ def test_conformal_limits_hold_a_new_stay_nine_times_in_ten(count):
     assert np.isnan(Duration().calibrated(stays[:18], predicted[:18]).errors).all()
 
 
+@pytest.mark.exhaustive
 def test_among_classes_the_range_is_of_the_likeliest_ones_probability():
     source = lacuna.Simulated(episodes=200)
     model = trained(source, "task=discharge", "model=linear", *SMALL_GPLVM).model

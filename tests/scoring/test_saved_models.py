@@ -106,7 +106,13 @@ def test_a_fresh_process_gives_each_models_held_out_predictions(table, names):
 @pytest.mark.parametrize(
     "overrides",
     [
-        ["task=readmission", "task.discharge_location=true", "model=linear", "imputer=locf"],
+        [
+            "task=readmission",
+            "task.discharge_location=true",
+            "model=linear",
+            "imputer=locf",
+            "features=summary",
+        ],
         exhaustive(["task=length_of_stay", *QUICK["lightgbm"]]),
         exhaustive(
             [

@@ -72,9 +72,10 @@ def table():
     return frame
 
 
+@pytest.mark.usefixtures("quick_store")
 def test_a_table_brings_its_task_and_each_kind_of_label_its_metric(table):
     def run(label, other):
-        source = ["dataset=table", "dataset.path=t.csv", f"dataset.label={label}"]
+        source = ["dataset=table", "dataset.path=t.csv", f"dataset.label={label}", "report=false"]
         return api.run(api.configure([*source, f"dataset.drop=[{other}]", "model=linear"]), "out")
 
     number = run("amount", "place")
