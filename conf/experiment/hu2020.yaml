@@ -63,7 +63,7 @@ claims:
     job: gplvm
     metric: mae
     within: [0, 0.125]
-  - says: Its intervals hold 97% of the hidden values.
+  - says: The GPLVM's intervals hold 97% of the hidden values.
     part: imputation under the paper's mask
     job: gplvm
     metric: coverage
@@ -72,11 +72,11 @@ claims:
     part: classifiers
     job: csvm
     beats: [svm]
-  - says: It beats logistic regression and both kinds of naive Bayes.
+  - says: The cSVM beats logistic regression and both kinds of naive Bayes.
     part: classifiers
     job: csvm
     beats: [linear, naive_bayes, uncertain_naive_bayes]
-  - says: Its gain over the SVM is due to uncertainty (tested by tuning both).
+  - says: The cSVM's gain over the SVM is due to uncertainty (tested by tuning both).
     part: tuned classifiers
     job: csvm
     beats: [svm]
@@ -84,23 +84,23 @@ claims:
     part: imputers for linear
     job: gplvm
     beats: [mean]
-  - says: It gives naive Bayes a better one than mean imputation does.
+  - says: The GPLVM gives naive Bayes a better AUROC than mean imputation does.
     part: imputers for naive_bayes
     job: gplvm
     beats: [mean]
-  - says: It gives the SVM a better one than mean imputation does.
+  - says: The GPLVM gives the SVM a better AUROC than mean imputation does.
     part: imputers for svm
     job: gplvm
     beats: [mean]
-  - says: It gives logistic regression a better one than carrying values forward does.
+  - says: The GPLVM gives logistic regression a better AUROC than carrying values forward does.
     part: imputers for linear
     job: gplvm
     beats: [locf]
-  - says: It gives naive Bayes a better one than carrying values forward does.
+  - says: The GPLVM gives naive Bayes a better AUROC than carrying values forward does.
     part: imputers for naive_bayes
     job: gplvm
     beats: [locf]
-  - says: It gives the SVM a better one than carrying values forward does.
+  - says: The GPLVM gives the SVM a better AUROC than carrying values forward does.
     part: imputers for svm
     job: gplvm
     beats: [locf]
