@@ -20,6 +20,7 @@ from lacuna.protocols.claims import Verdict
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ImputationResult
 from lacuna.protocols.result import ODDS_FILE, REPORT_FILE, Result
+from lacuna.report import publishing
 from lacuna.report.words import aim_in_words, capitalised
 
 _WIDEST = 1000
@@ -73,6 +74,7 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     if result.subsamples:
         console.print(_curve(result))
     _print_lines(console, _further_figures(result))
+    _print_lines(console, publishing.terminal_lines(result))
     files = {"Odds ratios": folder / ODDS_FILE, "Report": folder / REPORT_FILE}
     _print_lines(console, [f"{label}: {file}" for label, file in files.items() if file.exists()])
     _print_lines(console, [f"Run:    {result.run_id}", f"Folder: {folder}"])

@@ -26,6 +26,8 @@ from lacuna.features.topics import Topics
 from lacuna.models.embedded import EmbeddedModel
 from lacuna.models.head import Head
 from lacuna.models.imputing import ImputingHead
+from lacuna.models.linear import Linear
+from lacuna.models.logistic import Logistic
 from lacuna.pipeline.foreign import holds, refusing_for, takes_gaps
 from lacuna.pipeline.parts import Estimator, GivesOddsRatios, HasLossCurve, TakesRoles
 from lacuna.pipeline.preprocessing import Preprocessing
@@ -79,6 +81,11 @@ class Pipeline:
         if imputer is None and not (is_embedded or takes_gaps(model)):
             raise MismatchError(f"{type(model).__name__} cannot take gaps", "imputer")
         return pipeline
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether the model is a sum of terms in the predictors, and so has an equation."""
+        return isinstance(self.model, Linear | Logistic) and self.preprocessing.encoder is None
 
     def aim_at(self, outcome: Outcome) -> None:
         """Set the model to this kind of outcome, or refuse one that cannot predict it."""

@@ -23,6 +23,7 @@ from lacuna.pipeline.pipeline import Pipeline
 from lacuna.protocols.external import joined
 from lacuna.protocols.fold import Division, Fold, tuning_scores
 from lacuna.protocols.pooling import Design, pool
+from lacuna.protocols.publication import sample_size
 from lacuna.protocols.result import Result
 from lacuna.protocols.sides import TIME, with_split_key
 from lacuna.scoring.model import Model
@@ -86,6 +87,7 @@ class SplitProtocol(ABC):
             bootstrap = Bootstrap(patients, self.bootstrap_draws, self.seed, design.folds)
             result = pool(design, pipeline, folds, groups, bootstrap)
         result.notices += self._notices(design)
+        result.sample_size = sample_size(pipeline, design, result.validation)
         if keep_model:
             result.model, blocks = _model(pipeline, design, blocks, cache, clock)
         if keep_model or len(divisions) == 1:

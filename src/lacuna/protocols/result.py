@@ -72,6 +72,7 @@ class Result:
     within_folds: dict[str, float] = field(default_factory=dict)
     subsamples: list[dict[str, Any]] = field(default_factory=list)
     contributions: dict[str, dict[str, float]] = field(default_factory=dict)
+    sample_size: dict[str, Any] = field(default_factory=dict)
     selected: dict[str, int] = field(default_factory=dict)
     unlinked: dict[str, float] = field(default_factory=dict)
     chosen: dict[str, Any] = field(default_factory=dict)

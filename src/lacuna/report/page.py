@@ -15,7 +15,7 @@ from lacuna.inspection.description import attrition_table
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ERRORS_FIGURE, ImputationResult
 from lacuna.protocols.result import FIGURES, REPORT_FILE, Result, figure_files
-from lacuna.report import figures, imputation, tables
+from lacuna.report import figures, imputation, publishing, tables
 from lacuna.report.style import save, style
 from lacuna.report.tables import Runs
 from lacuna.report.words import aim_in_words, capitalised
@@ -27,6 +27,7 @@ _PAGES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_PAGES.globals["publishing"] = publishing
 _PAGES.filters |= {
     "metric_name": metric_name,
     "attrition": attrition_table,

@@ -264,6 +264,12 @@ class Target(ABC):
         """Fields of `Result` that only this kind fills. `scores` are the source's own scores."""
         return {}
 
+    def sample_size(
+        self, labels: np.ndarray, patients: np.ndarray, parameters: int, tuning: dict[str, float]
+    ) -> dict[str, Any]:
+        """`Result.sample_size` for these training rows, if this kind has a rule for it."""
+        return {}
+
     # Reports
 
     def cautions(self, labels: np.ndarray, folds: Folds, noun: str) -> Iterator[str]:

@@ -22,6 +22,7 @@ from lacuna.evaluation.comparators import beside_scores
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import Metric, auprc, auroc, brier, mc_auroc
 from lacuna.evaluation.ranking import Folds, can_be_ranked
+from lacuna.evaluation.sample_size import sample_size
 from lacuna.targets.base import Line, Predictions, Target
 
 PROBABILITY = "probability_"  # how the name of a class's column begins
@@ -210,6 +211,11 @@ class TwoClasses(Classes):
             "roc": roc.roc_curve(labels, predicted, bootstrap),
             "comparators": beside_scores(scores, labels, predicted, bootstrap),
         }
+
+    def sample_size(
+        self, labels: np.ndarray, patients: np.ndarray, parameters: int, tuning: dict[str, float]
+    ) -> dict[str, Any]:
+        return sample_size(labels, patients, parameters, tuning["auroc"]) if tuning else {}
 
 
 class SeveralClasses(Classes):
