@@ -107,6 +107,7 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
             clock=clock,
             keep_model=experiment.save_model,
             source=experiment.source,
+            **({"odds_ratios": experiment.odds_ratios} if experiment.odds_ratios else {}),
             **data,
         )
         result.run_id, result.data_fingerprint = tracked.id, marks["data_fingerprint"]

@@ -50,7 +50,7 @@ def test_odds_ratios_are_those_of_the_textbook_model():
     found = found.loc[X.columns]
     logs = np.log(found[["odds_ratio", "low", "high"]]).div(found["per"].fillna(1), axis="index")
     np.testing.assert_allclose(logs, expected[:-1], atol=1e-4)
-    assert found["per"][:2].tolist() == pytest.approx([table["age"].std(ddof=0), 1], rel=1e-5)
+    assert found["per"][:2].tolist() == [20, 1]
 
 
 def test_copies_of_a_patients_episode_do_not_narrow_the_odds_ratios_limits():

@@ -19,7 +19,7 @@ from lacuna.inspection.description import Description, attrition_table
 from lacuna.protocols.claims import Verdict
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ImputationResult
-from lacuna.protocols.result import ODDS_FILE, REPORT_FILE, Result
+from lacuna.protocols.result import EQUATION_FILE, ODDS_FILE, REPORT_FILE, Result
 from lacuna.report import publishing
 from lacuna.report.words import aim_in_words, capitalised
 
@@ -76,6 +76,7 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     _print_lines(console, _further_figures(result))
     _print_lines(console, publishing.terminal_lines(result))
     files = {"Odds ratios": folder / ODDS_FILE, "Report": folder / REPORT_FILE}
+    files = {"Equation": folder / EQUATION_FILE} | files
     _print_lines(console, [f"{label}: {file}" for label, file in files.items() if file.exists()])
     _print_lines(console, [f"Run:    {result.run_id}", f"Folder: {folder}"])
 

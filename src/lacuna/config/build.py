@@ -16,7 +16,9 @@ from lacuna.config.quoting import literal
 from lacuna.core.errors import ChoiceError, LacunaError, MismatchError
 from lacuna.core.parameters import Seed, Text, check_parameters
 from lacuna.models.epmd import GivenEdges
+from lacuna.models.logistic import Logistic
 from lacuna.pipeline.completion import Completion
+from lacuna.pipeline.odds import OddsRatios
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.protocols.base import SplitProtocol
 from lacuna.protocols.holdout import Holdout
@@ -60,6 +62,7 @@ class Experiment:
     report: bool
     save_model: bool
     config: dict[str, Any]
+    odds_ratios: OddsRatios | None = None
 
     def check_settings(self) -> None:
         """Refuse a source, task, model and protocol that do not fit together."""
@@ -189,9 +192,19 @@ def build(config: DictConfig, given: Mapping[str, Any] | None = None) -> Experim
         config.report,
         config.save_model,
         plain | {group: as_config(part) for group, part in given.items()},
+        _odds_ratios(config, built),
     )
     check_parameters(experiment)
     return experiment
+
+
+def _odds_ratios(config: DictConfig, built: Mapping[str, Any]) -> OddsRatios | None:
+    """The settings of the odds ratios, if the user has changed them."""
+    if "odds_ratios" not in config or (own := build_group(config, "odds_ratios")) == OddsRatios():
+        return None
+    if not isinstance(built["model"], Logistic) or isinstance(built["protocol"], ImputationStudy):
+        raise LacunaError("odds_ratios has no effect, since this run fits no model=logistic")
+    return own
 
 
 def build_group(config: DictConfig, group: str) -> Any:

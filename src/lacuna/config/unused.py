@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lacuna.config.overrides import group_of, key_of
 from lacuna.core.errors import LacunaError
 
-_OF_A_RUN = ("scaling", "model", "protocol", "tracking", "report", "save_model")
+_OF_A_RUN = ("scaling", "model", "protocol", "tracking", "report", "save_model", "odds_ratios")
 _OF_FITTING = ("features", "imputer", "trainer", "seed")
 _ALREADY_SO = ("report=false", "save_model=false", "out=null", "draws=null")
 _ONE_DATA_SET = dict.fromkeys(["dataset@external", "external"], "it reads one data set")

@@ -1,5 +1,6 @@
 """What a result may name. It can go to a shared server, so nothing in it may identify a patient."""
 
+import numpy as np
 import pandas as pd
 
 LEAST_PATIENTS = 10  # A figure or a name is reported only if this many patients are behind it.
@@ -17,3 +18,17 @@ def rarely_held(names: pd.Series, patients: pd.Series) -> set[str]:
     """
     holders = patients.groupby(names, observed=False).nunique()
     return set(map(str, holders.index[holders < LEAST_PATIENTS]))
+
+
+def are_common(values: np.ndarray, patients: np.ndarray) -> list[bool]:
+    """Return, for each column, whether enough patients are behind a coefficient of it.
+
+    Those are the patients with a value that is not the column's median, such as a rare level.
+
+    Args:
+        values: `[rows, columns]` numbers, with NaN for a gap.
+        patients: The patient of each row.
+    """
+    table = pd.DataFrame(values, dtype=float)
+    stand_out = table.notna() & (table != table.quantile(0.5, interpolation="lower"))
+    return (stand_out.groupby(patients).any().sum() >= LEAST_PATIENTS).tolist()

@@ -1,6 +1,7 @@
 """A severity score that needs no labels, from the direction in which each variable is worse."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Self
@@ -70,6 +71,26 @@ class Severity:
         bad = np.where(self.signs, sds * self.signs, np.abs(sds) - _USUAL_DISTANCE)
         sums = np.column_stack([bad.clip(0) @ self.points, bad[:, 0] @ self.points])
         return (sums - self.centres) * self.scales
+
+    def pieces(self) -> Iterator[tuple[str, int, float, np.ndarray]]:
+        """Yield the three scores as a sum of linear pieces, for an equation.
+
+        A piece has a kind, a column, a knot in SDs, and its weight in each score. Of the kinds,
+        "number" is the column in SDs, "above" and "below" are its distance past the knot, or else
+        zero, and "intercept" is one.
+        """
+        yield "intercept", -1, 0, -self.centres * self.scales
+        for (last, mean), sign, points in zip(self.columns.T, self.signs, self.points, strict=True):
+            of_last, of_mean, of_net = np.diag(self.scales * points)
+            knot = 0 if sign else _USUAL_DISTANCE
+            for kind, side in (("above", 1), ("below", -1)):
+                if sign in (side, 0):
+                    yield kind, last, side * knot, of_last
+                    yield kind, mean, side * knot, of_mean
+                if not sign:
+                    yield kind, last, 0, of_net
+            yield "number", last, 0, sign * of_net
+            yield "intercept", -1, 0, -knot * of_net
 
     def appended(self, X: Matrix) -> Matrix:
         """The rows with their scores as further columns."""

@@ -10,6 +10,7 @@ from lacuna.core.parameters import Positive
 from lacuna.core.progress import activity
 from lacuna.core.splits import Split
 from lacuna.models.head import Head, in_row_order
+from lacuna.targets.base import Link
 
 # Values of C times the rows' total variance, which makes one grid suit features of any scale.
 _GRID = 2.0 ** np.arange(-8, 15)
@@ -70,6 +71,10 @@ class Linear(Head):
         self.curve_ = [losses[step] for step in sorted(losses)]
         self.coef_, self.intercept_ = kind.fit_line(kind.linear_solver(), grid[best], X, target)
         return scores[best]
+
+    def link(self) -> Link:
+        """The formula from the scores to a prediction, as `Target.link` gives it."""
+        return self.target_.link()
 
     def _scores(self, X: Matrix) -> np.ndarray:
         return _scores(X, self.coef_, self.intercept_)

@@ -1,12 +1,13 @@
-"""Logistic regression with missingness indicators, and its odds ratios."""
+"""Logistic regression with missingness indicators, and its standard errors."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, log_expit, ndtri
+from scipy.special import expit, log_expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags
 
@@ -18,6 +19,9 @@ from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.core.splits import Split
 from lacuna.models.head import Head, in_row_order
 from lacuna.targets import target_of
+from lacuna.targets.base import Link
+
+_LARGEST_ERROR = 100  # of a log odds ratio; past this, only the prior keeps the estimate finite
 
 
 @dataclass(frozen=True)
@@ -92,14 +96,40 @@ class Logistic(Head):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         super().fit(X, y, groups)
-        terms = self.terms_.of(as_dense(self._validate(X, reset=False)))
-        design = np.column_stack([terms, np.ones(len(terms))])
+        design = self.terms_.of(as_dense(self._validate(X, reset=False)))
         patients = np.arange(len(design)) if groups is None else np.asarray(groups)
-        chances = expit(terms @ self.coef_.T + self.intercept_)
-        events = np.ravel(y)[:, None] == self.classes_[-len(self.coef_) :]
-        sides = zip(chances.T, events.T, strict=True)
-        self.errors_ = np.array([self._standard_errors(design, *each, patients) for each in sides])
+        self.errors_ = self._errors(design, self.target_.encode(np.ravel(y)), patients)
         return self
+
+    def fit_terms(
+        self, terms: Terms, X: np.ndarray, y: np.ndarray, patients: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Fit these terms once, without folds, to learn their effects and not to predict.
+
+        Returns:
+            The `[classes, terms]` log odds ratios and their standard errors. An error is NaN where
+            the data give no finite estimate.
+        """
+        self.target_ = target_of(self.outcome).fit(y)
+        design, encoded = terms.of(X), self.target_.encode(y)
+        # With a flat prior, the solver warns of a term that separates the classes.
+        with warnings.catch_warnings(action="ignore"):
+            self._fit_design(design, encoded, tolerance=1e-12)
+        return self.coef_, self._errors(design, encoded, patients)
+
+    def link(self) -> Link:
+        """The formula from the scores to a prediction, as `Target.link` gives it."""
+        if len(self.coef_) == 1:
+            return self.target_.link()
+        formula = "a class's risk = 1 / (1 + exp(-its score)), divided by the sum of those"
+        return formula, np.nan, np.nan
+
+    def _errors(self, design: np.ndarray, target: np.ndarray, patients: np.ndarray) -> np.ndarray:
+        chances = expit(design @ self.coef_.T + self.intercept_)
+        events = target[:, None] == np.arange(len(self.classes_))[-len(self.coef_) :]
+        design = np.column_stack([design, np.ones(len(design))])
+        sides = zip(chances.T, events.T, strict=True)
+        return np.array([self._standard_errors(design, *each, patients) for each in sides])
 
     def _standard_errors(
         self, design: np.ndarray, chances: np.ndarray, events: np.ndarray, patients: np.ndarray
@@ -107,33 +137,12 @@ class Logistic(Head):
         """Wald's or, where a patient has several rows, the sandwich estimate by patient."""
         prior = np.diag(np.r_[np.full(design.shape[1] - 1, self.prior_sd**-2), 0])
         covariance = np.linalg.inv(design.T * (chances * (1 - chances)) @ design + prior)
+        is_finite = np.abs(np.diag(covariance)) < _LARGEST_ERROR**2
         if pd.Index(patients).has_duplicates:
             by_row = pd.DataFrame(design * (events - chances)[:, None])
             gradients = by_row.groupby(patients).sum().to_numpy()
             covariance = covariance @ (gradients.T @ gradients + prior) @ covariance
-        return np.sqrt(np.diag(covariance)[:-1])
-
-    def odds_ratios(self) -> pd.DataFrame:
-        """A row a class and term: the `columns` that it stands for, its `reference` and `step`."""
-        terms, count = self.terms_, len(self.terms_.marks) + len(self.terms_.fields)
-        described = {
-            "columns": [*terms.columns[:, None], *terms.marks, *terms.fields],
-            "reference": [*terms.references, *[-1] * count],
-            "step": [*terms.steps, *[np.nan] * count],
-        }
-        sides = np.array([0, -1, 1])[:, None] * ndtri(0.975)
-        tables = {
-            name: pd.DataFrame(
-                described
-                | dict(
-                    zip(("odds_ratio", "low", "high"), np.exp(slopes + sides * errors), strict=True)
-                )
-            )
-            for name, slopes, errors in zip(
-                self.classes_[::-1], self.coef_[::-1], self.errors_[::-1], strict=False
-            )
-        }
-        return pd.concat(dict(reversed(tables.items())), names=["class"]).reset_index("class")
+        return np.sqrt(np.where(is_finite, np.diag(covariance), np.nan)[:-1])
 
     def _tune_and_fit(self, X: Matrix, target: np.ndarray, splits: list[Split]) -> np.ndarray:
         remedy = "drop a category with many levels, or use model=linear"
@@ -148,18 +157,21 @@ class Logistic(Head):
 
     def _fit_rows(self, X: np.ndarray, target: np.ndarray) -> np.ndarray:
         roles = np.array(["number"] * X.shape[1] if self.roles is None else self.roles)
-        self.terms_, count = Terms.fit(X, roles), len(self.classes_)
-        design, lines = self.terms_.of(X), []
+        self.terms_ = Terms.fit(X, roles)
+        self._fit_design(design := self.terms_.of(X), target)
+        return design
+
+    def _fit_design(self, design: np.ndarray, target: np.ndarray, tolerance: float = 1e-8) -> None:
+        count, lines = len(self.classes_), []
         for own in range(count == 2, count):
-            solver = LogisticRegression(C=self.prior_sd**2, solver="newton-cholesky", tol=1e-8)
+            solver = LogisticRegression(C=self.prior_sd**2, solver="newton-cholesky", tol=tolerance)
             if (events := (target == own).sum()) and design.shape[1]:
                 solver.fit(design, target == own)
                 lines.append(np.r_[solver.coef_[0], solver.intercept_])
             else:  # this fold lacks a rare class, or the only values that differ
-                odds = max(events, 1) / (len(X) - events)
+                odds = max(events, 1) / (len(design) - events)
                 lines.append(np.r_[np.zeros(design.shape[1]), np.log(odds)])
         self.coef_, self.intercept_ = np.array(lines)[:, :-1], np.array(lines)[:, -1]
-        return design
 
     def _scores(self, X: Matrix) -> np.ndarray:
         odds = self.terms_.of(as_dense(X)) @ self.coef_.T + self.intercept_

@@ -48,7 +48,7 @@ class Completion:
         """Fill the gaps of `table` in `cells`, its text and more; return what to tell the user."""
         if self.use_label and labels is None:
             raise LacunaError("use_label=true needs a label; set dataset.label")
-        ticked = [name for name in table if name in cells and _is_tick_box(table[name])]
+        ticked = [name for name in table if name in cells and is_tick_box(table[name])]
         table = table.assign(**{name: table[name].notna().astype(float) for name in ticked})
         computed = table.drop(columns=cells.columns, errors="ignore")
         cells = cells.astype("str").assign(
@@ -142,7 +142,7 @@ def ids_and_outcomes(table: pd.DataFrame, outcomes: pd.Series | None) -> pd.Data
     return cells.join(_numerals(outcomes) if outcomes.dtype.kind in "bif" else outcomes)
 
 
-def _is_tick_box(column: pd.Series) -> bool:
+def is_tick_box(column: pd.Series) -> bool:
     """Whether a column holds one mark, such as x, and blanks. Filling it would tick everyone."""
     return column.nunique() == 1 and column.hasnans and not pd.api.types.is_numeric_dtype(column)
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
-import pandas as pd
 from sklearn.utils import Tags
 
 
@@ -21,13 +20,6 @@ class TakesRoles(Protocol):
     roles: Sequence[str] | None
 
     def set_params(self, **params: Any) -> Any: ...
-
-
-@runtime_checkable
-class GivesOddsRatios(Protocol):
-    """A model with odds ratios, as `Logistic` gives them."""
-
-    def odds_ratios(self) -> pd.DataFrame: ...
 
 
 @runtime_checkable

@@ -29,7 +29,7 @@ from lacuna.models.imputing import ImputingHead
 from lacuna.models.linear import Linear
 from lacuna.models.logistic import Logistic
 from lacuna.pipeline.foreign import holds, refusing_for, takes_gaps
-from lacuna.pipeline.parts import Estimator, GivesOddsRatios, HasLossCurve, TakesRoles
+from lacuna.pipeline.parts import Estimator, HasLossCurve, TakesRoles
 from lacuna.pipeline.preprocessing import Preprocessing
 from lacuna.pipeline.steps import Encoding, Imputation
 from lacuna.targets import Outcome, Predictions, Target, target_of
@@ -85,7 +85,7 @@ class Pipeline:
     @property
     def is_regression(self) -> bool:
         """Whether the model is a sum of terms in the predictors, and so has an equation."""
-        return isinstance(self.model, Linear | Logistic) and self.preprocessing.encoder is None
+        return type(self.model) in (Linear, Logistic) and self.preprocessing.encoder is None
 
     def aim_at(self, outcome: Outcome) -> None:
         """Set the model to this kind of outcome, or refuse one that cannot predict it."""
@@ -209,7 +209,7 @@ def _check_parts(features: Featuriser, imputer: Any, model: Any) -> None:
             raise LacunaError(f"{type(part).__name__} is not a scikit-learn estimator")
     if imputer is not None and not hasattr(imputer, "transform"):
         raise LacunaError(f"{type(imputer).__name__} is no imputer, since it has no transform")
-    if isinstance(model, GivesOddsRatios) and (features.severity or features.mark_gaps):
+    if isinstance(model, Logistic) and (features.severity or features.mark_gaps):
         raise MismatchError(
             "features.severity and features.mark_gaps repeat other terms, which would spoil "
             "the odds ratios, so both must be false",

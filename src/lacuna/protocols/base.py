@@ -18,12 +18,12 @@ from lacuna.inspection.description import KNOWN_OUTCOME
 from lacuna.inspection.giveaways import by_public_name, find_giveaways, refuse_giveaways
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.contributions import contributions
-from lacuna.pipeline.odds import odds_ratios
+from lacuna.pipeline.odds import OddsRatios
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.protocols.external import joined
 from lacuna.protocols.fold import Division, Fold, tuning_scores
 from lacuna.protocols.pooling import Design, pool
-from lacuna.protocols.publication import sample_size
+from lacuna.protocols.publication import add_odds_ratios, sample_size, saved_equation
 from lacuna.protocols.result import Result
 from lacuna.protocols.sides import TIME, with_split_key
 from lacuna.scoring.model import Model
@@ -66,6 +66,7 @@ class SplitProtocol(ABC):
         external: Cohort | None = None,
         keep_model: bool = False,
         source: Source | None = None,
+        odds_ratios: OddsRatios | None = None,
     ) -> Result:
         """Fit and score the pipeline on each of the protocol's splits.
 
@@ -91,7 +92,8 @@ class SplitProtocol(ABC):
         if keep_model:
             result.model, blocks = _model(pipeline, design, blocks, cache, clock)
         if keep_model or len(divisions) == 1:
-            result.odds_ratios = odds_ratios(pipeline, blocks)
+            result.equation = saved_equation(pipeline, design, blocks)
+        add_odds_ratios(result, pipeline, design, odds_ratios or OddsRatios(), clock)
         return result
 
     def validate(

@@ -17,6 +17,7 @@ from lacuna.protocols.imputation_result import (
 )
 from lacuna.protocols.result import (
     ATTRITION_FILE,
+    EQUATION_FILE,
     FIGURES,
     ODDS_FILE,
     REPORT_FILE,
@@ -33,7 +34,7 @@ PUBLIC = (
     *(file.as_posix() for file in figure_files(Path(FIGURES))),
 )  # fmt: skip
 # A model holds training rows, or what gives them away: words, levels, neighbours.
-PRIVATE = (*ROW_FILES, PATIENT_FIGURE, LATENT_FIGURE, ODDS_FILE, MODEL_FOLDER)
+PRIVATE = (*ROW_FILES, PATIENT_FIGURE, LATENT_FIGURE, ODDS_FILE, EQUATION_FILE, MODEL_FOLDER)
 _ALL_FILES = (*PUBLIC, *PRIVATE, CONFIG_FILE)
 
 

@@ -25,6 +25,7 @@ FORMAT_VERSION = 2
 RESULT_FILE, REPORT_FILE, FIGURES = "result.json", "report.html", "figures"
 ROW_FILES = ("predictions.parquet", "episodes.parquet")
 ATTRITION_FILE, ODDS_FILE = "attrition.csv", "odds_ratios.csv"
+EQUATION_FILE = "equation.csv"
 _FIGURES = (
     "roc", "precision_recall", "calibration", "decision", "learning_curve",
     "error_by_gaps", "error_by_variable", "contributions",
@@ -47,13 +48,20 @@ class Result:
         model: The trained model, which scores new patients.
     """
 
-    large: ClassVar[tuple[str, ...]] = ("predictions", "episodes", "model", "odds_ratios")
+    large: ClassVar[tuple[str, ...]] = (
+        "predictions",
+        "episodes",
+        "model",
+        "odds_ratios",
+        "equation",
+    )
 
     format_version: int = FORMAT_VERSION
     predictions: pd.DataFrame
     episodes: pd.DataFrame = field(default_factory=pd.DataFrame)
     model: Model | None = None
     odds_ratios: pd.DataFrame | None = None
+    equation: pd.DataFrame | None = None
     outcome: str = "number"
     source: str = ""
     episode_noun: str = "episodes"
@@ -73,6 +81,7 @@ class Result:
     subsamples: list[dict[str, Any]] = field(default_factory=list)
     contributions: dict[str, dict[str, float]] = field(default_factory=dict)
     sample_size: dict[str, Any] = field(default_factory=dict)
+    odds_ratio_fit: dict[str, Any] = field(default_factory=dict)
     selected: dict[str, int] = field(default_factory=dict)
     unlinked: dict[str, float] = field(default_factory=dict)
     chosen: dict[str, Any] = field(default_factory=dict)
@@ -206,6 +215,8 @@ class Result:
                     table.to_parquet(partial, index=False)
         if self.odds_ratios is not None:
             write_csv(self.odds_ratios, folder / ODDS_FILE)
+        if self.equation is not None:
+            write_csv(self.equation, folder / EQUATION_FILE)
         sources = {"dataset": self.attrition, "external": self.external_attrition}
         tables = {name: attrition_table(rules) for name, rules in sources.items() if rules}
         write_csv(pd.concat(tables, names=["source"]).reset_index(), folder / ATTRITION_FILE)

@@ -1,9 +1,12 @@
-"""The sentences about a run's sample size, for the terminal and the report."""
+"""The sentences about a run's sample size and odds ratios, for the terminal and the report."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from lacuna.pipeline.odds import fit_in_words
 from lacuna.protocols.result import Result
+
+_FEW_EVENTS_PER_TERM = 10
 
 
 def sample_size_verdict(size: dict[str, Any]) -> str:
@@ -25,7 +28,21 @@ def sample_size_assumptions(size: dict[str, Any]) -> str:
     )
 
 
+def about_odds_ratios(fit: dict[str, Any]) -> str:
+    """Say where the odds ratios come from, given `Result.odds_ratio_fit`."""
+    sentence = f"Odds ratios come from {fit_in_words(fit)}."
+    if fit["events"] >= _FEW_EVENTS_PER_TERM * fit["terms"]:
+        return sentence
+    effect = "owe much to the prior" if fit["prior_sd"] else "may lie too far from 1"
+    return (
+        f"{sentence} With only {fit['events']:,} of the rarest outcome for {fit['terms']:,} terms, "
+        f"they {effect}."
+    )
+
+
 def terminal_lines(result: Result) -> Iterator[str]:
     """Yield the lines that a run prints about these matters."""
     if (size := result.sample_size) and size["is_regression"]:
         yield f"Sample size: {sample_size_verdict(size)} {sample_size_assumptions(size)}"
+    if result.odds_ratio_fit:
+        yield about_odds_ratios(result.odds_ratio_fit)

@@ -18,6 +18,7 @@ from lacuna.evaluation.ranking import Folds
 # One value for each sample or, among named classes, a column of probabilities for each class.
 Predictions: TypeAlias = pd.Series | pd.DataFrame
 Line: TypeAlias = tuple[np.ndarray, np.ndarray]  # a linear model's coefficients and intercepts
+Link: TypeAlias = tuple[str, float, float]
 
 
 class Target(ABC):
@@ -114,6 +115,14 @@ class Target(ABC):
     @abstractmethod
     def scores(self, output: np.ndarray) -> np.ndarray:
         """The inverse of `output`."""
+
+    def link(self) -> Link:
+        """`output` as a formula for a reader, and the limits within which it keeps a score."""
+        return f"prediction = {type(self).__name__}.output(score)", np.nan, np.nan
+
+    def score_names(self, count: int) -> list[str | None]:
+        """The class that each of a model's `count` scores is for, if the classes have names."""
+        return [None] * count
 
     def best_guess(self, output: np.ndarray) -> np.ndarray:
         """The one label that an estimator's `predict` gives for each row of its output."""

@@ -23,7 +23,7 @@ from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import Metric, auprc, auroc, brier, mc_auroc
 from lacuna.evaluation.ranking import Folds, can_be_ranked
 from lacuna.evaluation.sample_size import sample_size
-from lacuna.targets.base import Line, Predictions, Target
+from lacuna.targets.base import Line, Link, Predictions, Target
 
 PROBABILITY = "probability_"  # how the name of a class's column begins
 _IMPOSSIBLE = -1e3  # a logit
@@ -94,6 +94,11 @@ class Classes(Target):
     def scores(self, output: np.ndarray) -> np.ndarray:
         logs = np.log(output.clip(_LEAST_CHANCE))
         return np.diff(logs) if logs.shape[1] == 2 else logs
+
+    def link(self) -> Link:
+        if len(self.classes) == 2:
+            return "risk = 1 / (1 + exp(-score))", np.nan, np.nan
+        return "a class's risk = exp(its score), divided by the sum of those", np.nan, np.nan
 
     def best_guess(self, output: np.ndarray) -> np.ndarray:
         return self.decode(output.argmax(axis=1))
@@ -231,6 +236,9 @@ class SeveralClasses(Classes):
 
     def predictions(self, output: np.ndarray, ids: pd.Index) -> Predictions:
         return pd.DataFrame(output, ids, list(self.classes))
+
+    def score_names(self, count: int) -> list[str | None]:
+        return [str(name) for name in self.classes[-count:]]
 
     def aligned(self, predicted: Predictions) -> Predictions:
         return predicted.reindex(columns=list(self.classes), fill_value=0.0)

@@ -18,7 +18,7 @@ from lacuna.core.limits import refuse_extremes
 from lacuna.evaluation import curves
 from lacuna.evaluation.metrics import Metric, mae
 from lacuna.evaluation.ranking import Folds
-from lacuna.targets.base import Line, Predictions, Target
+from lacuna.targets.base import Line, Link, Predictions, Target
 
 _TAIL = 0.05  # the share of outcomes beyond each of a prediction's limits
 _BASELINE = "The no-skill baseline predicts the training median for everyone."
@@ -72,6 +72,10 @@ class Number(Target):
 
     def scores(self, output: np.ndarray) -> np.ndarray:
         return self.encode(output)[:, None]
+
+    def link(self) -> Link:
+        is_plain = type(self).decode is Number.decode and type(self).output is Number.output
+        return ("prediction = score", math.nan, math.nan) if is_plain else super().link()
 
     def loss(self, scores: np.ndarray, encoded: np.ndarray) -> float:
         return float(np.abs(self.output(scores) - self.decode(encoded)).mean())
@@ -167,6 +171,11 @@ class Duration(Number):
     def output(self, scores: np.ndarray) -> np.ndarray:
         # The exponential would turn one odd record into an absurd stay.
         return super().output(scores.astype(float).clip(*self.bounds))
+
+    def link(self) -> Link:
+        if type(self).decode is not Duration.decode:
+            return super().link()
+        return "days = exp(score) - 1, with the score kept within lowest and highest", *self.bounds
 
     def tree_objective(self) -> dict[str, Any]:
         return {"objective": "huber", "alpha": 0.5, "metric": "l1"}
