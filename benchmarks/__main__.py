@@ -19,6 +19,7 @@ NAMES = [
     "each_source",
     "auto",
     "cross_validation",
+    "calibration",
     "ablation",
     "sources",
     "ingest",

@@ -5,6 +5,7 @@ import pytest
 
 from lacuna.core.errors import LacunaError
 from lacuna.core.splits import folds_by_patient, holdout_by_patient
+from lacuna.evaluation.calibration import IDEAL
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.models.linear import Linear
 from lacuna.sources.simulated import Simulated
@@ -77,7 +78,7 @@ def test_any_scikit_learn_estimator_can_be_the_model(cohort, estimator, setting)
     pipeline, result = evaluate(cohort, *model, setting, "features=summary")
     assert estimator.endswith(type(pipeline.model_).__name__)
     assert result.predictions["prediction"].nunique() > 1
-    assert result.validation.keys() == result.metrics.keys()
+    assert result.validation.keys() == result.metrics.keys() - IDEAL.keys()
 
 
 def test_simulated_gaps_and_notes_are_informative():
@@ -96,7 +97,8 @@ def test_intervals_resample_patients(cohort):
     cohort = replace(cohort, episodes=cohort.episodes.assign(patient_id=cohort.ids // 5))
     _, result = evaluate(cohort, "model=linear", "features=summary")
     ids, labels, risks = (column.to_numpy() for _, column in result.predictions.items())
-    assert result.intervals == TwoClasses().intervals(labels, risks, Bootstrap(ids // 5, 20))
+    figures = TwoClasses().held_out_figures(labels, risks, Bootstrap(ids // 5, 20))
+    assert (result.metrics, result.intervals) == figures
 
 
 def test_an_imputer_that_changes_the_columns_is_refused(cohort):

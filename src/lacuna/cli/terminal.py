@@ -13,6 +13,7 @@ from rich.table import Column, Table
 
 from lacuna.cli.job import JobSummary
 from lacuna.core.progress import Advance, display
+from lacuna.evaluation.calibration import IDEAL
 from lacuna.evaluation.metrics import main_metric, metric_name
 from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.inspection.description import Description, attrition_table
@@ -20,7 +21,7 @@ from lacuna.protocols.claims import Verdict
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ImputationResult
 from lacuna.protocols.result import ODDS_FILE, REPORT_FILE, Result
-from lacuna.report.words import aim_in_words, capitalised
+from lacuna.report.words import aim_in_words, capitalised, limits_in_words
 
 _WIDEST = 1000
 _IMPUTATION_HEADINGS = {
@@ -94,15 +95,15 @@ def print_jobs(jobs: list[tuple[str, JobSummary]]) -> None:
 
 
 def print_comparison(comparison: Comparison) -> None:
-    """Print each run's main metric, and a sentence for each test between two runs."""
+    """Print each run's main metric and calibration, and a sentence for each test between two runs."""
     console, metric = _console(), comparison.metric
     cautions = (caution for run in comparison.runs.values() for caution in run.cautions())
     _print_lines(console, dict.fromkeys(cautions), "yellow")
-    scores = _table("run", metric_name(metric), "95% interval")
+    measured = [m for m in IDEAL if any(m in run.metrics for run in comparison.runs.values())]
+    scores = _table("run", metric_name(metric), "95% interval", *map(metric_name, measured))
     for name, run in comparison.runs.items():
-        scores.add_row(
-            name, f"{run.metrics[metric]:.3f}", "{:.3f} to {:.3f}".format(*run.intervals[metric])
-        )
+        main = _figure(run.metrics[metric]), limits_in_words(run.intervals[metric])
+        scores.add_row(name, *main, *(_figure(run.metrics.get(each)) for each in measured))
     console.print(scores)
     _print_lines(console, map(comparison.sentence, comparison.tests.itertuples()))
 
@@ -138,6 +139,8 @@ def _who_was_studied(result: Result) -> Iterator[str]:
 
 def _further_figures(result: Result) -> Iterator[str]:
     if result.roc:
+        if sentence := result.calibration_in_words():
+            yield f"Calibration: {sentence}"
         rates = at_fixed_rates(result.roc)
         found = ", ".join(f"{values[0]:.0%} at {rate:.0%}" for rate, values in rates.items())
         yield f"Sensitivity by false-positive rate: {found}"
@@ -148,10 +151,10 @@ def _further_figures(result: Result) -> Iterator[str]:
             f"specificity {point['specificity']:.0%}"
         )
     for score, own in result.comparators.items():
-        alone, (gain, low, high) = own["auroc"][0], own["gain"]
+        alone, (gain, *limits) = own["auroc"][0], own["gain"]
         yield (
             f"{score} alone has an AUROC of {alone:.3f} on {own['n']:,} {result.episode_noun}, "
-            f"and the model {alone + gain:.3f}: a gain of {gain:.3f} ({low:.3f} to {high:.3f})"
+            f"and the model {alone + gain:.3f}: a gain of {gain:.3f} ({limits_in_words(limits)})"
         )
 
 
@@ -174,10 +177,13 @@ def _curve(result: Result) -> Table:
 
 def _scores(result: Result) -> Table:
     table = _table("", "held out", "95% interval", "tuning", "no-skill baseline")
-    for name, value, low, high, tuning, baseline in result.summary().itertuples():
-        tuned = "" if pd.isna(tuning) else f"{tuning:.3f}"
-        table.add_row(name, f"{value:.3f}", f"{low:.3f} to {high:.3f}", tuned, f"{baseline:.3f}")
+    for name, value, low, high, *others in result.summary().itertuples():
+        table.add_row(name, _figure(value), limits_in_words((low, high)), *map(_figure, others))
     return table
+
+
+def _figure(value: float | None) -> str:
+    return "" if pd.isna(value) else f"{value:z.3f}"
 
 
 def _errors(result: ImputationResult) -> Table:

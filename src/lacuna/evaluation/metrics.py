@@ -17,6 +17,9 @@ HIGHER_IS_BETTER = {"auroc", "auprc", "mc_auroc"}
 _NAMES = {
     "brier": "Brier score",
     "mc_auroc": "Multi-class AUROC",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+    "observed_to_expected": "Observed / expected",
     "coverage": "coverage",
     "width": "width",
 }

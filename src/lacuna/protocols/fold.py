@@ -58,11 +58,12 @@ def fit_fold(
     given = labels.loc[known]
     out_of_fold = pipeline.fit_model(blocks, given, patients)
     predicted = target.aligned(pipeline.predict_rows(test))
+    scored = target.arrays(labels.loc[test.ids], predicted)
     return Fold(
         predictions=predicted,
         validation=tuning_scores(pipeline, given, out_of_fold, patients),
         baseline=target.baseline(given, test.ids),
-        held_out=target.evaluate(*target.arrays(labels.loc[test.ids], predicted)),
+        held_out=target.evaluate(*scored) | target.calibration_metrics(*scored),
         thresholds=target.thresholds(*target.arrays(given, out_of_fold)),
         unlinked=pipeline.unlinked(),
         chosen=pipeline.chosen(),

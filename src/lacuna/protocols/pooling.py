@@ -74,7 +74,7 @@ def pool(
     predicted = pd.concat(fold.predictions for fold in folds).sort_index()
     baseline = pd.concat(fold.baseline for fold in folds).sort_index()
     arrays, missing = target.arrays(truth, predicted), gaps(design.observed).loc[truth.index]
-    metrics = target.evaluate(*arrays, design.folds)
+    metrics, intervals = target.held_out_figures(*arrays, bootstrap)
     scores = beginning(cohort.outcomes, SCORE).loc[truth.index]
     changes = pd.concat(fold.contributions for fold in folds)
     moves = when_observed_and_missing(changes, missing, cohort.patients)
@@ -92,7 +92,7 @@ def pool(
         unlabelled=_mean_size([d.train.difference(d.labelled) for d in divisions]),
         straddling=round(np.mean([division.straddling for division in divisions])),
         metrics=metrics,
-        intervals=target.intervals(*arrays, bootstrap),
+        intervals=intervals,
         validation=_mean([fold.validation for fold in folds]),
         constant_baseline=target.evaluate(*target.arrays(truth, baseline), design.folds),
         operating_points=_operating_points(folds, truth, bootstrap),

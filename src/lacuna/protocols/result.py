@@ -90,7 +90,8 @@ class Result:
     cached: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
-        return "\n".join([self._headline(), *self.cautions(), self.summary().round(3).to_string()])
+        table = self.summary().round(3).to_string(na_rep="")
+        return "\n".join([self._headline(), *self.cautions(), table])
 
     def _repr_html_(self) -> str:
         lines = [f"<p>{html.escape(line)}</p>" for line in (self._headline(), *self.cautions())]
@@ -127,6 +128,10 @@ class Result:
             )
         labels = self.predictions["label"].to_numpy()
         return [*found, *self.target.cautions(labels, self.folds, noun)]
+
+    def calibration_in_words(self) -> str:
+        """One sentence on whether the risks can be taken at face value, if the run gives risks."""
+        return self.target.calibration_in_words(*self.arrays(), self.metrics, self.intervals)
 
     @cached_property
     def target(self) -> Target:

@@ -9,6 +9,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lacuna.core.files import write_json, write_text
+from lacuna.evaluation.calibration import IDEAL
 from lacuna.evaluation.metrics import metric_name
 from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.inspection.description import attrition_table
@@ -18,7 +19,7 @@ from lacuna.protocols.result import FIGURES, REPORT_FILE, Result, figure_files
 from lacuna.report import figures, imputation, tables
 from lacuna.report.style import save, style
 from lacuna.report.tables import Runs
-from lacuna.report.words import aim_in_words, capitalised
+from lacuna.report.words import aim_in_words, capitalised, limits_in_words
 
 _PAGES = Environment(
     loader=PackageLoader("lacuna.report"),
@@ -33,6 +34,7 @@ _PAGES.filters |= {
     "percent": "{:.0%}".format,
     "capitalised": capitalised,
     "aim_in_words": aim_in_words,
+    "limits_in_words": limits_in_words,
     "at_fixed_rates": at_fixed_rates,
 }
 
@@ -82,6 +84,7 @@ def _report(
         runs=runs,
         first=results[0],
         comparison=comparison,
+        ideal=IDEAL,
         subgroups=tables.by_subgroup(runs),
         figures={name: _inline(file) for name, file in files.items()},
     )

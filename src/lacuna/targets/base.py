@@ -246,6 +246,19 @@ class Target(ABC):
         )
         return dict(zip(metrics, map(tuple, found.limits.T.tolist()), strict=True))
 
+    def calibration_metrics(
+        self, labels: np.ndarray, predicted: np.ndarray, folds: Folds = None
+    ) -> dict[str, float]:
+        """The figures, beyond `metrics`, that have an ideal value; undefined ones are left out."""
+        return {}
+
+    def held_out_figures(
+        self, labels: np.ndarray, predicted: np.ndarray, bootstrap: Bootstrap
+    ) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
+        """A result's `metrics` and their `intervals`, with any that measure calibration last."""
+        values = self.evaluate(labels, predicted, bootstrap.folds)
+        return values, self.intervals(labels, predicted, bootstrap)
+
     def can_score(self, labels: np.ndarray, folds: Folds, least: int = 1) -> bool:
         """Whether the main metric is defined, and rests on `least` samples of a rarer outcome."""
         return True
@@ -281,6 +294,22 @@ class Target(ABC):
         self, labels: np.ndarray, predicted: np.ndarray, patients: np.ndarray
     ) -> pd.DataFrame:
         """The points of the calibration curve, for one of `curves`."""
+
+    def smooth_calibration(
+        self, labels: np.ndarray, predicted: np.ndarray, bootstrap: Bootstrap
+    ) -> pd.DataFrame | None:
+        """A smooth curve with the columns of `calibration`, or None if this kind has none."""
+        return None
+
+    def calibration_in_words(
+        self,
+        labels: np.ndarray,
+        predicted: np.ndarray,
+        metrics: dict[str, float],
+        intervals: dict[str, tuple[float, float]],
+    ) -> str:
+        """What the calibration figures among `held_out_figures` mean, if there are any."""
+        return ""
 
     @abstractmethod
     def row_errors(self, labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from lacuna.core.blocks import Matrix
 from lacuna.core.errors import LacunaError
 from lacuna.core.validation import in_one_line
-from lacuna.evaluation import curves, roc
+from lacuna.evaluation import calibration, curves, roc
 from lacuna.evaluation.comparators import beside_scores
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import Metric, auprc, auroc, brier, mc_auroc
@@ -202,6 +202,33 @@ class TwoClasses(Classes):
 
     def thresholds(self, labels: np.ndarray, out_of_fold: np.ndarray) -> dict[str, float]:
         return roc.thresholds(labels, out_of_fold)
+
+    def calibration_metrics(
+        self, labels: np.ndarray, predicted: np.ndarray, folds: Folds = None
+    ) -> dict[str, float]:
+        return calibration.Calibration(labels, predicted, folds).figures()
+
+    def held_out_figures(
+        self, labels: np.ndarray, predicted: np.ndarray, bootstrap: Bootstrap
+    ) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
+        values, intervals = super().held_out_figures(labels, predicted, bootstrap)
+        found = calibration.Calibration(labels, predicted, bootstrap.folds)
+        figures, limits = found.figures(), found.intervals(bootstrap)
+        return values | {name: figures[name] for name in limits}, intervals | limits
+
+    def smooth_calibration(
+        self, labels: np.ndarray, predicted: np.ndarray, bootstrap: Bootstrap
+    ) -> pd.DataFrame:
+        return calibration.smooth_curve(labels, predicted, bootstrap)
+
+    def calibration_in_words(
+        self,
+        labels: np.ndarray,
+        predicted: np.ndarray,
+        metrics: dict[str, float],
+        intervals: dict[str, tuple[float, float]],
+    ) -> str:
+        return calibration.in_words(labels, predicted, metrics, intervals)
 
     def further_results(
         self, labels: np.ndarray, predicted: np.ndarray, scores: pd.DataFrame, bootstrap: Bootstrap
