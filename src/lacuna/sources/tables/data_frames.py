@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -42,6 +43,8 @@ class FrameSource(Source):
             is_path = name.endswith("path")
             if is_path and isinstance(value, Path):
                 setattr(self, name, str(value))
+            elif isinstance(value, np.integer):  # as `frame.columns[0]` may give
+                setattr(self, name, int(value))
             elif is_path and not (is_frame(value) or pd.api.types.is_scalar(value)):
                 raise LacunaError(
                     f"{name} must be a file's path or a data frame, not {type(value).__name__}; "
@@ -118,7 +121,8 @@ def _index_columns(index: pd.Index, columns: dict[str, pd.Series]) -> list[tuple
 def _texts(title: str, name: str, column: pd.Series) -> tuple[pd.Series, bool | pd.Series]:
     """Return the cells as text, and whether the frame holds them, or each of them, as text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object)
+        held = column.cat.categories.dtype  # as an object, 1.1 in single precision gains digits
+        column = column.astype(held if held.kind == "f" else object)
     column = integers_if_whole(column)
     if column.dtype != object or pd.api.types.infer_dtype(column) in _ONE_TYPE:
         with suppress(pa.ArrowException, TypeError, OverflowError):

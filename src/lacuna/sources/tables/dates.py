@@ -18,6 +18,11 @@ def are_dates(texts: pd.Series) -> pd.Series:
     return texts.str.fullmatch(_DATE, case=False)
 
 
+def are_written_as_midnight(sheet: Sheet, column: str) -> pd.Series:
+    """Return which rows give the time 00:00 in their own time zone."""
+    return sheet.text(column).str.contains(r"[ t]0?0:00(?::00(?:\.0+)?)? ?[-+zu]", case=False)
+
+
 def read_dates(sheet: Sheet, column: str) -> pd.Series:
     """Return each row's date and time, in UTC if the column gives time zones."""
     texts = without_gap_words(sheet.distinct(column))

@@ -16,6 +16,7 @@ from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables.columns import read_ids, read_times
 from lacuna.sources.tables.data_frames import PathOrFrame, is_frame
+from lacuna.sources.tables.dates import are_written_as_midnight
 from lacuna.sources.tables.event_values import read_variables
 from lacuna.sources.tables.gap_codes import GapCodes, merged, without_codes
 from lacuna.sources.tables.header import NoRowsError, read_sheet
@@ -140,7 +141,7 @@ class Events(Table):
     def _event_sheet(self) -> Sheet:
         expected = [self.event_time, self.event_variable, self.event_value]
         path, title = self.events_path, "the data frame of events"
-        return self._as_set(
+        return self._with_settings(
             read_sheet(path, self.events_sheet, expected, self.events_columns, frame_title=title)
         )
 
@@ -194,6 +195,8 @@ class Events(Table):
         if moments.dtype.kind != "M":
             return times, []
         names, midnight = self._names(sheet), moments == moments.dt.normalize()
+        if moments.dt.tz is not None:  # they are in UTC, where a day begins at another time
+            midnight |= are_written_as_midnight(sheet, column)
         always = midnight.groupby(names).all()
         by_day = known.by_day if known else sorted(always.index[always])
         bare = (midnight & names.isin(by_day)) | ~sheet.text(column).str.contains(":")

@@ -52,7 +52,8 @@ class Grid:
 
 def integers_if_whole(column: pd.Series) -> pd.Series:
     """Return whole floats as integers, because as text a long id would get an exponent."""
-    if column.dtype == float and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+    is_double = str(column.dtype) in ("float64", "Float64", "double[pyarrow]")
+    if is_double and (column.astype(float) % 1 == 0).all() and (column.abs() < 2**53).all():
         return column.astype("int64")
     return column
 

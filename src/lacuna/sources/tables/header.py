@@ -148,11 +148,13 @@ def _header_row(name: str, cells: pd.DataFrame, expected: set[str]) -> int:
 
 def _is_data(rows: pd.DataFrame, expected: set[str]) -> bool:
     """Whether the first row holds mostly numbers, and texts that recur in their columns."""
-    first = rows.iloc[0]
-    rest = rows[(rows != first).any(axis=1)]  # not the copies of a header
-    recurs, numbers = (rest == first).any()[first != ""], first[first != ""].str.fullmatch(_NUMBER)
-    if (first[first != ""].map(plain_name).isin(expected) & ~recurs).any():
+    first, texts = rows.iloc[0], rows.to_numpy()
+    same = texts == texts[0]
+    recurs = same[~same.all(axis=1)].any(axis=0)[first != ""]  # but not in a copy of the header
+    first = first[first != ""]
+    if (first.map(plain_name).isin(expected) & ~recurs).any():
         return False
+    numbers = first.str.fullmatch(_NUMBER)
     return (numbers | recurs).mean() >= 0.5 if numbers.any() else recurs.all()
 
 

@@ -125,10 +125,8 @@ def _read(sheet: Sheet, column: str, texts: pd.Series) -> pd.Series:
     sheet.note_unit(name, units.iloc[0] if len(units) else "")
     values = _values(sheet, column, parts["number"])
     sheet.refuse_any(values.abs() > LARGEST, column, f"is too large; {_AS_CATEGORIES}")
-    codes = pd.to_numeric(
-        pd.Series(codes_for(sheet.missing, column), dtype=object), errors="coerce"
-    )
-    values = values[~values.isin(codes)]  # -999 may be written -999.0 or -999,0
+    if codes := codes_for(sheet.missing, column):  # -999 may be written -999.0 or -999,0
+        values = values[~values.isin(pd.to_numeric(codes, errors="coerce"))]
     if len(bounds := parts["bound"][parts["bound"] != ""]):
         count = sheet.spread(column, bounds).count()
         sheet.notices.append(

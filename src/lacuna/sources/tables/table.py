@@ -150,14 +150,14 @@ class Table(FrameSource):
             if str(name).lower() not in variables:
                 sheet.column(name)
 
-    def _as_set(self, sheet: Sheet) -> Sheet:
+    def _with_settings(self, sheet: Sheet) -> Sheet:
         """Apply the settings for reading cells. A listed number may be an id, so it waits."""
         words = GapCodes(self.missing).words
         return replace(sheet, decimal=_MARKS[self.decimal], day_first=self.day_first, missing=words)
 
     def _table(self, expected: Iterable[str | int]) -> Sheet:
         """Read the table of episodes, with each of the user's gap codes where it applies."""
-        sheet = self._as_set(read_sheet(self.path, self.sheet, expected, self.columns))
+        sheet = self._with_settings(read_sheet(self.path, self.sheet, expected, self.columns))
         gaps = GapCodes(self.missing)
         by_column = dict.fromkeys(map(plain_name, sheet.cells), gaps.for_all)
         for name in self._roles():  # a time of 0 is ordinary
