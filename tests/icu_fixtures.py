@@ -47,10 +47,12 @@ def table(text):
 def _filled(rows, defaults):
     """The rows as text, with a default for each empty cell. A - is a cell that stays empty."""
     rows = table(rows) if isinstance(rows, str) else pd.DataFrame(rows).astype("str")
-    rows = rows.reindex(columns=[*{**defaults, **rows}], fill_value="").fillna("").astype("str")
-    for name, default in defaults.items():
-        rows[name] = rows[name].mask(rows[name] == "", default)
-    return rows
+    given = rows.fillna("").to_dict("list")
+    columns = {
+        name: [cell or defaults.get(name, "") for cell in given.get(name, [""] * len(rows))]
+        for name in defaults | given
+    }
+    return pd.DataFrame(columns, rows.index, dtype="str")
 
 
 def _moment(cell):

@@ -75,7 +75,7 @@ def test_observed_cells_never_change(fitted, posterior):
     assert not posterior.variance[~GAPS].any()
 
 
-@pytest.mark.parametrize("imputer", [None, KNN(), MICE(), exhaustive(MissForest(5, 2))])
+@pytest.mark.parametrize("imputer", [None, exhaustive(KNN()), MICE(), exhaustive(MissForest(5, 2))])
 def test_estimates_beat_the_median_and_are_values_that_the_column_can_hold(imputer, posterior):
     found = [posterior.estimate, *posterior.interval(), *posterior.sample(2)]
     if imputer:

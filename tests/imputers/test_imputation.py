@@ -92,6 +92,7 @@ def test_a_study_reports_the_errors_of_the_cells_that_it_hid(truth, empty_databa
     assert figures == {"errors.png", "one_patient.png", "latent_space.png"}
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("quick_store")
 def test_the_mean_imputer_equals_its_own_baseline_under_the_papers_mask(truth):
     overrides = ["protocol=imputation", "imputer=mean", "protocol.mask=paper", "protocol.repeats=2"]
@@ -128,6 +129,7 @@ def test_impute_writes_the_table_back_in_its_own_words(truth, capsys):
     assert f"Gaps filled: {given.iloc[:, :6].isna().sum().sum()}," in capsys.readouterr().out
 
 
+@pytest.mark.exhaustive
 def test_empty_rows_scarce_columns_limits_and_large_numbers_come_back_rightly(capsys):
     x = np.random.default_rng(0).normal(size=60).round(2)
     table = pd.DataFrame(
@@ -167,7 +169,9 @@ def test_a_study_can_leave_the_categories_out():
     ("setting", "in_filled_table", "in_draws", "notice"),
     [
         ("seed=0", False, True, "draws use the label, as Rubin's rules need, so they must not"),
-        ("use_label=true", True, True, "filled table uses the label, so it must not be used"),
+        exhaustive(
+            "use_label=true", True, True, "filled table uses the label, so it must not be used"
+        ),
         exhaustive("use_label=false", False, False, "will be biased towards zero"),
     ],
 )
@@ -183,6 +187,7 @@ def test_the_label_informs_the_draws_by_default_and_the_filled_table_on_request(
     assert pd.read_csv("f.csv")["lactate_low"][gaps].isna().all()
 
 
+@pytest.mark.exhaustive
 def test_the_command_writes_the_draws_that_were_measured(truth, capsys):
     table = pd.read_csv("t.csv")[["urea", "lactate", "died"]].dropna(how="all")
     table.to_csv("t.csv", index=False)
@@ -245,6 +250,7 @@ def test_a_tick_box_keeps_its_blanks(mark, capsys):
     assert "is left blank: smoker" in " ".join(capsys.readouterr().out.split())
 
 
+@pytest.mark.exhaustive
 def test_an_untidy_table_comes_back_as_standard_csv():
     Path("t.csv").write_text("Audit\nx;dose;n;note\n1,5;2 mg;-1;@a\n<0,5;4 mg;-999;+\nN/A;;-3;+\n")
     impute(
@@ -260,6 +266,7 @@ def test_an_untidy_table_comes_back_as_standard_csv():
     assert rows == [["1.5", "2", "-1", "'@a"], ["<0.5", "4", "-2", "+"], ["1", "3", "-3", "+"]]
 
 
+@pytest.mark.exhaustive
 def test_a_source_of_series_gives_its_summary_features():
     impute(["dataset.episodes=60", "imputer=mean", "out=f.csv"])
     filled = pd.read_csv("f.csv", index_col="episode_id")
@@ -273,8 +280,8 @@ def test_a_source_of_series_gives_its_summary_features():
     [
         ("", "needs out=FILE.csv"),
         ("out=t.csv", "is the input"),
-        ("out=nowhere/f.csv", "the folder nowhere does not exist"),
-        ("out=f.csv imputer=locf", "needs series, which a table lacks"),
+        exhaustive("out=nowhere/f.csv", "the folder nowhere does not exist"),
+        exhaustive("out=f.csv imputer=locf", "needs series, which a table lacks"),
         exhaustive("out=f.csv imputer=none", "use imputer=gplvm or imputer=knn"),
         exhaustive("out=f.csv dataset.label=null use_label=true", "needs a label"),
         exhaustive("out=f.csv draws=1 task.positive=7", "task.positive must be"),
@@ -303,7 +310,8 @@ def test_a_value_is_carried_forward_and_never_back():
     assert (set(found[2, "hr"]), len(found)) == ({60}, 3)
 
 
-@pytest.mark.parametrize("imputer", ["gplvm", exhaustive("knn"), exhaustive("locf")])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("imputer", ["gplvm", "knn", "locf"])
 def test_an_imputer_changes_a_prediction_run_and_survives_the_cache(cohort, imputer):
     common = ["model=linear", "model.C=1", "features=summary", "features.use=[series]"]
     cache = Cache(Path("cache"))

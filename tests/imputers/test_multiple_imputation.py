@@ -87,6 +87,7 @@ def test_numbered_classes_are_a_quantity_only_if_the_predictors_follow_their_ord
     assert isinstance(label_model(count.astype("str"), table), NumberLabel)
 
 
+@pytest.mark.exhaustive
 def test_draws_keep_the_relation_to_a_class_beyond_the_nine_commonest():
     rng = np.random.default_rng(0)
     ward = pd.Series(np.r_[np.repeat(range(12), 200), np.repeat([12, 13], 150)])

@@ -62,8 +62,9 @@ def test_eicus_counts_and_the_share_of_stays_with_each_variable(demo):
     assert measured.to_dict() == pytest.approx(shares, abs=2)
 
 
-@sampled(
-    ("dataset", "counts"), [("mimic3", (37, 30, 8)), ("diabetes130", (6663, 5342, 965))], quick=[0]
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("dataset", "counts"), [("mimic3", (37, 30, 8)), ("diabetes130", (6663, 5342, 965))]
 )
 def test_the_readmission_cohorts(demo, dataset, counts):
     cohort = demo(dataset, "readmission")
@@ -71,6 +72,7 @@ def test_the_readmission_cohorts(demo, dataset, counts):
     assert (len(labels), cohort.patients.nunique(), labels.sum()) == counts
 
 
+@pytest.mark.exhaustive
 def test_lins_rule_adds_six_deaths(demo):
     assert Readmission(count_deaths=True).labels(demo("mimic3", "readmission")).sum() == 14
 
@@ -87,7 +89,7 @@ def test_lins_rule_adds_six_deaths(demo):
         ("eicu", "length_of_stay", "linear", 919),
         ("eicu", "discharge", "linear", 872),  # 47 went to "Other" or have no destination
     ],
-    quick=[1, 3],
+    quick=[3],
 )
 def test_each_task_runs(demo, dataset, task, model, episodes):
     _, result = evaluate(demo(dataset), f"task={task}", "features=summary", *QUICK[model])

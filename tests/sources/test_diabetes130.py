@@ -14,6 +14,7 @@ from lacuna.sources import diabetes130
 from lacuna.sources.diabetes130 import Diabetes130
 from lacuna.tasks.readmission import Readmission
 from tests.icu_fixtures import column, table
+from tests.sources.cases import sampled
 
 COUNTS = [
     "time_in_hospital", "num_lab_procedures", "num_procedures", "num_medications",
@@ -71,13 +72,16 @@ def test_reads_each_quirk_rightly(tmp_path):
     }  # fmt: skip
 
 
-@pytest.mark.parametrize(
-    ("diagnoses", "kept"), [(None, list(range(1, 9))), (["038", 250, "V57"], [4, 5, 6])]
+@sampled(
+    ("diagnoses", "kept"),
+    [(None, list(range(1, 9))), (["038", 250, "V57"], [4, 5, 6])],
+    quick=[0],
 )
 def test_other_primary_diagnoses_can_be_chosen(tmp_path, diagnoses, kept):
     assert Diabetes130(path=save(tmp_path), diagnoses=diagnoses).load().ids.tolist() == kept
 
 
+@pytest.mark.exhaustive
 def test_the_file_its_folder_and_its_archives_give_the_same_cohort(tmp_path):
     (tmp_path / "gz").mkdir()
     (tmp_path / "gz" / "diabetic_data.csv.gz").write_bytes(gzip.compress(CSV.encode()))

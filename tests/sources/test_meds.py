@@ -72,7 +72,7 @@ def change_shards(source, change):
 @sampled(
     "name",
     ["hour", "is_birth", "episode_id", "prediction_time", "value", "text", "born", "end"],
-    quick=[0, 4],
+    quick=[0],
 )
 def test_a_further_column_changes_nothing_that_an_episode_sees(name):
     source = write(DATA, [(1, NOON, True), (2, NOON, False)])
@@ -143,7 +143,7 @@ def test_numbers_in_text_value_are_read_and_other_texts_stay_words():
     assert cohort.notices[0].startswith("1 texts begin with a number")
 
 
-@pytest.mark.parametrize(("name", "others"), [("value", 5), ("reading", 1)])
+@sampled(("name", "others"), [("value", 5), ("reading", 1)], quick=[0])
 def test_numbers_in_a_column_of_text_are_read_beside_numeric_value_once_it_is_named(name, others):
     data = [(1, NOON - hours * HOUR, "LAB//K", None) for hours in (9, 8, 7)]
     source = write(data + [(1, NOON, "PULSE", 80)] * others, [(1, NOON, True)])
@@ -156,7 +156,7 @@ def test_numbers_in_a_column_of_text_are_read_beside_numeric_value_once_it_is_na
     assert cohort.notes["text"].iloc[-1] == "clotted"
 
 
-@pytest.mark.parametrize("classes", [2, 12])
+@sampled("classes", [2, 12], quick=[1])
 def test_integer_labels_are_classes_however_many(classes):
     data = [(s, NOON, "VISIT", None) for s in range(24)]
     source = write(data, [(s, NOON, s % classes) for s in range(24)], integer_value=int)
@@ -211,7 +211,7 @@ def left_out_of(source, **settings):
         pytest.param(lambda icu, end: end + 12, [], id="soon after discharge"),
         pytest.param(lambda icu, end: 720, [], id="a month after admission"),
     ],
-    quick=[0, 2, 4],
+    quick=[0, 4],
 )
 def test_a_discharge_counts_unless_the_task_is_plainly_about_the_time_after_it(hour, left_out):
     source = write_stays(hour)
@@ -220,7 +220,7 @@ def test_a_discharge_counts_unless_the_task_is_plainly_about_the_time_after_it(h
     assert left_out_of(source, in_hospital=False) == []
 
 
-@pytest.mark.parametrize("admission", ["Visit/IP", "ARRIVED"])
+@sampled("admission", ["Visit/IP", "ARRIVED"], quick=[0])
 def test_a_discharge_counts_whatever_the_admission_is_called(admission):
     assert left_out_of(write_stays(lambda icu, end: 48, admission)) == [0, 1]
 
@@ -233,7 +233,7 @@ def test_a_task_with_few_labels_within_a_stay_is_refused_until_the_user_decides(
     assert left_out_of(source, in_hospital=False) == []
 
 
-@pytest.mark.parametrize("admission", ["ADMISSION", "ARRIVED"])
+@sampled("admission", ["ADMISSION", "ARRIVED"], quick=[1])
 def test_someone_who_has_come_back_is_in_hospital(admission):
     first = [(-200, admission), (-100, "DISCHARGE")]
     histories = [
@@ -261,6 +261,7 @@ def test_without_a_known_discharge_code_a_notice_says_that_nobody_is_left_out():
         replace(source, in_hospital=True).load()
 
 
+@pytest.mark.exhaustive
 def test_impute_writes_the_label_beside_the_features():
     write([(s, NOON, "LAB", s) for s in range(4)], [(s, NOON, s > 1) for s in range(4)])
     source = ["dataset=meds", "dataset.path=my [meds]", "dataset.labels_path=labels"]
@@ -268,7 +269,7 @@ def test_impute_writes_the_label_beside_the_features():
     assert pd.read_csv("f_1.csv", dtype=str)["label"].tolist() == ["0", "0", "1", "1"]
 
 
-@pytest.mark.parametrize("name", ["BLOOD//A+", "c_blood_2f_2fa_2b", "the code c_blood_2f_2fa_2b"])
+@sampled("name", ["BLOOD//A+", "c_blood_2f_2fa_2b", "the code c_blood_2f_2fa_2b"], quick=[0])
 def test_a_code_is_dropped_as_the_data_or_the_giveaway_check_spell_it(name):
     source = write(DATA, [(1, NOON, True), (2, NOON, False)])
     cohort = replace(source, drop=[name, "LAB//Na", "age"]).load()

@@ -9,6 +9,7 @@ from lacuna.core.window import Window
 from lacuna.pipeline.cache import Cache
 from lacuna.sources.base import Source
 from lacuna.sources.simulated import Simulated
+from tests.sources.cases import sampled
 
 
 class Plain(Source):
@@ -33,7 +34,7 @@ class Frozen(Source):
     load = Plain.load
 
 
-@pytest.mark.parametrize("kind", [Plain, AsDataclass, Frozen])
+@sampled("kind", [Plain, AsDataclass, Frozen], quick=[0])
 def test_a_subclass_needs_only_load(kind, tmp_path):
     source = kind(5, seed=1)
     assert source.given == ["size", "seed"]

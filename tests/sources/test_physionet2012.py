@@ -102,7 +102,7 @@ def test_archives_equal_folders(tmp_path, kind):
         lambda text: ('"' + text.strip().replace(",", '","').replace("\n", '"\n"') + '"').encode(),
         lambda text: text.replace("48:00", "48:00:00").replace("00:30", "0:30").encode(),
     ],
-    quick=[0, 3, 5],
+    quick=[3],
     ids=["windows", "old mac", "no last newline", "spaces", "quoted", "spreadsheet times"],
 )
 def test_files_saved_another_way_give_the_same_cohort(tmp_path, change):
@@ -157,25 +157,25 @@ def publisher(tmp_path):
         (site / "Outcomes-a.txt").write_text(HEADER + rows)
 
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
     yield PhysioNet2012(["a"], [], url=url, download_dir=str(tmp_path / "downloads")), publish
     server.shutdown()
     server.server_close()
 
 
-def test_downloads_once_and_keeps_only_a_whole_set(publisher, tmp_path):
+def test_downloads_once_and_keeps_only_a_whole_set(publisher, tmp_path, monkeypatch):
     source, publish = publisher
     with pytest.raises(LacunaError, match=r"404.*set dataset\.path"):
         source.load()
-    publish(3999)
-    with pytest.raises(LacunaError, match="3,999 records, not 4,000"):
+    publish(3)
+    with pytest.raises(LacunaError, match="3 records, not 4,000"):
         source.load()
     assert not list((tmp_path / "downloads").glob("*/*"))
-    publish(4000)
-    assert len(source.load()) == 4000
+    monkeypatch.setattr("lacuna.sources.physionet2012.RECORDS_PER_SET", 3)
+    assert len(source.load()) == 3
     shutil.rmtree(tmp_path / "site")
-    assert len(source.load()) == 4000
+    assert len(source.load()) == 3
 
 
 @pytest.mark.exhaustive

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from lacuna.core.conventions import Conventions
 from lacuna.protocols.external import joined
@@ -34,6 +35,7 @@ def test_eicus_fields_about_the_unit_are_not_mimics_about_the_hospital(tmp_path)
         assert {*joined(*sides).descriptors} == {"age", "sex", "ethnicity", "icu_type"}
 
 
+@pytest.mark.exhaustive
 def test_settings_may_call_eicus_fields_by_their_former_names(tmp_path):
     Path("groups.csv").write_text("field,text,group\nadmission_location,Floor,ward\n")
     stays = {"stay": [1, 2], "unitadmitsource": ["Floor", "Emergency Department"]}
@@ -62,6 +64,7 @@ def test_a_level_is_broadened_only_if_the_model_knows_no_better():
         assert in_known_levels(given, {"insurance": known})["insurance"].tolist() == expected
 
 
+@pytest.mark.exhaustive
 def test_a_return_to_the_icu_is_not_passed_off_as_a_readmission_to_hospital(tmp_path):
     icu = Mimic3(path=write(tmp_path / "a", mimic3())).load()
     hospital = replace(icu, episodes=icu.episodes[["patient_id"]])

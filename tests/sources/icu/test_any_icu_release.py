@@ -71,7 +71,7 @@ def with_cells(tables, **cells):
 
 
 @sampled("name", READERS, quick=[0])
-@examples(3)
+@examples(2)
 @given(pulses, st.sampled_from(FORMS), seeds)
 @example([(1, 0, 80), (1, 0, 80), (1, 0, 80.5), (2, 48, 80), (3, 0, np.inf)], "parquet", 0)
 @example([(1, 0, np.nan)], "csv", 0)
@@ -100,7 +100,8 @@ def test_one_new_patient_needs_no_measurement_and_has_every_variable(name):
     assert cohorts[0].variables.equals(cohorts[1].variables)
 
 
-@sampled("name", READERS, quick=[1])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", READERS)
 def test_parquet_may_type_an_empty_column_of_text_as_numbers(name):
     texts = """gender ethnicity race dbsource first_careunit last_careunit unittype unitstaytype
         admission_type admission_location unitadmitsource apacheadmissiondx anchor_year_group"""
@@ -112,18 +113,20 @@ def test_parquet_may_type_an_empty_column_of_text_as_numbers(name):
     assert fingerprint(typed) == fingerprint(as_text)
 
 
-@pytest.mark.parametrize(("name", "form"), [*zip(READERS, FORMS, strict=True)])
+@sampled(("name", "form"), [*zip(READERS, FORMS, strict=True)], quick=[2])
 def test_a_database_without_stays_is_refused(name, form):
     with refused(f"(?i){Path(STAYS[name]).name}.* has no stays"):
         source_of(name, {table: rows[:0] for table, rows in tables_of(name).items()}, form).load()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("form", ["csv", "parquet"])
 def test_an_item_that_was_saved_as_a_decimal_is_found(form):
     source = source_of("mimic4", with_cells(tables_of("mimic4"), itemid="220045.0"), form)
     assert found(source.load()) == [(1, "heart_rate", 80)]
 
 
+@pytest.mark.exhaustive
 def test_ties_in_time_do_not_let_the_order_of_rows_decide():
     tables = icu_fixtures.mimic3(
         "stay | subject_id | intime \n 1 | 7 | 0 \n 2 | 7 | 0 \n 3 | 7 | 0",
@@ -150,14 +153,15 @@ def test_ties_in_time_do_not_let_the_order_of_rows_decide():
         ("eicu", {"hospitaldischargeoffset": "inf"}, "days_to_discharge.* infinite"),
         ("eicu", {"unitdischargeoffset": "1e300"}, "observed_hours.* infinite"),
     ],
-    quick=[0, 1, 2, 3, 4, 5, 6, 7, 8],
+    quick=[1, 2, 3, 6, 7, 8],
 )
 def test_a_stay_that_cannot_be_is_refused(name, cells, message):
     with refused(message):
         source_of(name, with_cells(tables_of(name), **cells)).load()
 
 
-@sampled("name", READERS, quick=[0])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", READERS)
 def test_a_row_at_an_infinite_time_is_outside_the_window(name):
     tables = tables_of(name, [(1, 2, 70), (1, 3, 70), *ONE])
     time = "nursingchartoffset" if name == "eicu" else "charttime"
@@ -165,7 +169,7 @@ def test_a_row_at_an_infinite_time_is_outside_the_window(name):
     assert found(source_of(name, tables).load()) == [(1, "heart_rate", 80)]
 
 
-@examples(5)
+@examples(2)
 @given(st.sampled_from([*READERS]), st.booleans(), st.floats(0, 1), st.booleans())
 @example("mimic3", False, 1.0, False)
 @example("eicu", True, 1.0, True)
@@ -180,7 +184,7 @@ def test_a_table_that_is_cut_within_a_line_is_refused(name, of_stays, share, zip
         source.load()
 
 
-@pytest.mark.parametrize("witness", ["SHA256SUMS.txt", "icu/chartevents.csv.gz"])
+@sampled("witness", ["SHA256SUMS.txt", "icu/chartevents.csv.gz"], quick=[1])
 def test_a_table_that_is_cut_after_a_line_is_refused_if_another_file_shows_it(witness):
     source = source_of("mimic4", tables_of("mimic4", [*ONE, (2, 1, 80)]))
     file = Path(source.path, "icu/chartevents.csv")
@@ -201,7 +205,7 @@ def test_notes_that_are_cut_at_a_line_end_within_a_note_are_refused():
         source.load()
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("limit", "most", "message"),
     [
         ("WHOLE_TABLE", 3, "ICUSTAYS.csv: 4 rows are over the limit of 3"),
@@ -211,6 +215,7 @@ def test_notes_that_are_cut_at_a_line_end_within_a_note_are_refused():
         ("ROW_BYTES", 20, "the header of .*ICUSTAYS.csv: 21 bytes are over the limit of 20"),
         ("ROW_BYTES", 2000, "NOTEEVENTS.csv cannot be read: .*line size of 2000 bytes"),
     ],
+    quick=[0, 2, 3, 4],
 )
 def test_a_database_past_a_limit_is_refused(limit, most, message):
     """The limits are lowered, since a billion rows would take minutes to make."""
@@ -222,6 +227,7 @@ def test_a_database_past_a_limit_is_refused(limit, most, message):
         source_of("mimic3", tables).load()
 
 
+@pytest.mark.exhaustive
 def test_row_numbers_and_a_byte_order_mark_make_no_difference():
     source = source_of("mimic4", tables_of("mimic4"))
     before, (first, *others) = fingerprint(source.load()), source.files()

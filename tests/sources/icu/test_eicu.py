@@ -10,6 +10,7 @@ from lacuna.tasks.length_of_stay import LengthOfStay
 from lacuna.tasks.mortality import Mortality
 from lacuna.tasks.readmission import Readmission
 from tests.icu_fixtures import FORMS, column, eicu, expected, found, table, write
+from tests.sources.cases import sampled
 
 MONITOR = table("""
     minute | heartrate | respiration | sao2 | temperature | systemicmean | gives
@@ -160,13 +161,14 @@ def test_the_cohort_is_adults_with_an_outcome_48_hours_and_a_measurement(nine_st
         Readmission().labels(cohort)
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("settings", "stays"),
     [
         ({"diagnoses": ["heart_failure"]}, [1, 3]),
         ({"units": ["medical", "SICU"], "max_age": 89}, [1, 4]),
     ],
     ids=str,
+    quick=[1],
 )
 def test_filters(nine_stays, settings, stays):
     assert Eicu(path=nine_stays, variables=["heart_rate"], **settings).load().ids.tolist() == stays
@@ -196,6 +198,7 @@ def test_admission_fields_are_predictors_and_nothing_from_discharge_is(tmp_path)
     assert column(cohort.groups, "hospital") == {1: 59, 2: 73}
 
 
+@pytest.mark.exhaustive
 def test_each_discharge_location_has_its_group(tmp_path):
     stays = table("""
         stay | hospitaldischargelocation | group

@@ -1,5 +1,8 @@
 """In the ICU databases, someone who has died or left by the prediction time is out."""
 
+import pytest
+
+import lacuna
 from lacuna import api
 from lacuna.config.study import Plan
 from lacuna.core.conventions import Conventions
@@ -19,14 +22,14 @@ MIMIC_STAYS = """
 EICU_STAYS = {"stay": range(1, 7), "hospitaldischargeoffset": [9000, 2881, 2880, 1800, 2879, -5]}
 
 
-def overrides(name, folder):
+def written(name, folder):
     tables = getattr(icu_fixtures, name)(EICU_STAYS if name == "eicu" else MIMIC_STAYS)
-    return [f"dataset={name}", f"dataset.path={icu_fixtures.write(folder, tables)}"]
+    return icu_fixtures.write(folder, tables)
 
 
-@sampled("name", ["mimic3", "mimic4", "eicu"], quick=[0, 2])
+@sampled("name", ["mimic3", "mimic4", "eicu"], quick=[0])
 def test_they_are_left_out_and_counted_but_new_patients_are_all_scored(name, tmp_path):
-    source = api.configure(overrides(name, tmp_path)).source
+    source = getattr(lacuna, name.title())(path=written(name, tmp_path))
     cohort = source.load()
     assert cohort.ids.tolist() == [1, 2]
     assert cohort.attrition["in the ICU at hour 48"] == 6
@@ -35,17 +38,17 @@ def test_they_are_left_out_and_counted_but_new_patients_are_all_scored(name, tmp
     assert len(next(source.new_episodes(Window(), Conventions()))) == 6
 
 
-@sampled(
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
     ("given", "stays"),
     [
         (["experiment=malone2018"], 6),
         (["experiment=malone2018", "dataset.in_hospital=true"], 2),
         (["experiment=hu2020"], 2),
     ],
-    quick=[0],
 )
 def test_only_the_study_of_malone_et_al_keeps_the_benchmarks_rule(given, stays, tmp_path):
-    given = [*given, "task=mortality", *overrides("eicu", tmp_path)]
+    given = [*given, "task=mortality", "dataset=eicu", f"dataset.path={written('eicu', tmp_path)}"]
     plan = Plan.of(given, None, api.eligible_cohort)
     job, *_ = (job for jobs in plan.parts.values() for job in jobs.values())
     assert len(api.configure(job).source.load()) == stays

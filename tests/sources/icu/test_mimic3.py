@@ -9,6 +9,7 @@ from lacuna.tasks.discharge import Discharge
 from lacuna.tasks.length_of_stay import LengthOfStay
 from lacuna.tasks.mortality import Mortality
 from tests.icu_fixtures import column, mimic3, table, write
+from tests.sources.cases import sampled
 
 RULES = """
     stay | hadm_id | subject_id | last_careunit | last_wardid | dob        | outtime | why
@@ -79,7 +80,7 @@ def five_stays(tmp_path_factory):
     return write(tmp_path_factory.mktemp("mimic3"), mimic3(FILTERS))
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("settings", "stays"),
     [
         ({"min_age": 66}, [4, 5]),
@@ -89,11 +90,13 @@ def five_stays(tmp_path_factory):
         ({"diagnoses": ["038", "V42.81", 250]}, [1, 3, 5]),
     ],
     ids=str,
+    quick=[2],
 )
 def test_filters(five_stays, settings, stays):
     assert Mimic3(path=five_stays, notes=False, **settings).load().ids.tolist() == stays
 
 
+@pytest.mark.exhaustive
 def test_codes_typed_on_the_command_line_never_lose_their_zeros(five_stays):
     def stays(codes):
         settings = ["dataset=mimic3", f"dataset.path={five_stays}", f"dataset.diagnoses={codes}"]

@@ -49,6 +49,7 @@ def test_each_form_of_the_files_gives_the_same_cohort_wherever_they_lie(tmp_path
     assert len({*map(fingerprint, cohorts)}) == 1
 
 
+@pytest.mark.exhaustive
 def test_the_first_quoted_comma_may_come_very_late(tmp_path):
     file = tmp_path / "CHARTEVENTS.csv"
     write(tmp_path, mimic3(chart="itemid | value \n 1 | Clear \n 2 | a, b \n 211 | 80"), "csv")
@@ -59,9 +60,10 @@ def test_the_first_quoted_comma_may_come_very_late(tmp_path):
 
 @sampled("form", ["csv", "quoted csv.gz"], quick=[0])
 @sampled("like_a_row", ["by its commas", "in every cell"], quick=[1])
-@pytest.mark.parametrize(
+@sampled(
     ("name", "column"),
     [("NOTEEVENTS", "text"), ("CHARTEVENTS", "comments"), ("ADMISSIONS", "diagnosis")],
+    quick=[0],
 )
 def test_a_line_inside_a_quoted_text_is_never_a_row(
     tmp_path, monkeypatch, name, column, like_a_row, form
@@ -87,7 +89,7 @@ def refusal(folder):
     return str(refused.value)
 
 
-@pytest.mark.parametrize("cut", ["within a row", "after a whole row"])
+@sampled("cut", ["within a row", "after a whole row"], quick=[1])
 def test_a_download_that_broke_off_is_refused(tmp_path, cut):
     write(tmp_path, TABLES)
     file = tmp_path / "CHARTEVENTS.csv.gz"
@@ -122,6 +124,7 @@ def test_a_download_that_failed_is_refused(tmp_path, content):
     assert "ICUSTAYS.csv.gz" in refusal(tmp_path)
 
 
+@pytest.mark.exhaustive
 def test_a_table_with_only_its_header_gets_a_notice(tmp_path):
     write(tmp_path, TABLES)
     assert not [each for each in Mimic3(path=str(tmp_path)).load().notices if "chartevents" in each]
@@ -131,6 +134,7 @@ def test_a_table_with_only_its_header_gets_a_notice(tmp_path):
     assert "These stays have no measurement in chartevents." in notices
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("space", [" ", "\u00a0"])
 def test_a_space_after_a_units_name_is_no_change_of_unit(tmp_path, space):
     write(tmp_path, TABLES)

@@ -90,6 +90,7 @@ def test_each_item_gives_its_variable_in_one_unit(tmp_path):
     assert cohort.implausible == {"fio2": 3, "glucose": 2, "oxygen_saturation": 1}
 
 
+@pytest.mark.exhaustive
 def test_copies_late_rows_and_coma_totals_in_each_form_of_the_files(tmp_path):
     tables = mimic4(chart=CHART, labs=LABS)
     paths = [write(tmp_path / form, tables, form) for form in FORMS]
@@ -100,6 +101,7 @@ def test_copies_late_rows_and_coma_totals_in_each_form_of_the_files(tmp_path):
     assert found(charted) == [*found(cohorts[0]), (47, "creatinine", 1.5), (47, "heart_rate", 80)]
 
 
+@pytest.mark.exhaustive
 def test_the_coma_total_can_be_chosen_without_its_parts(tmp_path):
     source = Mimic4(path=write(tmp_path, mimic4(chart=CHART)), variables=["gcs_total"])
     assert found(source.load()) == [(1, "gcs_total", 13)]
@@ -133,6 +135,7 @@ def test_heart_failure_is_found_in_both_versions_of_icd(tmp_path):
     assert source.load().ids.tolist() == list(range(len(codes)))
 
 
+@pytest.mark.exhaustive
 def test_each_discharge_location_has_its_group_and_an_empty_one_has_no_label(tmp_path):
     places = {text: group for group, texts in DESTINATIONS.items() for text in texts}
     stays = {"stay": range(len(places) + 1), "discharge_location": [*places, "-"]}

@@ -84,7 +84,7 @@ def as_records(cohort, first_hour=0):
     return sorted((i, round((hour - first_hour) * 60, 6), *rest) for i, hour, *rest in events)
 
 
-@sampled("suffix", WRITERS, quick=[0, 3])
+@sampled("suffix", WRITERS, quick=[0])
 @examples(4)
 @given(st.lists(cells, min_size=1, max_size=5))  # of more, the last may be taken for a total
 @example([(1.234, "red")])
@@ -100,6 +100,7 @@ def test_a_table_comes_back(suffix, rows):
     )
 
 
+@pytest.mark.exhaustive
 @examples(8)
 @given(records)
 @example(REPEATED)
@@ -108,6 +109,7 @@ def test_events_come_back(rows):
     assert as_records(events_of(rows).load()) == sorted(rows)
 
 
+@pytest.mark.exhaustive
 @examples(5)
 @given(records)
 @example(REPEATED)
@@ -128,7 +130,7 @@ def test_physionet_values_come_back_or_are_counted_as_implausible(rows):
     assert sum(cohort.implausible.values()) == len(known) - len(kept)
 
 
-@sampled("value", TOO_LARGE, quick=[0, 2])
+@sampled("value", TOO_LARGE, quick=[2])
 @sampled("others", [[], [2.5]], quick=[1])
 def test_an_infinite_or_absurd_value_is_refused_with_its_place(value, others):
     values = [value, *others]
@@ -153,7 +155,7 @@ def test_meds_and_physionet_take_no_absurd_value_or_outcome(value):
         physionet_of([], ids=[abs(value)]).load()
 
 
-@pytest.mark.parametrize("suffix", ["csv.gz", "parquet", "xlsx"])
+@sampled("suffix", ["csv.gz", "parquet", "xlsx"], quick=[0, 1])
 @examples(8)
 @given(st.floats(0, 0.99))
 def test_a_file_that_is_cut_short_is_refused(suffix, share):
@@ -164,7 +166,7 @@ def test_a_file_that_is_cut_short_is_refused(suffix, share):
         Table(path=str(file)).load()
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n", " \r"])
+@sampled("end", ["\n", "\r\n", " \r"], quick=[1])
 def test_blank_lines_in_a_record_are_skipped_but_counted(end):
     source, record = physionet_of([(1, 0, "hr", 80)]), Path("set-a/2.txt")
     lines = [*record.read_text().splitlines(), "", " \t", "00:05,HR,90"]
@@ -199,7 +201,7 @@ def test_tiny_values_are_not_taken_for_a_total():
 PIECES = [*',;\t"\n\r -.<e', "1", "25", "1,5", "é", "yes", "inf", "2020-01-31", " 10:30", "1e999"]
 
 
-@pytest.mark.parametrize("name", ["table.csv", "long.csv", "set-a/1.txt", "Outcomes-a.txt"])
+@sampled("name", ["table.csv", "long.csv", "set-a/1.txt", "Outcomes-a.txt"], quick=[1])
 @examples(8)
 @given(st.lists(st.tuples(st.integers(0, 80), st.integers(0, 9), st.sampled_from(PIECES))))
 @example([])

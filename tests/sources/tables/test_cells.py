@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 from pandas.testing import assert_series_equal
 
 from lacuna.core.conventions import Conventions
@@ -15,6 +14,7 @@ from lacuna.sources.tables.header import read_sheet
 from lacuna.sources.tables.numbers import standard_text
 from lacuna.sources.tables.table import Table
 from tests.awkward import refused
+from tests.sources.cases import sampled
 
 nan = np.nan
 AGES = np.random.default_rng(0).integers(50, 90, 60).tolist()
@@ -41,7 +41,7 @@ def scored(cells, known):
     return next(written(cells).new_episodes(Window(), known))
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("cells", "values"),
     [
         ("none|2|1|3|NA|unknown", [0, 2, 1, 3, nan, nan]),
@@ -53,12 +53,13 @@ def scored(cells, known):
         ("None|3|14|15", [nan, 3, 14, 15]),
         ("none|92|152", [nan, 92, 152]),
     ],
+    quick=[3, 7],
 )
 def test_none_is_zero_among_counts_and_a_gap_among_measurements(cells, values):
     assert_holds(written(cells).load(), values)
 
 
-@pytest.mark.parametrize(
+@sampled(
     "cells",
     [
         "None|1|2|3",
@@ -69,6 +70,7 @@ def test_none_is_zero_among_counts_and_a_gap_among_measurements(cells, values):
         "nil|92|152",
         "none|50|900",
     ],
+    quick=[0, 1, 2],
 )
 def test_a_word_that_may_be_zero_or_a_gap_is_refused_until_the_user_says(cells):
     word = cells.partition("|")[0]
@@ -94,7 +96,7 @@ def test_none_is_zero_among_counted_events():
     assert cohort.events["value"].tolist() == [0, 1, 3]
 
 
-@pytest.mark.parametrize(
+@sampled(
     "cells",
     [
         "30th|40th|50th",
@@ -113,13 +115,14 @@ def test_none_is_zero_among_counted_events():
         "038.9|428.0|V57",
         [f"{age}-{age + 3}" for age in range(0, 100, 4)] * 2,
     ],
+    quick=[9, 12, 13],
 )
 def test_bands_stages_and_codes_are_categories(cells):
     cells = cells.split("|") if isinstance(cells, str) else cells
     assert_holds(written(cells).load(), [cell.lower().removesuffix(".0") for cell in cells])
 
 
-@pytest.mark.parametrize(
+@sampled(
     "cells",
     [
         ADDRESSES,
@@ -128,12 +131,13 @@ def test_bands_stages_and_codes_are_categories(cells):
         [f"{n} {chr(97 + n)}weg" for n in range(25)],
         [*(f"seen by {chr(97 + n)}" for n in range(25)), "5"],
     ],
+    quick=[2],
 )
 def test_addresses_and_remarks_are_free_text(cells):
     assert kind(cells) == "free text"
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("cells", "values"),
     [
         ("12s|20s|31s", [12, 20, 31]),
@@ -143,14 +147,16 @@ def test_addresses_and_remarks_are_free_text(cells):
         ([*map(str, AGES), "07"], [*AGES, 7]),
         ([*map(str, AGES), "90+"], [*AGES, 90]),
     ],
+    quick=[0, 4],
 )
 def test_measurements_that_resemble_them_are_numbers(cells, values):
     assert_holds(written(cells).load(), values)
 
 
-@pytest.mark.parametrize(
+@sampled(
     "cells",
     ["0|1|2|3|4|2-3", "80 kg|170 lbs|12 st", [f"{n} {['high', 'low'][n % 2]}" for n in range(30)]],
+    quick=[1],
 )
 def test_measurements_with_odd_cells_are_still_refused(cells):
     with refused("column 'x'"):
@@ -177,7 +183,7 @@ def workbook(columns, **settings):
     return Table(path="t.xlsx", **settings).load().descriptors.to_dict("list")
 
 
-@pytest.mark.parametrize(("other", "settings"), [("155,5", {}), ("1,55", {"decimal": "comma"})])
+@sampled(("other", "settings"), [("155,5", {}), ("1,55", {"decimal": "comma"})], quick=[1])
 def test_a_workbooks_text_goes_by_its_other_text_and_its_numbers_stay(other, settings):
     columns = {"a": ["2.667", other], "b": ["2.667", "950"], "c": [2.667, 1.5]}
     expected = {"a": [2667, float(other.replace(",", "."))], "b": [2667, 950], "c": [2.667, 1.5]}

@@ -76,7 +76,7 @@ HELD_AS = {
 }
 
 
-@sampled("form", HELD_AS, quick=[0, 2, 5, 6, 8, 9, 13])
+@sampled("form", HELD_AS, quick=[0, 6, 9])
 def test_how_a_frame_is_held_makes_no_difference_and_it_is_not_changed(frame, form):
     held = HELD_AS[form](frame)
     assert_same(load(held), load(frame))
@@ -106,13 +106,29 @@ def test_odd_columns_are_read_by_what_they_hold():
     assert cohort.episodes["time"][2] == pd.Timestamp("2024-01-02 09:30")
 
 
+def test_a_numbered_column_is_found_and_its_categories_gain_no_digits():
+    table = pd.DataFrame({3: pd.Categorical(np.float32([1.1, 2.6])), 8: [0, 1], 4: [5, 6]})
+    cohort = Table(table, label=table.columns[1]).load()
+    assert cohort.descriptors.to_dict("list") == {"3": [1.1, 2.6], "4": [5, 6]}
+
+
+@sampled("zone", ["Europe/Rome", "UTC", "America/New_York"], quick=[0])
+def test_a_variable_dated_by_the_day_is_known_once_that_day_has_ended_in_any_zone(zone):
+    stays = pd.DataFrame({"id": [1], "start": pd.Timestamp("2024-01-13 08:00", tz=zone)})
+    times = pd.to_datetime(["2024-01-14 00:00", "2024-01-14 00:00", "2024-01-14 10:00"])
+    labs = pd.DataFrame({"id": 1, "variable": ["crp", "hr", "hr"], "value": [80, 70, 75]})
+    cohort = Events(stays, labs.assign(time=times.tz_localize(zone)), time="start").load()
+    assert cohort.events["known_hour"].tolist() == [40, 16, 26]
+
+
 def test_a_named_index_can_be_the_id(frame):
     stays = frame.set_axis(pd.RangeIndex(100, 100 + ROWS, name="stay"))
     assert load(stays, id="stay").ids.tolist() == list(range(100, 100 + ROWS))
 
 
-def test_long_ids_that_a_merge_made_floats_keep_their_digits():
-    stays = pd.DataFrame({"stay": [123456789012.0, 123456789013.0], "age": [70, 60]})
+@pytest.mark.parametrize("dtype", ["float64", "Float64", "double[pyarrow]"])
+def test_long_ids_that_a_merge_made_floats_keep_their_digits(dtype):
+    stays = pd.DataFrame({"stay": [123456789012.0, 123456789013.0], "age": [70, 60]}, dtype=dtype)
     assert Table(stays, id="stay").load().ids.tolist() == [123456789012, 123456789013]
 
 
@@ -125,20 +141,21 @@ def test_an_unnamed_index_that_may_hold_patients_is_not_passed_over(frame):
     assert load(frame.rename_axis("patient_id")).patients.nunique() == ROWS // 2
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("index", "row"),
     [
         ([10, 20, 30], "row with index 20"),
         (["a", "b", "c"], "row with index 'b'"),
         ([0, 0, 1], r"row at position 1 \(counting from 0\)"),
     ],
+    quick=[2],
 )
 def test_a_refusal_names_the_row_as_the_frame_does(index, row):
     with pytest.raises(LacunaError, match=f"^the data frame, {row}, column 'x': 'inf' is not a"):
         Table(pd.DataFrame({"x": [1.5, np.inf, 3]}, index)).load()
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("make", "message"),
     [
         (lambda f: Table(f.to_numpy()), "path must be a file's path or a data frame, not ndarray"),
@@ -157,6 +174,7 @@ def test_a_refusal_names_the_row_as_the_frame_does(index, row):
         (lambda f: Table(f[:0]), "the data frame has no rows"),
         (lambda f: Table(f[[]]), "the data frame has no rows"),
     ],
+    quick=[0, 1, 2, 3, 4, 5, 6, 9, 11, 12, 14],
 )
 def test_what_cannot_be_read_is_refused_without_showing_rows(frame, make, message):
     with pytest.raises(LacunaError, match=message) as refusal:
@@ -223,7 +241,7 @@ def test_a_duration_keeps_its_own_unit_beside_times_in_minutes():
         assert cohort.episodes["observed_hours"].tolist() == [10]
 
 
-@sampled("form", [form for form in HELD_AS if form != "arrow table"], quick=[0, 2, 9])
+@sampled("form", [form for form in HELD_AS if form != "arrow table"], quick=[9])
 def test_a_changed_frame_never_gets_the_cached_cohort(frame, form, tmp_path):
     cache, source = Cache(tmp_path), Table(HELD_AS[form](frame).copy(), label="died")
     cache.cohort(source, Window())

@@ -9,6 +9,7 @@ from lacuna.core.window import Window
 from lacuna.features.featuriser import Featuriser
 from lacuna.sources.tables.events import Events
 from lacuna.tasks.label import Label
+from tests.sources.cases import sampled
 
 STAYS = """\
 stay,start,end,age,died
@@ -52,7 +53,7 @@ b;2;intubation;
     assert "1 events after hour 48 are not used." in load(events).notices
 
 
-@pytest.mark.parametrize("line", ["--,----,--------,-----", "--+--+--+--", "-,-,-,-"])
+@sampled("line", ["--,----,--------,-----", "--+--+--+--", "-,-,-,-"], quick=[2])
 def test_an_sql_clients_dashes_are_no_event(line):
     events = f"id,time,variable,value\n{line}\na,1,hr,80\n\n(1 row affected)\n"
     assert seen(events) == [("a", 1, "hr", 80)]
@@ -70,7 +71,7 @@ def test_an_event_with_a_bare_date_is_known_once_that_day_has_ended():
     assert seen(events) == [("a", 16, "crp", 80)]
 
 
-@pytest.mark.parametrize("name", ["events.xlsx", "events.parquet"])
+@sampled("name", ["events.xlsx", "events.parquet"], quick=[1])
 def test_so_is_one_that_a_program_stored_as_midnight(name):
     times = pd.to_datetime(["2024-03-13 09:00", "2024-03-15 00:00"])
     events = pd.DataFrame({"id": "a", "time": times, "variable": ["hr", "tube"], "value": [80, 1]})
@@ -110,7 +111,7 @@ def test_an_episode_that_ends_before_the_prediction_is_left_out():
     assert Label().eligible(ongoing.load()).ids.tolist() == ["a", "b"]
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("rows", "settings", "message"),
     [
         ("a,1,hr,80\nc,1,hr,70", {}, "row 3, column 'id': 'c' is not an id in stays.csv"),
@@ -124,6 +125,7 @@ def test_an_episode_that_ends_before_the_prediction_is_left_out():
         ("a,2024-03-13 10:00+02:00,hr,80", {}, "only one of 'time' and 'start' gives time zones"),
         ("a,600,hr,80", {}, "no value by hour 48; check dataset.time_unit"),
     ],
+    quick=[2, 5, 7, 8, 9],
 )
 def test_events_that_would_be_misread_are_refused(rows, settings, message):
     with pytest.raises(LacunaError, match=message):

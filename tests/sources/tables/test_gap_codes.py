@@ -44,7 +44,7 @@ def with_code(name, code, count):
         ("age", 999, 1), ("age", -999, 1), ("age", -1, 5), ("age", 888, 120), ("glucose", 999, 9),
         ("income", -999, 1), ("income", 9999999, 2), ("balance", -9999, 4), ("lactate", 99.9, 4),
         ("lactate", -9, 1), ("smoker", 9, 6), ("smoker", 99, 6),
-    ], quick=[0, 2, 8, 10],
+    ], quick=[0, 8],
 )  # fmt: skip
 def test_a_code_far_from_all_else_is_a_gap(name, code, count):
     table = with_code(name, code, count)[[name, "died"]]
@@ -56,12 +56,13 @@ def test_a_code_far_from_all_else_is_a_gap(name, code, count):
     np.testing.assert_array_equal(measured.descriptors[name], table[name])
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("name", "code", "count"),
     [
         ("age", 99, 5), ("lipid", 999, 5), ("glucose", 777, 1), ("balance", -999, 3),
         ("saturation", 99, 50), ("falls", 9, 4), ("smoker", -1, 60), ("age", 950, 3),
     ],
+    quick=[1, 2],
 )  # fmt: skip
 def test_a_number_that_may_have_been_measured_stays(name, code, count):
     table = with_code(name, code, count)[[name, "died"]]
@@ -79,7 +80,7 @@ def test_zero_is_pointed_out_where_it_stands_apart_and_is_a_gap_by_column():
         source(table, missing={"glucos": [0]}).load()
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("labels", "missing", "unknown"),
     [
         ([0, 1], [0], []), ([0, 1], [1], []), ([-1, 1], [-1], []), ([0, 1, 2, 3], [0, 3], []),
@@ -87,6 +88,7 @@ def test_zero_is_pointed_out_where_it_stands_apart_and_is_a_gap_by_column():
         ([0, 1, 9], [9], [9]), ([0, 1, -1], [-1], [-1]), ([2.5, 7, -999], None, [-999]),
         (["yes", "no", "refused"], ["refused"], ["refused"]), ([0, 1, 2], {"died": [0]}, [0]),
     ],
+    quick=[1, 5, 6],
 )  # fmt: skip
 def test_the_label_loses_only_what_is_clearly_no_outcome(labels, missing, unknown):
     table = TABLE[["age"]].assign(died=np.resize(labels, ROWS))
@@ -94,6 +96,7 @@ def test_the_label_loses_only_what_is_clearly_no_outcome(labels, missing, unknow
     assert found.isna().tolist() == table["died"].isin(unknown).tolist()
 
 
+@pytest.mark.exhaustive
 def test_describe_shows_the_extremes():
     source(with_code("age", 950, 1))
     gaps = api.describe(api.configure(["dataset=table", "dataset.path=table.csv"])).gaps
@@ -111,7 +114,7 @@ def test_a_model_reads_codes_as_in_training_and_knows_one_that_it_never_met():
         assert set(found["warning"]) == {"Dropped as implausible; check the units: age."}
 
 
-@pytest.mark.parametrize(("missing", "falls"), [({"glucose": [0]}, ROWS), ([0], 0)])
+@sampled(("missing", "falls"), [({"glucose": [0]}, ROWS), ([0], 0)], quick=[0])
 def test_events_have_codes_too_but_their_ids_and_times_do_not(missing, falls):
     TABLE[["died"]].assign(age=with_code("age", 999, 4)["age"]).to_csv("s.csv", index_label="id")
     wide = with_code("glucose", 0, 20)[["glucose"]].assign(
@@ -137,7 +140,8 @@ def test_a_limit_of_detection_is_no_code():
     assert source(table).load().descriptors["lactate"].tolist()[:5] == [999] * 5
 
 
-@sampled("name", ["BP (mmHg)", "Größe", "BP, systolic: day 1", "SpO2 %"], quick=[0])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", ["BP (mmHg)", "Größe", "BP, systolic: day 1", "SpO2 %"])
 def test_the_advice_about_zero_works_for_any_name(name):
     table = source(
         with_code("glucose", 0, 20)[["age", "glucose", "died"]].rename(columns={"glucose": name})

@@ -45,8 +45,8 @@ def write_table(table, names, sep=" ", quote=True):
     return named.to_csv(sep=sep, index_label=False, quoting=2 if quote else 0)
 
 
-@pytest.mark.parametrize("names", ROW_NAMES)
-@sampled("sep", " \t,;", quick=[0, 3])
+@sampled("names", ROW_NAMES, quick=[0, 2, 3])
+@sampled("sep", " \t,;", quick=[0])
 @pytest.mark.parametrize("quote", [True, False])
 def test_a_table_from_r_has_its_own_columns(names, sep, quote):
     assert read(write_table(TABLE, ROW_NAMES[names], sep, quote)) == texts(TABLE)
@@ -90,7 +90,7 @@ def test_a_trailing_delimiter_shifts_nothing(quoting):
     ],
     ids=lambda column: column.name,
 )
-@pytest.mark.parametrize("lost", [",died", "died"])
+@sampled("lost", [",died", "died"], quick=[0])
 def test_a_lost_last_name_is_refused(first, lost):
     text = pd.concat([first, TABLE], axis="columns").to_csv(index=False).replace(lost, "", 1)
     with refused("row 1: .*(name the last column|name it)"):

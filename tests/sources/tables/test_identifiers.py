@@ -42,7 +42,7 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("form", FORMS)
+@sampled("form", FORMS, quick=[1, 4])
 @sampled("drop", [[], ["akte"]], quick=[1])
 def test_rows_that_share_an_id_stay_together_whatever_its_name(form, drop):
     table, owners = visits()
@@ -52,9 +52,10 @@ def test_rows_that_share_an_id_stay_together_whatever_its_name(form, drop):
     assert "akte is taken as dataset.patient." in cohort.notices
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("patients", "rows", "noise"),
     [(9, 24, 0.001), (20, 3, 0.05), (20, 40, 0.5), (200, 2, 1), (60, 30, 20)],
+    quick=[0],
 )
 def test_few_patients_long_records_and_rows_that_share_only_the_label(patients, rows, noise):
     table, owners = visits(patients, rows, noise)
@@ -83,7 +84,7 @@ def test_a_patients_admissions_stay_together_and_a_hospitals_do_not():
     assert not {"fall", "mensch"} & set(cohort.descriptors)
 
 
-@sampled("name", ["id", "study_id", "StudyID", "hadm_id", "patientunitstayid"], quick=[0, 2, 4])
+@sampled("name", ["id", "study_id", "StudyID", "hadm_id", "patientunitstayid"], quick=[4])
 @pytest.mark.parametrize("dropped", [False, True])
 def test_a_column_named_like_an_id_needs_no_likeness(name, dropped):
     table, _ = visits(100, 1)
@@ -102,6 +103,7 @@ def test_near_copies_stay_together_without_any_id():
     assert not cohort.named_patients
 
 
+@pytest.mark.exhaustive
 def test_repeated_patients_give_no_skill_on_noise():
     table, owners = visits(120, 5)
     overrides = ["task=label", "model=lightgbm", "model.leaves=[16]", "model.max_trees=60"]
@@ -112,13 +114,14 @@ def test_repeated_patients_give_no_skill_on_noise():
     assert evaluate(apart, *overrides)[1].metrics["auroc"] > 0.9
 
 
-@pytest.mark.parametrize(
+@sampled(
     "numbers",
     [
         lambda rng: rng.permutation(300) + 83_732,
         lambda rng: np.sort(rng.choice(9000, 300, replace=False)),
         lambda rng: rng.choice(9_999_999, 300, replace=False),
     ],
+    quick=[1],
 )
 def test_a_number_for_each_row_is_no_predictor_unless_it_is_kept(numbers):
     table = visits(300, 1)[0].assign(lfd=numbers(np.random.default_rng(0)))
@@ -156,7 +159,7 @@ def ordinary(rows, seed):
     ).sort_values("age")
 
 
-@sampled("rows", [60, 150, 600, 3000], quick=[0, 2])
+@sampled("rows", [60, 150, 600, 3000], quick=[1])
 @sampled("seed", range(3), quick=[0])
 def test_ordinary_measurements_are_no_ids(rows, seed):
     table = ordinary(rows, seed)

@@ -19,6 +19,7 @@ from lacuna.sources.tables.header import read_sheet
 from lacuna.sources.tables.table import Table
 from lacuna.tasks.label import Label
 from tests.awkward import refused
+from tests.sources.cases import sampled
 
 nan = np.nan
 WRITERS = {
@@ -50,7 +51,7 @@ def samples():
     return folder
 
 
-@pytest.mark.parametrize("suffix", WRITERS)
+@sampled("suffix", WRITERS, quick=[4])
 def test_a_file_gives_what_its_csv_gives(suffix):
     columns = {
         "STAY": [123456789012.0, 7, 8],
@@ -66,7 +67,7 @@ def test_a_file_gives_what_its_csv_gives(suffix):
     assert_frame_equal(cohort.episodes, plain.episodes)
 
 
-@pytest.mark.parametrize("suffix", ["sav", "dta"])
+@sampled("suffix", ["sav", "dta"], quick=[1])
 def test_labels_name_categories_but_a_partly_labelled_scale_is_numbers(suffix):
     columns = {
         "sex": [1, 2, 2, 1],
@@ -88,7 +89,7 @@ def test_labels_name_categories_but_a_partly_labelled_scale_is_numbers(suffix):
     }
 
 
-@pytest.mark.parametrize("suffix", ["sav", "dta"])
+@sampled("suffix", ["sav", "dta"], quick=[1])
 @pytest.mark.parametrize(
     ("codes", "labels"),
     [
@@ -142,7 +143,7 @@ def test_statas_single_precision_gains_no_digits():
     assert values(Table(path="t.dta").load()) == {"x": [1.1, 2.667]}
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("suffix", "shown", "stored", "text"),
     [
         ("dta", "%tdDD/NN/CCYY", 366, "1961-01-01"),
@@ -156,6 +157,7 @@ def test_statas_single_precision_gains_no_digits():
         ("xpt", "MONYY7.", 31, "1960-02-01"),
         ("xpt", "TIME8.", 5400, "1.5"),
     ],
+    quick=[0, 4, 5, 8, 9],
 )
 def test_a_date_is_no_number_and_a_duration_is_hours(suffix, shown, stored, text):
     path = write(suffix, {"x": [stored, nan], "y": [1, 2]}, variable_format={"x": shown})
@@ -198,7 +200,7 @@ def test_a_transport_file_with_two_tables_is_refused():
         read_sheet(str(file))
 
 
-@pytest.mark.parametrize("suffix", ["sav", "zsav", "dta", "sas7bdat", "xpt"])
+@sampled("suffix", ["sav", "zsav", "dta", "sas7bdat", "xpt"], quick=[1])
 def test_the_programs_own_files_match_their_csv(samples, suffix):
     cohort = Table(path=str(samples / f"sample.{suffix}"), time="mydate").load()
     plain = pd.read_csv(samples / "sample.csv")

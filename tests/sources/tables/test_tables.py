@@ -110,9 +110,7 @@ def assert_reads_as(cohort, frame):
     assert cohort.episodes["time"].tolist() == expected["admitted"].tolist()
 
 
-@sampled(
-    "form", SAVED, quick=[0, 3, 5, 6, 8, 9, 11, 13, 15, 16, 17, 18, 21, 22, 23, 25, 26, 27, 28, 30]
-)
+@sampled("form", SAVED, quick=[9, 11, 17, 18, 22])
 def test_a_text_file_as_people_save_it(frame, form):
     assert_reads_as(read(SAVED[form](frame), **ROLES), frame)
 
@@ -140,6 +138,7 @@ def test_other_formats(frame):
         assert_reads_as(Table(path=name, **ROLES).load(), frame)
 
 
+@pytest.mark.exhaustive
 def test_the_predictions_are_the_clean_files(frame):
     clean, saved = (
         predictions(evaluate(read(save(frame), **ROLES), "task=label", "model=linear")[1])
@@ -154,7 +153,7 @@ def column(cells, delimiter=";", **settings):
     return read(f"id{delimiter}x\n{rows}", id="id", **settings)
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("cells", "settings", "values"),
     [
         ("<0.1|0.5|> 9|\u22122", {}, [0.1, 0.5, 9, -2]),
@@ -182,6 +181,7 @@ def column(cells, delimiter=";", **settings):
         ("Y|n|unknown", {}, [1, 0, nan]),
         ("绑订差疙|Médecine", {}, ["绑订差疙", "médecine"]),
     ],
+    quick=[5, 6, 13, 14, 17, 22],
 )
 def test_cells_are_read_as_a_clinician_would(cells, settings, values):
     found = column(cells, **settings).descriptors["x"]
@@ -200,7 +200,7 @@ def test_a_limit_of_detection_is_reported():
     ]
 
 
-@pytest.mark.parametrize(
+@sampled(
     ("cells", "message"),
     [
         ("1|2|12 mg", r"row 4, column 'x': '12 mg' may be in another unit"),
@@ -215,6 +215,7 @@ def test_a_limit_of_detection_is_reported():
         ("110/80|120/80", r"row 2, column 'x': '110/80' is not a"),
         ("12 mg|5 mg|0.5 g", r"row 4, column 'x': '0.5 g' may be in another unit"),
     ],
+    quick=[5, 7],
 )
 def test_an_ambiguous_cell_is_refused(cells, message):
     with pytest.raises(LacunaError, match=f"table.csv, {message}"):
