@@ -7,6 +7,7 @@ import pytest
 
 import lacuna.cli  # noqa: F401  (it makes the slow imports quicker)
 from lacuna.sources.simulated import Simulated
+from tests.browser import browser, tab  # noqa: F401  (fixtures)
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # several more processes, none needed
