@@ -70,7 +70,7 @@ def run_experiment(
         imputer: Such as "gplvm", or any scikit-learn imputer. An estimator that cannot take gaps
             gets the mean imputer unless you choose another.
         features: How series are summarised, such as "summary".
-        protocol: How the patients are split: "holdout", "cv" or "learning_curve".
+        protocol: How the patients are split: "holdout", "cv", "bootstrap" or "learning_curve".
         settings: Any other settings, such as `{"seed": 1, "protocol.folds": 10}`.
         folder: Where the run's files go; None is a new folder under `outputs`.
 

@@ -75,6 +75,8 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     if result.subsamples:
         console.print(_curve(result))
     _print_lines(console, _further_figures(result))
+    if result.optimism:
+        _print_optimism(console, result)
     _print_lines(console, publishing.terminal_lines(result))
     files = {"Odds ratios": folder / ODDS_FILE, "Report": folder / REPORT_FILE}
     files = {"Equation": folder / EQUATION_FILE} | files
@@ -123,6 +125,14 @@ def print_study(marks: list[str], verdicts: list[Verdict], left_out: list[str]) 
 def _print_lines(console: Console, lines: Iterable[str], style: str = "") -> None:
     for line in lines:
         console.print(line, style=style, soft_wrap=True)
+
+
+def _print_optimism(console: Console, result: Result) -> None:
+    table = _table("", "apparent", "optimism", "corrected", "95% interval")
+    for name, *figures, limits in publishing.optimism_table(result).itertuples():
+        table.add_row(name, *map(_figure, figures), limits_in_words(limits))
+    _print_lines(console, ["", f"Bootstrap: corrected {publishing.about_optimism(result)}"])
+    console.print(table)
 
 
 def _who_was_studied(result: Result) -> Iterator[str]:

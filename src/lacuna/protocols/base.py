@@ -94,6 +94,7 @@ class SplitProtocol(ABC):
         if keep_model or len(divisions) == 1:
             result.equation = saved_equation(pipeline, design, blocks)
         add_odds_ratios(result, pipeline, design, odds_ratios or OddsRatios(), clock)
+        self._add_to(result, pipeline, design, clock)
         return result
 
     def validate(
@@ -167,6 +168,11 @@ class SplitProtocol(ABC):
     def _notices(self, design: Design) -> list[str]:
         """Where the split differs from what the settings asked for."""
         return []
+
+    def _add_to(  # noqa: B027
+        self, result: Result, pipeline: Pipeline, design: Design, clock: Stopwatch
+    ) -> None:
+        """Add what only this protocol finds. The fitted pipeline must stay as it is."""
 
     def _fit(
         self,

@@ -29,6 +29,7 @@ EQUATION_FILE = "equation.csv"
 _FIGURES = (
     "roc", "precision_recall", "calibration", "decision", "learning_curve",
     "error_by_gaps", "error_by_variable", "contributions",
+    "instability",
 )  # fmt: skip
 SUBGROUP, GAP = "subgroup:", "gap:"  # how columns' names begin
 FOLD = "fold"  # the predictions' column
@@ -82,6 +83,8 @@ class Result:
     contributions: dict[str, dict[str, float]] = field(default_factory=dict)
     sample_size: dict[str, Any] = field(default_factory=dict)
     odds_ratio_fit: dict[str, Any] = field(default_factory=dict)
+    optimism: dict[str, Any] = field(default_factory=dict)
+    instability: dict[str, Any] = field(default_factory=dict)
     selected: dict[str, int] = field(default_factory=dict)
     unlinked: dict[str, float] = field(default_factory=dict)
     chosen: dict[str, Any] = field(default_factory=dict)

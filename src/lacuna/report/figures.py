@@ -15,6 +15,7 @@ from lacuna.evaluation.metrics import metric_name
 from lacuna.evaluation.roc import RATES, sensitivities
 from lacuna.protocols.result import Result
 from lacuna.report import tables
+from lacuna.report.instability import instability_figure
 from lacuna.report.style import legend, new_figure
 from lacuna.report.tables import Runs
 
@@ -47,6 +48,8 @@ def draw(runs: Runs) -> Iterator[tuple[str, Figure]]:
         yield name, figure
     if curves := {name: run for name, run in runs.items() if run.subsamples}:
         yield "learning_curve", _learning_curve(curves)
+    if len(runs) == 1 and runs[first_name].instability.get("groups", {}).get("apparent"):
+        yield "instability", instability_figure(runs[first_name])
     by_count, by_variable = tables.by_number_of_gaps(runs), tables.by_missing_variable(runs)
     if len(by_count[first_name]) > 1:
         yield "error_by_gaps", _error_by_gaps(by_count, target.error_name)

@@ -90,6 +90,7 @@ class Run:
         result = json.loads((folder / RESULT_FILE).read_text())
         moment = self.info.start_time  # MLflow keeps one of two entries that agree in all
         groups = {"test": _held_out_metrics(result), "val": result["validation"]}
+        groups["corrected"] = result.get("optimism", {}).get("corrected", {})
         metrics = _metrics(groups | {name: result[name] for name in ("n", "seconds")}, moment)
         metrics += [
             Metric(name, value, moment, step)

@@ -1,0 +1,69 @@
+"""Whether the bootstrap's corrected figures are those of the saved model on new rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from benchmarks.figures import Figure
+from lacuna import api
+from lacuna.core.cohort import Cohort
+from lacuna.core.progress import Stopwatch
+from lacuna.evaluation.calibration import SLOPE
+from lacuna.pipeline.cache import Cache
+from lacuna.sources.tables.table import Table
+
+DATA_SET = None
+ROWS, NEW_ROWS, PREVALENCE, RESAMPLES = 300, 5000, 0.25, 15
+# The model, the number of columns, the log odds ratio of each of the first four, and the tables.
+SETTINGS = [
+    ("logistic", 20, 0, 20),
+    ("linear", 20, 0, 12),
+    ("linear", 200, 0, 8),
+    ("lightgbm", 20, 0, 8),
+    ("logistic", 20, 0.7, 20),
+    ("logistic", 60, 0.7, 12),
+    ("linear", 20, 0.7, 12),
+    ("lightgbm", 20, 0.7, 8),
+]
+
+
+def cohort(rows: int, columns: int, effect: float, rng: np.random.Generator) -> Cohort:
+    X = rng.normal(size=(rows, columns))
+    y = rng.random(rows) < expit(logit(PREVALENCE) + effect * X[:, :4].sum(axis=1))
+    return Table(pd.DataFrame(X.round(3)).add_prefix("x").assign(y=y), label="y").load()
+
+
+def trials(model: str, columns: int, effect: float, tables: int) -> Iterator[dict[str, float]]:
+    source = ["dataset=table", "dataset.path=.", "dataset.label=y"]  # it is never read
+    protocol = ["protocol=bootstrap", f"protocol.resamples={RESAMPLES}"]
+    experiment = api.configure([*source, *protocol, f"model={model}", "model.folds=3"])
+    pipeline, rng = experiment.pipeline, np.random.default_rng(columns)
+    new = cohort(NEW_ROWS, columns, effect, rng)
+    for _ in range(tables):
+        training = cohort(ROWS, columns, effect, rng)
+        result = experiment.protocol.run(pipeline, training, Cache(), Stopwatch(), keep_model=True)
+        arrays = result.target.arrays(pipeline.task.labels(new), pipeline.predict(new))
+        truth = result.target.evaluate(*arrays) | result.target.calibration_metrics(*arrays)
+        found = result.optimism
+        low, high = found["intervals"]["auroc"]
+        yield {
+            "corrected": found["corrected"]["auroc"],
+            "truth": truth["auroc"],
+            "apparent": found["apparent"]["auroc"],
+            "out_of_bag": found["out_of_bag"]["auroc"],
+            "cross_validated": result.metrics["auroc"],
+            "covered": low <= truth["auroc"] <= high,
+            "corrected_slope": found["corrected"].get(SLOPE, np.nan),
+            "true_slope": truth.get(SLOPE, np.nan),
+        }
+
+
+def run() -> Iterator[Figure]:
+    for model, columns, effect, tables in SETTINGS:
+        means = pd.DataFrame(trials(model, columns, effect, tables)).mean().to_dict()
+        name = f"optimism_{model}_{columns}_{'signal' if effect else 'noise'}"
+        method = f"Mean corrected AUROC of {tables} simulated tables, with {RESAMPLES} resamples"
+        limits = means["truth"] - 0.05, means["truth"] + 0.03
+        yield Figure(name, means.pop("corrected"), method, *limits, peer=means)
