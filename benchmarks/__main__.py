@@ -20,6 +20,7 @@ NAMES = [
     "auto",
     "cross_validation",
     "ablation",
+    "updating",
     "sources",
     "ingest",
     "imputation",

@@ -61,6 +61,8 @@ hydra:
         lacuna experiment=PAPER ...      redo a paper's whole study
         lacuna --config-dir DIR +experiment=NAME   run DIR/experiment/NAME.yaml
         lacuna compare [runs=[ID,...]]   test runs against each other
+        lacuna validate run=ID dataset.path=...   judge a frozen model on patients from elsewhere
+        lacuna update run=ID dataset.path=...     adapt it to them, as a new run
         lacuna describe [key=value ...]  show the cohort, its attrition and its gaps
         lacuna impute ... out=FILE.csv   fill a table's gaps, with intervals
         lacuna predict run=ID dataset=... out=FILE.csv   score new patients

@@ -20,7 +20,7 @@ else:
 
     def __getattr__(name: str) -> Any:
         """Import the names of `lacuna.public` on first use, so that the command starts at once."""
-        may_be_public = name[0].isupper() or name.startswith(("load_", "run_", "__all__"))
+        may_be_public = name[0].isupper() or "_" in name.strip("_") or name == "__all__"
         if may_be_public and hasattr(public := import_module("lacuna.public"), name):
             return getattr(public, name)
         raise AttributeError(f"module 'lacuna' has no attribute {name!r}")

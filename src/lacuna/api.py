@@ -101,14 +101,20 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
     """Run an experiment, write its files into `folder`, and log it to MLflow, under `parent`."""
     folder, cache, clock = Path(folder), _cache(experiment), Stopwatch()
     with _started(experiment, folder, "run", parent, cache, clock) as (tracked, data, marks):
-        result = experiment.protocol.run(
-            experiment.pipeline,
-            cache=cache,
-            clock=clock,
-            keep_model=experiment.save_model,
-            source=experiment.source,
-            **data,
-        )
+        if (model := experiment.parent) is None:
+            result = experiment.protocol.run(
+                experiment.pipeline,
+                cache=cache,
+                clock=clock,
+                keep_model=experiment.save_model,
+                source=experiment.source,
+                **data,
+            )
+        else:
+            tracked.log_tags({"parent_model_run": model.run_id})
+            result = experiment.protocol.run(
+                model, experiment.outcome, data["cohort"], experiment.source, clock
+            )
         result.run_id, result.data_fingerprint = tracked.id, marks["data_fingerprint"]
         sources = filter(None, (experiment.source, experiment.external))
         result.source = " and ".join(type(source).__name__ for source in sources)
@@ -130,6 +136,7 @@ def _save_model(experiment: Experiment, result: Result, folder: Path, clock: Sto
     if (model := result.model) is None:
         return
     model.run_id = result.run_id
+    model.origin.record_run(experiment.config["dataset"], vars(result))
     for source in filter(None, (experiment.source, experiment.external)):
         model.intake.learn_from(source)
     try:
@@ -148,7 +155,7 @@ def _report(experiment: Experiment, result: Result, folder: Path, clock: Stopwat
             report_run(result, experiment.tracking.run_name, folder)
 
 
-def validate(
+def run_trial(
     experiment: Experiment, folder: Path | str, parent: str | None = None
 ) -> dict[str, float]:
     """Like `run`, but it only cross-validates within the training rows: a search's trial."""
@@ -197,7 +204,8 @@ def compare(runs: Sequence[str], out: Path | str) -> Comparison:
 def cohorts(experiment: Experiment, cache: Cache | None = None) -> dict[str, Any]:
     """The experiment's `cohort` and, if it has one, its `external` one."""
     cache, window = cache or _cache(experiment), experiment.pipeline.task.window
-    cohort = cache.cohort(experiment.source, window)
+    known = None if experiment.parent is None else experiment.parent.intake.conventions
+    cohort = cache.cohort(experiment.source, window, known)
     if experiment.external is None:
         return {"cohort": cohort}
     external = cache.cohort(experiment.external, window)

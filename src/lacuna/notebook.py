@@ -9,6 +9,7 @@ import pandas as pd
 from lacuna import api
 from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import completed, compose
+from lacuna.config.elsewhere import build_elsewhere
 from lacuna.config.objects import nearest_choice, seeded, with_settings
 from lacuna.config.quoting import as_override
 from lacuna.config.unused import refuse_unused
@@ -20,6 +21,7 @@ from lacuna.models.imputing import ImputingHead
 from lacuna.pipeline.foreign import takes_gaps
 from lacuna.pipeline.parts import Estimator
 from lacuna.protocols.result import Result
+from lacuna.scoring.model import Model
 from lacuna.sources.base import Source
 from lacuna.sources.tables.table import Table
 from lacuna.tasks.base import Task
@@ -92,6 +94,55 @@ def run_experiment(
     refuse_unused("run_experiment", list(settings or {}))
     experiment = _experiment(_as_source(source, label), parts, settings or {})
     return api.run(experiment, folder or new_folder())
+
+
+def validate_model(
+    model: Model | Path | str,
+    source: Source | pd.DataFrame,
+    *,
+    task: Task | str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    folder: Path | str | None = None,
+) -> Result:
+    """Judge a frozen model on labelled patients from elsewhere, as `lacuna validate` does.
+
+    Args:
+        model: A model, or what `load_model` takes.
+        source: The new data. Column names and cohort rules that it leaves unset are the model's.
+        task: A task that gives the labels, where the model's own cannot. The prediction time and
+            who is eligible are always the model's.
+        settings: Any other settings, such as `{"protocol.subgroups": ["sex"]}`.
+        folder: Where the run's files go; None is a new folder under `outputs`.
+    """
+    return _run_elsewhere("validate", model, source, task, settings or {}, folder)
+
+
+def update_model(
+    model: Model | Path | str,
+    source: Source | pd.DataFrame,
+    *,
+    task: Task | str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    folder: Path | str | None = None,
+) -> Result:
+    """Adapt a model to labelled patients from elsewhere, as `lacuna update` does.
+
+    The arguments are those of `validate_model`. The result's `model` is the adapted one, and the
+    given model is left as it was.
+    """
+    return _run_elsewhere("update", model, source, task, settings or {}, folder)
+
+
+def _run_elsewhere(
+    command: str, model: Any, source: Any, task: Any, settings: Mapping[str, Any], folder: Any
+) -> Result:
+    refuse_unused("run_experiment", list(settings))
+    if isinstance(task, str):
+        settings, task = {"task": task, **settings}, None
+    model = model if isinstance(model, Model) else api.load_model(model)
+    source = Table(source) if isinstance(source, pd.DataFrame) else _as_source(source, None)
+    overrides = [as_override(*pair) for pair in settings.items()]
+    return api.run(build_elsewhere(command, model, source, overrides, task), folder or new_folder())
 
 
 def _as_source(source: Any, label: str | None) -> Source:

@@ -47,7 +47,7 @@ def test_an_interrupted_search_resumes_as_if_it_never_was(moment, way, monkeypat
     own = SEARCH if way == "search" else ["model=linear", RANGE]
     count = ["search.trials=3"] if way == "search" else [*OPTUNA[:2], "hydra.sweeper.n_trials=2"]
     command, calls = [*small_table(), *own, *count], []
-    owner, name = (optuna.Study, "tell") if "stored" in moment else (api, "validate")
+    owner, name = (optuna.Study, "tell") if "stored" in moment else (api, "run_trial")
     original = getattr(owner, name)
 
     def second_call_is_interrupted(*arguments):
@@ -80,7 +80,7 @@ def test_held_out_labels_do_not_change_a_trials_scores():
     experiment = api.configure([*small_table(), "model=linear", "model.C=1", "cache_dir=null"])
     result = api.run(experiment, "run")
     flip_the_labels(result.predictions)
-    assert api.validate(experiment, "trial") == result.validation
+    assert api.run_trial(experiment, "trial") == result.validation
 
 
 def flip_the_labels(predictions):

@@ -50,7 +50,7 @@ def test_training_stops_until_the_column_is_dropped_or_kept(leak):
 def test_a_search_stops_too_but_describe_and_impute_only_name_it():
     pd.DataFrame({"age": NOISE, "exit": LEAKS["gaps"], "died": DIED}).to_csv("t.csv", index=False)
     with pytest.raises(LacunaError, match="exit: alone all but gives"):
-        api.validate(api.configure([*TABLE, *QUICK]), "out")
+        api.run_trial(api.configure([*TABLE, *QUICK]), "out")
     assert list(api.describe(api.configure(TABLE)).giveaways) == ["exit"]
     notices = api.impute(api.configure([*TABLE, "imputer=mean", "out=filled.csv"]))
     assert notices[0].startswith("exit alone all but gives the label away")

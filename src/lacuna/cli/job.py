@@ -111,7 +111,7 @@ class SweepJob:
         experiment = build(config)
         with progress_bars() if os.getpid() == self.launcher_process else nullcontext():
             if self.mode == "trial":
-                return JobSummary(validation=api.validate(experiment, folder, self.parent))
+                return JobSummary(validation=api.run_trial(experiment, folder, self.parent))
             result = api.run(experiment, folder, self.parent)
         if self.mode == "printed":
             print_result(result, experiment.tracking.run_name, folder)

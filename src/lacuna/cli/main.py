@@ -11,6 +11,7 @@ from types import FrameType
 
 from lacuna.cli.cache import cache
 from lacuna.cli.compare import compare
+from lacuna.cli.elsewhere import update, validate
 from lacuna.cli.experiment import refuse, run_experiments
 from lacuna.cli.log import log
 from lacuna.cli.overrides import describe, impute
@@ -42,6 +43,8 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "log": log,
     "predict": predict,
     "ui": ui,
+    "update": update,
+    "validate": validate,
 }
 
 

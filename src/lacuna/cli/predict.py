@@ -5,7 +5,6 @@ from pathlib import Path
 
 from lacuna.cli.arguments import is_on, own_settings, parse_arguments
 from lacuna.config.compose import check_for_any_dataset, compose
-from lacuna.config.groups import choice_building
 from lacuna.config.overrides import group_of, key_of
 from lacuna.config.quoting import quote_path
 from lacuna.core.errors import LacunaError
@@ -39,17 +38,12 @@ def predict(arguments: list[str]) -> None:
 
     from lacuna import api
     from lacuna.cli.terminal import progress_bars
-    from lacuna.config.build import build_group
+    from lacuna.config.elsewhere import source_like_the_models
     from lacuna.core.spreadsheet import write_csv
     from lacuna.scoring.model import NO_RANGES
 
     model = api.load_model(run, re.findall(r"[\w.]+", given.get("trusted", "")))
-    if "dataset" not in keys:
-        if (name := choice_building("dataset", next(iter(model.intake.readers), None))) is None:
-            raise LacunaError("lacuna predict needs dataset=NAME")
-        overrides.insert(0, f"dataset={name}")
-    source = build_group(compose(overrides, options.config_dir), "dataset")
-    source.given = [key.removeprefix("dataset.") for key in keys]
+    source = source_like_the_models(model, overrides, options.config_dir)
     with progress_bars():
         scores = model.score(source, explain, ranges)
     write_csv(scores.table.reset_index(), out)

@@ -21,8 +21,10 @@ from lacuna.pipeline.pipeline import Pipeline
 from lacuna.protocols.base import SplitProtocol
 from lacuna.protocols.holdout import Holdout
 from lacuna.protocols.imputation import ImputationStudy
+from lacuna.scoring.model import Model
 from lacuna.sources.base import Source
 from lacuna.sources.edges import read_edges
+from lacuna.tasks.base import Task
 
 _PIPELINE_GROUPS = ("task", "features", "scaling", "imputer", "model")
 
@@ -47,12 +49,14 @@ class Experiment:
 
     Attributes:
         config: The settings, as they are recorded with the run. Nothing is built from them again.
+        parent: The saved model that the protocol validates or updates, if it does either.
+        outcome: A task that gives that protocol its labels, where the parent's own cannot.
     """
 
     source: Source
     external: Source | None
     pipeline: Pipeline
-    protocol: SplitProtocol | ImputationStudy
+    protocol: Any
     completion: Completion
     tracking: Tracking
     cache_dir: Text | None
@@ -60,6 +64,8 @@ class Experiment:
     report: bool
     save_model: bool
     config: dict[str, Any]
+    parent: Model | None = None
+    outcome: Task | None = None
 
     def check_settings(self) -> None:
         """Refuse a source, task, model and protocol that do not fit together."""
@@ -95,7 +101,8 @@ class Experiment:
         if not isinstance(self.protocol, ImputationStudy):
             for group, source in {"dataset": self.source, "external": self.external}.items():
                 if source is not None:
-                    source.check_for_training(group, self.pipeline.task.states_hour)
+                    has_hour = self.pipeline.task.states_hour or self.parent is not None
+                    source.check_for_training(group, has_hour)
 
     def check_device(self) -> None:
         """Refuse a GPU that is absent. Call it in the job, as a login host may have none."""

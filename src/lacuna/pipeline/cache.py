@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from lacuna.core.cache_folder import entry, new_entry
 from lacuna.core.cohort import Cohort
+from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import file_digest
 from lacuna.core.window import Window
@@ -26,20 +27,23 @@ class Cache:
     folder: Path | None = None
     reused: list[str] = field(default_factory=list)
 
-    def cohort(self, source: Source, window: Window) -> Cohort:
-        """The source's cohort, which is read again only if its settings or files have changed."""
+    def cohort(self, source: Source, window: Window, known: Conventions | None = None) -> Cohort:
+        """The source's cohort, which is read again only if its settings or files have changed.
+
+        With `known`, it is read as a saved model's training data were.
+        """
 
         def contents() -> list[Any]:
             return [(str(file), _identity(file)) for file in source.files()]
 
         def load() -> Cohort:
-            cohort = source.load(window)
+            cohort = source.load(window) if known is None else source.load_like(window, known)
             if contents() != before:  # the entry would be filed under the wrong content
                 raise LacunaError("the data set's files changed while they were read; run it again")
             return cohort
 
         before = contents()
-        return self.fetch("cohort", [source, window, before], load)
+        return self.fetch("cohort", [source, window, known, before], load)
 
     def fetch(self, stage: str, inputs: Any, compute: Callable[[], T]) -> T:
         """The stored result for these inputs and this code, or else the one from `compute`."""

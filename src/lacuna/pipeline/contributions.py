@@ -42,5 +42,10 @@ def effects(pipeline: Pipeline, means: np.ndarray, blocks: Blocks) -> tuple[np.n
 
 def contributions(pipeline: Pipeline, training: Blocks, blocks: Blocks) -> pd.DataFrame:
     """The size of each effect; among several classes, the probability that moves between them."""
-    names, changes = effects(pipeline, column_means(pipeline, training), blocks)
+    return sizes_of_effects(pipeline, column_means(pipeline, training), blocks)
+
+
+def sizes_of_effects(pipeline: Pipeline, means: np.ndarray, blocks: Blocks) -> pd.DataFrame:
+    """`contributions`, for a model whose columns have these `means` in training."""
+    names, changes = effects(pipeline, means, blocks)
     return pd.DataFrame(np.abs(changes).sum(axis=2) / min(changes.shape[2], 2), blocks.ids, names)

@@ -1,6 +1,6 @@
 """Everything that is learned from data, as one object that takes a `Cohort`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +29,7 @@ from lacuna.models.imputing import ImputingHead
 from lacuna.pipeline.foreign import holds, refusing_for, takes_gaps
 from lacuna.pipeline.parts import Estimator, GivesOddsRatios, HasLossCurve, TakesRoles
 from lacuna.pipeline.preprocessing import Preprocessing
+from lacuna.pipeline.revision import Revision
 from lacuna.pipeline.steps import Encoding, Imputation
 from lacuna.targets import Outcome, Predictions, Target, target_of
 from lacuna.tasks.base import Task
@@ -44,6 +45,7 @@ class Pipeline:
     cheap to repeat on other subsets of them.
 
     Attributes:
+        revisions: What `lacuna update` has added to the fitted model, in order.
         model_: The fitted model.
         target_: The kind of outcome, fitted to the labels and to the model's errors in tuning.
     """
@@ -51,6 +53,7 @@ class Pipeline:
     task: Task
     preprocessing: Preprocessing
     model: Any
+    revisions: list[Revision] = field(default_factory=list)
 
     @classmethod
     def assemble(
@@ -134,7 +137,11 @@ class Pipeline:
 
     def output(self, X: Matrix) -> np.ndarray:
         """The model's probabilities or numbers for the rows of a `matrix`."""
-        return getattr(self.model_, self.target_.output_method)(self.preprocessing.model_input(X))
+        target = self.target_
+        output = getattr(self.model_, target.output_method)(self.preprocessing.model_input(X))
+        for revision in self.revisions:
+            output = target.output(revision.scores(target.scores(output), X))
+        return output
 
     def selected(self, blocks: Blocks) -> list[str]:
         """The names of the columns that the model's feature selection kept, if it has one."""

@@ -1,7 +1,7 @@
 """What the training episodes looked like, to tell when others do not."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,16 @@ class Typical:
         numbers = [_summary(column) for column in _values(cohort, numeric, variables).T]
         return cls(numeric, variables, np.reshape(numbers, (-1, 5)), levels)
 
+    @property
+    def names(self) -> list[str]:
+        """The numeric descriptors, and then the series."""
+        return [*self.descriptors, *self.variables]
+
+    def values(self, cohort: Cohort) -> pd.DataFrame:
+        """Each episode's value of each of `names`."""
+        values = _values(cohort, self.descriptors, self.variables)
+        return pd.DataFrame(values, cohort.ids, self.names)
+
     def tally(self, cohort: Cohort) -> "Tally":
         """For each predictor, how many of these episodes have it, and have it out of range."""
         values = _values(cohort, self.descriptors, self.variables)
@@ -56,8 +66,7 @@ class Typical:
 
     def far(self, cohort: Cohort) -> pd.DataFrame:
         """For each episode and number, whether it lies far from all the training values."""
-        values = _values(cohort, self.descriptors, self.variables)
-        return pd.DataFrame(self._are_far(values), cohort.ids, [*self.descriptors, *self.variables])
+        return self._are_far(self.values(cohort))
 
     def unseen(self, cohort: Cohort) -> pd.DataFrame:
         """For each episode and category, whether it has a level that training never saw."""
@@ -73,7 +82,7 @@ class Typical:
         lowest, highest = self.numbers[self.descriptors.index(descriptor), -2:]
         return lowest, highest
 
-    def _are_far(self, values: np.ndarray) -> np.ndarray:
+    def _are_far(self, values: Any) -> Any:
         return (values < self.numbers[:, -2]) | (values > self.numbers[:, -1])
 
 
@@ -108,7 +117,7 @@ class Tally:
 
     def _names(self) -> np.ndarray:
         typical = self.typical
-        return np.array([*typical.descriptors, *typical.variables, *typical.levels], object)
+        return np.array([*typical.names, *typical.levels], object)
 
     def _many(self, outer: np.ndarray) -> np.ndarray:
         recorded = self.counts[1]

@@ -83,6 +83,10 @@ class Result:
     notices: list[str]
     simulated: bool
     transductive: bool = False
+    parent: dict[str, Any] = field(default_factory=dict)
+    differences: dict[str, dict[str, float]] = field(default_factory=dict)
+    causes: dict[str, dict[str, float]] = field(default_factory=dict)
+    update: dict[str, Any] = field(default_factory=dict)
     run_id: str = ""
     data_fingerprint: str = ""
     split_fingerprint: str = ""

@@ -35,6 +35,8 @@ class Intake:
         recordable: The canonical variables that the training source can record.
         early_hour: Records that stop before it are unlike those in training.
         readers: By the class of each of the run's sources, its settings that say how to read.
+        absent: The descriptors that are gaps where the data lack them, since the model was
+            validated or updated on a database that does not record them.
     """
 
     conventions: Conventions
@@ -42,6 +44,7 @@ class Intake:
     recordable: list[str]
     early_hour: float
     readers: dict[str, dict[str, Any]] = field(default_factory=dict)
+    absent: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, pipeline: Pipeline, training: Cohort, observed: Cohort) -> Self:
@@ -91,7 +94,7 @@ class Intake:
             for number, batch in enumerate(cohort.batches(size)):
                 batch = replace(batch, implausible={}) if number else batch
                 samples, observed = pipeline.task.samples(batch), pipeline.task.observed(batch)
-                yield samples, *self._checked(pipeline, samples.as_cohort(batch), observed)
+                yield samples, *self.checked(pipeline, samples.as_cohort(batch), observed)
 
     def _cohorts(self, pipeline: Pipeline, episodes: Episodes) -> Iterator[Cohort]:
         if isinstance(episodes, Cohort):
@@ -113,9 +116,10 @@ class Intake:
         own = [n for n in source.reading if n in settings and n not in source.given]
         return replace(source, **{name: settings[name] for name in own})
 
-    def _checked(
+    def checked(
         self, pipeline: Pipeline, cohort: Cohort, observed: Cohort
     ) -> tuple[Cohort, pd.Series, Findings]:
+        """What the pipeline may take of the `observed` samples, with warnings and findings."""
         known, window = self.conventions, pipeline.task.window
         observed = in_terms_of(observed, self.recordable)
         observed = pipeline.preprocessing.featuriser_.in_use(observed)
@@ -124,6 +128,7 @@ class Intake:
             given = under_early_names(given, known.descriptors, self.readers)
         if known.ranges:  # the model is from an ICU database
             given = in_known_levels(given, self.typical.levels)
+        given = given.assign(**{name: np.nan for name in self.absent if name not in given})
         descriptors, impossible = self._descriptors(given)
         dropped = Counter(impossible.sum().to_dict())
         events, implausible = split_implausible(observed.events, known.ranges)

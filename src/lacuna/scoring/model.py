@@ -18,10 +18,12 @@ from lacuna.pipeline.parts import GivesPosterior
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.scoring.gaps import GapDraws
 from lacuna.scoring.intake import Episodes, Intake, record_columns
+from lacuna.scoring.origin import Origin
 from lacuna.scoring.scores import Scores, in_words
 from lacuna.sources.frames import to_frame
 
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 20_000_000, (100, 4000)
+_ROWS_FOR_MEAN_EFFECTS = 200
 NO_RANGES = "For low and high, a model needs imputer=gplvm and a numeric predictor."
 _thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
@@ -35,6 +37,7 @@ class Model:
     Attributes:
         means: The mean of each of the model's columns in training.
         cautions: What holds for all of its predictions.
+        origin: What it remembers of its study, for `lacuna validate` and `lacuna update`.
     """
 
     pipeline: Pipeline
@@ -42,6 +45,7 @@ class Model:
     means: np.ndarray
     cautions: list[str] = field(default_factory=list)
     run_id: str = ""
+    origin: Origin = field(default_factory=Origin)
 
     def __repr__(self) -> str:
         model = type(self.pipeline.model).__name__
@@ -60,7 +64,16 @@ class Model:
         }
         own = [*filter(cautions.get, cautions), *pipeline.task.notices]
         intake = Intake.of(pipeline, source, observed)
-        return cls(pipeline, intake, column_means(pipeline, blocks), own)
+        model = cls(pipeline, intake, column_means(pipeline, blocks), own)
+        model.remember(source, observed, blocks)
+        return model
+
+    def remember(self, source: Cohort, observed: Cohort, blocks: Blocks) -> None:
+        """Note in `origin` that the model has learned from these, which are as for `of`."""
+        self.origin.record_samples(self.intake.typical, source, observed)
+        some = blocks.rows(slice(None, None, 1 + len(blocks) // _ROWS_FOR_MEAN_EFFECTS))
+        names, changes = effects(self.pipeline, self.means, some)
+        self.origin.effects = dict(zip(names, changes[..., -1].mean(axis=0), strict=True))
 
     @property
     def has_ranges(self) -> bool:

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
 from lacuna.core.errors import LacunaError
 from lacuna.core.files import file_digest, write_json
@@ -104,7 +106,18 @@ def load_model(path: Path, trusted: Collection[str] = ()) -> Model:
         if type(error) is LacunaError:
             raise
         raise LacunaError(f"the model in {folder} is damaged ({error}); copy it again") from None
+    if found == 1:
+        _read_origin(model, folder.parent)
     return model
+
+
+def _read_origin(model: Model, run_folder: Path) -> None:
+    """Format 1 left the study's settings and figures in the files of the model's run."""
+    with suppress(OSError, ValueError, KeyError, TypeError, yaml.YAMLError):  # it has left its run
+        result = json.loads((run_folder / "result.json").read_text("utf-8"))
+        if result["run_id"] == model.run_id:
+            config = yaml.safe_load((run_folder / "config.yaml").read_text("utf-8"))
+            model.origin.record_run(config["dataset"], result)
 
 
 def _dump_other(value: Any) -> bytes:

@@ -9,6 +9,7 @@ import numpy as np
 from lacuna.scoring.saved_form import Stored, forms
 
 _NO_ERRORS = (math.nan, math.nan)
+_NONE = np.empty(0, np.uint64)  # of the hashes of training patients
 
 
 def _from_format_1(old: Stored) -> Any:
@@ -21,6 +22,9 @@ def _from_format_1(old: Stored) -> Any:
         return _preprocessing(own)
     if name == "Fitted":
         own = {"estimator": own["imputer"]}
+    elif name == "Model":
+        empty: dict[str, Any] = {"settings": {}, "figures": {}, "profile": None, "effects": {}}
+        own["origin"] = Stored("origin", {"source": "", "rows": _NONE, "patients": _NONE} | empty)
     elif name == "Pipeline":
         own = _pipeline(own)
     elif name == "Featuriser" and "layout_" in own:
@@ -30,6 +34,7 @@ def _from_format_1(old: Stored) -> Any:
             for level in own["layout_"].get("categories", [])
         ]
     elif name == "Intake":  # it kept a source's whole path, and eICU's items have since grown
+        own["absent"] = []
         own["readers"] = {
             path.rpartition(".")[2]: {"item_map_version": 1} | settings
             for path, settings in own["readers"].items()
@@ -63,7 +68,7 @@ def _pipeline(own: dict[str, Any]) -> dict[str, Any]:
         target = _target("duration" if is_duration else "number", None, (0, math.inf))
         target.fields["errors"] = own["errors_"]
     parts = {"task": task, "preprocessing": own["representation"], "model": own["head"]}
-    return parts | {"model_": model, "target_": target}
+    return parts | {"model_": model, "target_": target, "revisions": []}
 
 
 def _preprocessing(own: dict[str, Any]) -> Stored:

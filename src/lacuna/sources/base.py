@@ -29,7 +29,7 @@ class Source(ABC):
             as it read the training files.
         how_to_drop: The advice on how to leave out predictors that give the label away, with `{}`
             for their names. A source that sets it must have the setting `keep`. With None,
-            Lacuna does not look for such predictors.
+            such a predictor gets a caution, and does not stop the run.
         given: The names of the arguments that this source was made with. When a saved model
             reads new episodes, it supplies those of the `reading` settings that are not here.
 
@@ -93,6 +93,13 @@ class Source(ABC):
             known: How the model's training data were read.
         """
         yield self.load(window)
+
+    def load_like(self, window: Window, known: Conventions) -> Cohort:
+        """Read the episodes and outcomes as `load` does, but the predictors as `new_episodes` does.
+
+        That is what a saved model is validated or updated on. Override it if the two differ.
+        """
+        return self.load(window)
 
     def check_for_training(self, group: str, hour_is_stated: bool) -> None:  # noqa: B027
         """Refuse settings that are enough to describe the data, but would leak the outcome.

@@ -96,11 +96,14 @@ class Meds(Source):
         return [*self._data_files(), *_parquet_files(Path(self.labels_path).expanduser()), *splits]
 
     def load(self, window: Window = Window()) -> Cohort:
+        return self._labelled(checks_drop=True)
+
+    def _labelled(self, checks_drop: bool) -> Cohort:
         with self._opened() as (database, samples, cohort):
             cohort = self._with_splits(database, replace(cohort, outcomes=self._labels(samples)))
             cohort = still_there(database, cohort, self.in_hospital)
             dropped = self._dropped_codes(database)
-            if unknown := [name for name, codes in dropped.items() if not codes]:
+            if checks_drop and (unknown := [name for name, codes in dropped.items() if not codes]):
                 raise LacunaError(f"drop: {self.path} has no code {unknown[0]!r}")
             return self._with_history(database, cohort, dropped)
 
@@ -108,8 +111,12 @@ class Meds(Source):
         """Yield an episode for each row of `labels_path`, which needs no labels here."""
         with self._opened() as (database, _, cohort):
             cohort = self._with_history(database, cohort, self._dropped_codes(database))
-        # A static code that none of these subjects has is a gap.
-        yield replace(cohort, descriptors=cohort.descriptors.reindex(columns=[*known.descriptors]))
+        yield _with_known_descriptors(cohort, known)
+
+    def load_like(self, window: Window, known: Conventions) -> Cohort:
+        # A code that the training data had to leave out need not occur here.
+        cohort = self._labelled(checks_drop="drop" in self.given)
+        return _with_known_descriptors(cohort, known)
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[sql.Database, pd.DataFrame, Cohort]]:
@@ -212,6 +219,11 @@ class Meds(Source):
         cohort = replace(cohort, episodes=episodes, groups=split.to_frame("split"))
         standard = split.isin(["train", "tuning", "held_out"])
         return cohort.keep("in the split train, tuning or held_out", standard)
+
+
+def _with_known_descriptors(cohort: Cohort, known: Conventions) -> Cohort:
+    """A static code that none of these subjects has is a gap."""
+    return replace(cohort, descriptors=cohort.descriptors.reindex(columns=[*known.descriptors]))
 
 
 def _cohort(samples: pd.DataFrame, notices: list[str]) -> Cohort:

@@ -77,6 +77,10 @@ class Target(ABC):
         """Likewise, for a run's stored table of labels and predictions."""
         return self
 
+    def conformed(self, labels: pd.Series) -> pd.Series:
+        """Another site's labels as this fitted target has them, or a refusal if they differ."""
+        return labels
+
     def strata(self, labels: np.ndarray) -> np.ndarray | None:
         """What tuning folds should each get an equal share of, if anything."""
         return None

@@ -53,11 +53,25 @@ class Classes(Target):
 
     def suited_to(self, labels: pd.Series) -> Target:
         is_yes_or_no = pd.api.types.is_numeric_dtype(labels) and labels.isin([0, 1]).all()
-        return TwoClasses() if is_yes_or_no else SeveralClasses(np.unique(labels.to_numpy()))
+        return (
+            TwoClasses(np.arange(2))
+            if is_yes_or_no
+            else SeveralClasses(np.unique(labels.to_numpy()))
+        )
 
     def suited_to_table(self, table: pd.DataFrame) -> Target:
         classes = SeveralClasses().from_table(table).columns
         return SeveralClasses(classes.to_numpy()) if len(classes) else TwoClasses()
+
+    def conformed(self, labels: pd.Series) -> pd.Series:
+        known = {str(name).lower(): name for name in self.classes.tolist()}
+        plain = labels.astype("str").str.lower().str.removesuffix(".0")
+        if unknown := sorted(set(plain) - known.keys()):
+            raise LacunaError(
+                f"the model knows the outcomes {', '.join(known)}, but these labels hold "
+                f"{', '.join(unknown[:10])}; correct them, or name the event in task.positive"
+            )
+        return plain.map(known)
 
     def strata(self, labels: np.ndarray) -> np.ndarray:
         return labels

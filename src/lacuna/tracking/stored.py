@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from mlflow.entities import Run
 
 from lacuna.core.errors import LacunaError
+from lacuna.protocols.folder import CONFIG_FILE
 from lacuna.protocols.result import RESULT_FILE, ROW_FILES, Result
 from lacuna.scoring.model import Model
 from lacuna.scoring.storage import MODEL_FOLDER, load_model
@@ -46,6 +47,9 @@ def stored_model(store: Store, run_id: str, trusted: Collection[str]) -> Model:
     if store.client.list_artifacts(run.info.run_id, MODEL_FOLDER):
         with TemporaryDirectory() as folder:
             fetched = store.client.download_artifacts(run.info.run_id, MODEL_FOLDER, folder)
+            listed = {file.path for file in store.client.list_artifacts(run.info.run_id)}
+            for name in listed & {RESULT_FILE, CONFIG_FILE}:  # which a model of format 1 reads
+                store.client.download_artifacts(run.info.run_id, name, folder)
             try:
                 return load_model(Path(fetched), trusted)
             except LacunaError as error:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 
@@ -104,6 +104,32 @@ class Table(FrameSource):
         missing = merged(known.missing, gaps.listed, used)
         table = replace(self, label=None, patient=None, missing=missing)  # type: ignore[arg-type]
         yield table._new_cohort(table._episodes(known.descriptors), window, known)
+
+    def load_like(self, window: Window, known: Conventions) -> Cohort:
+        sheet, used = self._episodes(), [*known.descriptors, *known.variables]
+        # The lists that come from the model's run may name columns which this site lacks.
+        lists: dict[str, Any] = {
+            name: sheet.present(getattr(self, name))
+            for name in ("keep", "categories")
+            if name not in self.given
+        }
+        listed = GapCodes(self.missing).listed
+        if isinstance(listed, dict) and "missing" not in self.given:
+            lists["missing"] = {name: codes for name, codes in listed.items() if sheet.has(name)}
+        table = replace(self, **lists)
+        if needed := {*map(plain_name, self.drop)} & {*map(plain_name, used)}:
+            raise LacunaError(f"drop lists {min(needed)}, which the model needs; it may be empty")
+        # Only the roles are read here, so no other column can stop the reading.
+        named = {*map(sheet.column, self._roles()), *sheet.present(table.keep)}
+        labelled = replace(table, drop=[name for name in sheet.cells if name not in named]).load(
+            window
+        )
+        table = replace(table, missing=merged(known.missing, listed, used))  # type: ignore[arg-type]
+        scored = table._new_cohort(table._episodes(known.descriptors), window, known)
+        notices = list(dict.fromkeys([*labelled.notices, *scored.notices]))
+        return replace(
+            labelled, descriptors=scored.descriptors, events=scored.events, notices=notices
+        )
 
     def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
         sheet.units.update(known.units)

@@ -1,0 +1,74 @@
+"""How a new site's patients differ from a model's training patients, and what that does to it."""
+
+import numpy as np
+import pandas as pd
+
+from lacuna.core.blocks import Blocks
+from lacuna.core.cohort import Cohort
+from lacuna.core.privacy import LEAST_PATIENTS
+from lacuna.pipeline.contributions import effects
+from lacuna.scoring.model import Model
+from lacuna.scoring.origin import profile_of
+
+_MOST_ROWS = 1000
+
+
+def differences(model: Model, observed: Cohort) -> dict[str, dict[str, float]]:
+    """For each predictor, its mean and its share of gaps in training and here.
+
+    The standardised `difference` is that of the means, in their pooled SD.
+    """
+    typical = model.intake.typical
+    here, then = profile_of(typical, observed), model.origin.profile
+    if then is None:  # A model of format 1 knows only how often each number was recorded.
+        then = pd.DataFrame({"missing": 1 - typical.numbers[:, 0]}, typical.names)
+    then = then.reindex(here.index, columns=here.columns)
+    spread = np.sqrt((here["sd"] ** 2 + then["sd"] ** 2) / 2)
+    table = pd.DataFrame(
+        {
+            "training_mean": then["mean"],
+            "mean": here["mean"],
+            "difference": (here["mean"] - then["mean"]) / spread.where(spread > 0),
+            "training_missing": then["missing"],
+            "missing": here["missing"],
+        }
+    )
+    # The name of a rare level or variable may be private.
+    is_named = table.index.isin(typical.names) | table[["training_mean", "mean"]].notna().any(
+        axis=1
+    )
+    is_rare = table.index.isin(model.pipeline.preprocessing.featuriser_.rare_)
+    return _records(table[is_named & ~is_rare])
+
+
+def causes(
+    model: Model, blocks: Blocks, labels: pd.Series, patients: pd.Series, seed: int
+) -> dict[str, dict[str, float]]:
+    """What each variable does at this site, found by setting it to its training average.
+
+    `shift` is how much more it adds to the mean prediction here than in training. `gain` is how
+    much it lowers the mean error here, so a variable with a negative gain does harm.
+    """
+    if patients.loc[labels.index].nunique() < LEAST_PATIENTS:
+        return {}
+    pipeline, target = model.pipeline, model.pipeline.target_
+    labels = labels.sample(min(len(labels), _MOST_ROWS), random_state=seed)
+    blocks = blocks.take(labels.index)
+    output = pipeline.output(pipeline.matrix(blocks))
+    names, changes = effects(pipeline, model.means, blocks)
+
+    def error(output: np.ndarray) -> float:
+        predicted = target.predictions(output, labels.index)
+        return target.row_errors(*target.arrays(labels, predicted)).mean()
+
+    without = [error(output - each.reshape(output.shape)) for each in changes.swapaxes(0, 1)]
+    table = pd.DataFrame({"gain": np.array(without) - error(output)}, names)
+    if target.mean_format and model.origin.effects:
+        table["shift"] = pd.Series(changes[..., -1].mean(axis=0), names) - pd.Series(
+            model.origin.effects
+        )
+    return _records(table)
+
+
+def _records(table: pd.DataFrame) -> dict[str, dict[str, float]]:
+    return {str(name): row.dropna().to_dict() for name, row in table.iterrows()}

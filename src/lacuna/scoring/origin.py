@@ -1,0 +1,119 @@
+"""What a saved model remembers of its study, so that another site can repeat that study."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lacuna.core.cohort import Cohort
+from lacuna.core.privacy import LEAST_PATIENTS
+from lacuna.pipeline.typical import Typical
+
+# These settings describe one site's files, so another site never takes them over.
+_OF_THE_FILES = (
+    "_target_", "sheet", "events_sheet", "columns", "events_columns", "decimal", "day_first",
+    "url", "download_dir", "train", "test", "skip_other_ids",
+)  # fmt: skip
+_FIGURES = ("n", "metrics", "intervals", "predicts", "operating_points")
+
+
+def _no_hashes() -> np.ndarray:
+    return np.empty(0, np.uint64)
+
+
+@dataclass(eq=False)
+class Origin:
+    """A model of format 1 has only those parts that its run's files could supply.
+
+    Attributes:
+        source: The name of the class of the source that it last learned from.
+        settings: That source's column names and cohort rules.
+        figures: The fields of its run's result that a validation is set beside.
+        profile: The `profile_of` its training samples.
+        effects: What each variable adds to their mean prediction.
+        rows: A hash of each training sample's numbers.
+        patients: A hash of each training patient's id, unless the ids are only row numbers.
+    """
+
+    source: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    figures: dict[str, Any] = field(default_factory=dict)
+    profile: pd.DataFrame | None = None
+    effects: dict[str, float] = field(default_factory=dict)
+    rows: np.ndarray = field(default_factory=_no_hashes)
+    patients: np.ndarray = field(default_factory=_no_hashes)
+
+    def record_run(self, dataset: Mapping[str, Any], result: Mapping[str, Any]) -> None:
+        """Keep what is needed of a run's `dataset` settings and of the fields of its result."""
+        self.source = str(dataset.get("_target_", "")).rpartition(".")[2]
+        self.settings = {
+            name: value
+            for name, value in dataset.items()
+            if value is not None and name not in _OF_THE_FILES and not name.endswith("path")
+        }
+        self.figures = {name: result[name] for name in _FIGURES}
+
+    def record_samples(self, typical: Typical, whole: Cohort, training: Cohort) -> None:
+        """Add the `training` samples, which are part of the `whole` cohort, to the known ones."""
+        self.profile = profile_of(typical, training)
+        self.rows = np.concatenate([self.rows, _row_hashes(typical, training)])
+        if _has_real_ids(whole):
+            self.patients = np.union1d(self.patients, _id_hashes(training))
+
+    def has_same_values(self, typical: Typical, observed: Cohort) -> np.ndarray:
+        """For each sample, whether it is a copy of a training sample.
+
+        With few predictors, other patients agree in all of them by chance. So copies count only
+        where they are over twice as common as among the training samples themselves.
+        """
+        is_copy = np.isin(_row_hashes(typical, observed), self.rows)
+        by_chance = pd.Index(self.rows).duplicated(keep=False).sum() / max(len(self.rows), 1)
+        return is_copy & (is_copy.mean() > 2 * by_chance)
+
+    def has_same_id(self, cohort: Cohort) -> np.ndarray:
+        """For each episode, whether its patient has the id of a training patient."""
+        return np.isin(_id_hashes(cohort), self.patients) & _has_real_ids(cohort)
+
+
+def profile_of(typical: Typical, observed: Cohort) -> pd.DataFrame:
+    """The `mean`, `sd` and share `missing` of each number, and of each level as 1 or 0.
+
+    A series counts by each sample's mean. A mean that rests on under 10 patients is left out.
+    """
+    columns = dict(typical.values(observed).items())
+    numbers = set(columns)
+    for name, levels in typical.levels.items():
+        given = observed.descriptors[name]
+        columns |= {f"{name}={level}": (given == level).where(given.notna()) for level in levels}
+    rows, patients = {}, pd.factorize(observed.patients)[0]
+    for name, column in columns.items():
+        values = column.to_numpy(float, na_value=np.nan)
+        known = values[~np.isnan(values)]
+        holders = values == 1 if name not in numbers else ~np.isnan(values)
+        is_public = len(np.unique(patients[holders])) >= LEAST_PATIENTS
+        mean, sd = (known.mean(), known.std()) if is_public else (np.nan, np.nan)
+        rows[name] = [mean, sd, 1 - len(known) / len(values)]
+    return pd.DataFrame.from_dict(rows, "index", float, ["mean", "sd", "missing"])
+
+
+def _row_hashes(typical: Typical, observed: Cohort) -> np.ndarray:
+    values = typical.values(observed)
+    if values.columns.empty:
+        return np.zeros(len(values), np.uint64)
+    # Single precision hides how a mean was rounded, and one number stands for every kind of NaN.
+    rounded = values.astype(np.float32).fillna(np.inf)
+    return pd.util.hash_pandas_object(rounded, index=False).to_numpy()
+
+
+def _id_hashes(cohort: Cohort) -> np.ndarray:
+    return pd.util.hash_array(cohort.patients.astype("str").to_numpy(object))
+
+
+def _has_real_ids(cohort: Cohort) -> bool:
+    """Ids that count the rows from about 1 are the same at every site, and name nobody."""
+    numbers = pd.to_numeric(cohort.patients, errors="coerce")
+    rows = max([len(cohort), *cohort.attrition.values()])
+    counts_rows = numbers.is_unique and numbers.between(0, 2 * rows).all()
+    return cohort.named_patients and not (counts_rows or cohort.simulated)
