@@ -1,6 +1,7 @@
 """Hydra's usual experiment files, in a config folder of the user's."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from lacuna import api
 from lacuna.cli.main import _dispatch
 from lacuna.core.errors import LacunaError
+from tests import TESTS
 from tests.awkward import exhaustive
 from tests.cli.helpers import best_arguments, stored_trials
 from tests.helpers import stored_runs, write_table
@@ -76,6 +78,16 @@ def test_a_file_starts_its_own_search_which_goes_on_past_a_failed_trial():
     lacuna("+experiment=mine", SEARCH)
     states = {t.params["model.C"]: t.state.name for t in stored_trials("runs/died/study.db")}
     assert (states, penalties()) == ({-1: "FAIL", 2: "COMPLETE"}, [2])
+
+
+@pytest.mark.exhaustive
+def test_the_guides_files_work():
+    guide = (TESTS.parent / "docs/sweeps.md").read_text()
+    plain, tuned = re.findall(r"```yaml\n(.*?)```", guide, re.DOTALL)
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/tuned.yaml").write_text(tuned)
+    lacuna("+experiment=tuned hydra.sweeper.n_trials=1 dataset.episodes=150", plain)
+    assert penalties() == [trial.params["model.C"] for trial in stored_trials()]
 
 
 @pytest.mark.exhaustive

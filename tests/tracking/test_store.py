@@ -76,6 +76,17 @@ def test_only_runs_whose_process_is_gone_are_ended(monkeypatch):
 
 
 @pytest.mark.usefixtures("quick_store")
+def test_a_run_that_finishes_while_it_is_examined_stays_finished(monkeypatch):
+    def finishes_and_exits(store, run):
+        store.client.set_terminated(run.info.run_id)
+        return True
+
+    begin("quick", owner_tags())
+    monkeypatch.setattr("lacuna.tracking.lifecycle._is_abandoned", finishes_and_exits)
+    assert statuses() == {"quick": "FINISHED"}
+
+
+@pytest.mark.usefixtures("quick_store")
 def test_another_hosts_job_is_ended_once_its_sweep_is_over():
     elsewhere = owner_tags() | {HOST_TAG: "a node"}
     with tracked_run("sweep", "x", "sweep") as sweep:

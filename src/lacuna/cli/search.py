@@ -9,12 +9,12 @@ from optuna import Study
 from optuna.trial import FrozenTrial, TrialState
 
 from lacuna import api
+from lacuna.cli import trials
 from lacuna.cli.identity import search_identity
 from lacuna.cli.job import JobSummary
 from lacuna.cli.launcher import FOLDER_KEY, Launcher
 from lacuna.cli.sweep import Sweep, check_sweep_files, open_sweep, sweep_record
 from lacuna.cli.terminal import progress_bars
-from lacuna.cli.trials import DATABASE, add_trial, best_trial, open_study, storage_errors
 from lacuna.config.build import Experiment, build_run
 from lacuna.config.compose import compose
 from lacuna.config.overrides import key_of
@@ -41,7 +41,6 @@ def run_search(search: Search, launcher: Launcher) -> None:
         experiment = build_run(config)
     experiment.holdout()
     launcher.check_device(experiment)
-    search.new_sampler(seed=0)  # refuses a wrong setting of the sampler
     # A choice within a group stands for a file, which may have been edited.
     files = [
         compose([*search.example, f"{key}={choice}"])
@@ -53,11 +52,12 @@ def run_search(search: Search, launcher: Launcher) -> None:
         data = api.cohorts(experiment)
     metric = _settle_objective(search, experiment, data["cohort"])
     identity = search_identity(search, [config, *files], metric, data_fingerprint(data.values()))
+    trials.check_sampler(search)
     if not launcher.folder_is_given:
         launcher.folder = Path("multirun", identity).absolute()
     title = f"search: {experiment.tracking.run_name}"
     with (
-        storage_errors(),
+        trials.storage_errors(),
         _claimed_study(search, launcher, identity) as study,
         open_sweep(launcher, title, experiment, search.fixed, identity) as sweep,
     ):
@@ -66,7 +66,7 @@ def run_search(search: Search, launcher: Launcher) -> None:
         if data["cohort"].simulated:
             print(SIMULATED)
         last_error = _run_trials(search, study, sweep, metric)
-        if (best := best_trial(study)) is None:
+        if (best := trials.best_trial(study)) is None:
             raise LacunaError(f"all {len(study.trials)} trials failed; {last_error}")
         _score_once(sweep, best.number, *_job(search, best))
 
@@ -92,7 +92,9 @@ def _claimed_study(search: Search, launcher: Launcher, identity: str) -> Iterato
     """Open the search's study, and keep other commands out of its folder meanwhile."""
     folder = launcher.folder
     record = sweep_record(folder, _SEARCH_FILE)
-    check_sweep_files(folder, _SEARCH_FILE, *([] if record or search.storage else [DATABASE]))
+    check_sweep_files(
+        folder, _SEARCH_FILE, *([] if record or search.storage else [trials.DATABASE])
+    )
     scored = list(folder.glob("best-[0-9]*"))
     if record.get("format_version") == 1 and not scored:  # so no held-out result is at stake
         print(
@@ -116,7 +118,7 @@ def _claimed_study(search: Search, launcher: Launcher, identity: str) -> Iterato
             )
         if not search.storage:  # first, since it marks the database beside it as Lacuna's
             write_json(folder / _SEARCH_FILE, record)
-        study = open_study(search, identity, folder)
+        study = trials.open_study(search, identity, folder)
         if search.storage:  # last, so that a study that is refused leaves the folder free
             write_json(folder / _SEARCH_FILE, record)
         yield study
@@ -159,7 +161,7 @@ def _next_trials(search: Search, study: Study, folder: Path, at_once: int) -> li
     if not study.get_trials(states=[TrialState.RUNNING]):
         for number in range(len(study.trials), search.trials)[:at_once]:
             JobSummary.forget(folder, number)  # that of an earlier study in this folder
-            if not add_trial(study, search):
+            if not trials.add_trial(study, search):
                 print("Every setting in the space has been tried.")
                 break
     return study.get_trials(states=[TrialState.RUNNING])

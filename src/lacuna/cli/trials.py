@@ -41,6 +41,14 @@ def propose(search: Search, earlier: Sequence[FrozenTrial]) -> dict[str, Any] | 
     return None
 
 
+def check_sampler(search: Search) -> None:
+    """Refuse settings of the sampler with which it cannot propose a first trial."""
+    try:
+        propose(search, [])
+    except (TypeError, ValueError) as error:
+        raise LacunaError(f"hydra.sweeper.sampler: {str(error).splitlines()[0]}") from None
+
+
 def add_trial(study: optuna.Study, search: Search) -> bool:
     """Store a new trial with its settings, in one transaction. Return False if none is left."""
     if (params := propose(search, study.trials)) is not None:

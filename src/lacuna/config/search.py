@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 from hydra.core.override_parser.types import IntervalSweep, Override, Transformer
-from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
@@ -97,11 +96,8 @@ class Search:
             raise LacunaError(f"cannot search that range: {error}") from None
 
     def new_sampler(self, seed: int) -> Any:
-        """Return a new Optuna sampler with this seed, or refuse the sampler's settings."""
-        try:
-            return instantiate(self.sampler, seed=seed, _execution_whitelist_=list(_SAMPLERS))
-        except InstantiationException as error:
-            raise LacunaError(f"hydra.sweeper.sampler: {error.__cause__ or error}") from None
+        """Return a new Optuna sampler with this seed."""
+        return instantiate(self.sampler, seed=seed, _execution_whitelist_=list(_SAMPLERS))
 
     @contextmanager
     def offering_searches(self) -> Iterator[None]:

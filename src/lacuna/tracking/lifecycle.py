@@ -106,7 +106,9 @@ def end_abandoned_runs(store: Store) -> None:
         for run in store.search(f"attributes.status = 'RUNNING' and tags.`{HOST_TAG}` != ''"):
             # It may be another user's, or the disk may still be full; the next opening tries again.
             with suppress(MlflowException, OSError):
-                if _is_abandoned(store, run):
+                # The status is read again, since its process may have ended it after the search.
+                is_abandoned = _is_abandoned(store, run)
+                if is_abandoned and store.client.get_run(run.info.run_id).info.status == "RUNNING":
                     status = _final_status(store, run, folder_with_result(run))
                     store.client.set_terminated(run.info.run_id, status)
 
