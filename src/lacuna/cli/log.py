@@ -31,7 +31,8 @@ def log(arguments: list[str]) -> None:
 
     runs = []  # all are checked before any is logged
     for folder in folders:
-        if (folder / CONFIG_FILE).exists() and not (folder / RESULT_FILE).exists():
+        was_begun = (folder / CONFIG_FILE).exists() or (folder / ".hydra").exists()
+        if was_begun and not (folder / RESULT_FILE).exists():
             print(f"Skipped {folder}, which has no {RESULT_FILE}")  # a failed run, or a trial
         else:
             runs.append(FinishedRun.read(folder))
