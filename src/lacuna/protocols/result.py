@@ -25,6 +25,7 @@ FORMAT_VERSION = 2
 RESULT_FILE, REPORT_FILE, FIGURES = "result.json", "report.html", "figures"
 ROW_FILES = ("predictions.parquet", "episodes.parquet")
 ATTRITION_FILE, ODDS_FILE = "attrition.csv", "odds_ratios.csv"
+EQUATION_FILE = "equation.csv"
 _FIGURES = (
     "roc", "precision_recall", "calibration", "decision", "learning_curve",
     "error_by_gaps", "error_by_variable", "contributions",
@@ -47,13 +48,20 @@ class Result:
         model: The trained model, which scores new patients.
     """
 
-    large: ClassVar[tuple[str, ...]] = ("predictions", "episodes", "model", "odds_ratios")
+    large: ClassVar[tuple[str, ...]] = (
+        "predictions",
+        "episodes",
+        "model",
+        "odds_ratios",
+        "equation",
+    )
 
     format_version: int = FORMAT_VERSION
     predictions: pd.DataFrame
     episodes: pd.DataFrame = field(default_factory=pd.DataFrame)
     model: Model | None = None
     odds_ratios: pd.DataFrame | None = None
+    equation: pd.DataFrame | None = None
     outcome: str = "number"
     source: str = ""
     episode_noun: str = "episodes"
@@ -72,6 +80,8 @@ class Result:
     within_folds: dict[str, float] = field(default_factory=dict)
     subsamples: list[dict[str, Any]] = field(default_factory=list)
     contributions: dict[str, dict[str, float]] = field(default_factory=dict)
+    sample_size: dict[str, Any] = field(default_factory=dict)
+    odds_ratio_fit: dict[str, Any] = field(default_factory=dict)
     selected: dict[str, int] = field(default_factory=dict)
     unlinked: dict[str, float] = field(default_factory=dict)
     chosen: dict[str, Any] = field(default_factory=dict)
@@ -94,7 +104,8 @@ class Result:
     cached: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
-        return "\n".join([self._headline(), *self.cautions(), self.summary().round(3).to_string()])
+        table = self.summary().round(3).to_string(na_rep="")
+        return "\n".join([self._headline(), *self.cautions(), table])
 
     def _repr_html_(self) -> str:
         lines = [f"<p>{html.escape(line)}</p>" for line in (self._headline(), *self.cautions())]
@@ -131,6 +142,10 @@ class Result:
             )
         labels = self.predictions["label"].to_numpy()
         return [*found, *self.target.cautions(labels, self.folds, noun)]
+
+    def calibration_in_words(self) -> str:
+        """One sentence on whether the risks can be taken at face value, if the run gives risks."""
+        return self.target.calibration_in_words(*self.arrays(), self.metrics, self.intervals)
 
     @cached_property
     def target(self) -> Target:
@@ -209,6 +224,8 @@ class Result:
                     table.to_parquet(partial, index=False)
         if self.odds_ratios is not None:
             write_csv(self.odds_ratios, folder / ODDS_FILE)
+        if self.equation is not None:
+            write_csv(self.equation, folder / EQUATION_FILE)
         sources = {"dataset": self.attrition, "external": self.external_attrition}
         tables = {name: attrition_table(rules) for name, rules in sources.items() if rules}
         write_csv(pd.concat(tables, names=["source"]).reset_index(), folder / ATTRITION_FILE)

@@ -9,16 +9,17 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lacuna.core.files import write_json, write_text
+from lacuna.evaluation.calibration import IDEAL
 from lacuna.evaluation.metrics import metric_name
 from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.inspection.description import attrition_table
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ERRORS_FIGURE, ImputationResult
 from lacuna.protocols.result import FIGURES, REPORT_FILE, Result, figure_files
-from lacuna.report import figures, imputation, tables
+from lacuna.report import figures, imputation, publishing, tables
 from lacuna.report.style import save, style
 from lacuna.report.tables import Runs
-from lacuna.report.words import aim_in_words, capitalised
+from lacuna.report.words import aim_in_words, capitalised, limits_in_words
 
 _PAGES = Environment(
     loader=PackageLoader("lacuna.report"),
@@ -27,12 +28,14 @@ _PAGES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_PAGES.globals["publishing"] = publishing
 _PAGES.filters |= {
     "metric_name": metric_name,
     "attrition": attrition_table,
     "percent": "{:.0%}".format,
     "capitalised": capitalised,
     "aim_in_words": aim_in_words,
+    "limits_in_words": limits_in_words,
     "at_fixed_rates": at_fixed_rates,
 }
 
@@ -82,6 +85,7 @@ def _report(
         runs=runs,
         first=results[0],
         comparison=comparison,
+        ideal=IDEAL,
         subgroups=tables.by_subgroup(runs),
         figures={name: _inline(file) for name, file in files.items()},
     )

@@ -18,6 +18,7 @@ from lacuna.evaluation.ranking import Folds
 # One value for each sample or, among named classes, a column of probabilities for each class.
 Predictions: TypeAlias = pd.Series | pd.DataFrame
 Line: TypeAlias = tuple[np.ndarray, np.ndarray]  # a linear model's coefficients and intercepts
+Link: TypeAlias = tuple[str, float, float]
 
 
 class Target(ABC):
@@ -118,6 +119,14 @@ class Target(ABC):
     @abstractmethod
     def scores(self, output: np.ndarray) -> np.ndarray:
         """The inverse of `output`."""
+
+    def link(self) -> Link:
+        """`output` as a formula for a reader, and the limits within which it keeps a score."""
+        return f"prediction = {type(self).__name__}.output(score)", np.nan, np.nan
+
+    def score_names(self, count: int) -> list[str | None]:
+        """The class that each of a model's `count` scores is for, if the classes have names."""
+        return [None] * count
 
     def best_guess(self, output: np.ndarray) -> np.ndarray:
         """The one label that an estimator's `predict` gives for each row of its output."""
@@ -250,6 +259,19 @@ class Target(ABC):
         )
         return dict(zip(metrics, map(tuple, found.limits.T.tolist()), strict=True))
 
+    def calibration_metrics(
+        self, labels: np.ndarray, predicted: np.ndarray, folds: Folds = None
+    ) -> dict[str, float]:
+        """The figures, beyond `metrics`, that have an ideal value; undefined ones are left out."""
+        return {}
+
+    def held_out_figures(
+        self, labels: np.ndarray, predicted: np.ndarray, bootstrap: Bootstrap
+    ) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
+        """A result's `metrics` and their `intervals`, with any that measure calibration last."""
+        values = self.evaluate(labels, predicted, bootstrap.folds)
+        return values, self.intervals(labels, predicted, bootstrap)
+
     def can_score(self, labels: np.ndarray, folds: Folds, least: int = 1) -> bool:
         """Whether the main metric is defined, and rests on `least` samples of a rarer outcome."""
         return True
@@ -266,6 +288,12 @@ class Target(ABC):
         self, labels: np.ndarray, predicted: np.ndarray, scores: pd.DataFrame, bootstrap: Bootstrap
     ) -> dict[str, Any]:
         """Fields of `Result` that only this kind fills. `scores` are the source's own scores."""
+        return {}
+
+    def sample_size(
+        self, labels: np.ndarray, patients: np.ndarray, parameters: int, tuning: dict[str, float]
+    ) -> dict[str, Any]:
+        """`Result.sample_size` for these training rows, if this kind has a rule for it."""
         return {}
 
     # Reports
@@ -285,6 +313,22 @@ class Target(ABC):
         self, labels: np.ndarray, predicted: np.ndarray, patients: np.ndarray
     ) -> pd.DataFrame:
         """The points of the calibration curve, for one of `curves`."""
+
+    def smooth_calibration(
+        self, labels: np.ndarray, predicted: np.ndarray, bootstrap: Bootstrap
+    ) -> pd.DataFrame | None:
+        """A smooth curve with the columns of `calibration`, or None if this kind has none."""
+        return None
+
+    def calibration_in_words(
+        self,
+        labels: np.ndarray,
+        predicted: np.ndarray,
+        metrics: dict[str, float],
+        intervals: dict[str, tuple[float, float]],
+    ) -> str:
+        """What the calibration figures among `held_out_figures` mean, if there are any."""
+        return ""
 
     @abstractmethod
     def row_errors(self, labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:

@@ -17,12 +17,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from lacuna.core.blocks import Matrix
 from lacuna.core.errors import LacunaError
 from lacuna.core.validation import in_one_line
-from lacuna.evaluation import curves, roc
+from lacuna.evaluation import calibration, curves, roc
 from lacuna.evaluation.comparators import beside_scores
 from lacuna.evaluation.intervals import Bootstrap
 from lacuna.evaluation.metrics import Metric, auprc, auroc, brier, mc_auroc
 from lacuna.evaluation.ranking import Folds, can_be_ranked
-from lacuna.targets.base import Line, Predictions, Target
+from lacuna.evaluation.sample_size import sample_size
+from lacuna.targets.base import Line, Link, Predictions, Target
 
 PROBABILITY = "probability_"  # how the name of a class's column begins
 _IMPOSSIBLE = -1e3  # a logit
@@ -107,6 +108,11 @@ class Classes(Target):
     def scores(self, output: np.ndarray) -> np.ndarray:
         logs = np.log(output.clip(_LEAST_CHANCE))
         return np.diff(logs) if logs.shape[1] == 2 else logs
+
+    def link(self) -> Link:
+        if len(self.classes) == 2:
+            return "risk = 1 / (1 + exp(-score))", np.nan, np.nan
+        return "a class's risk = exp(its score), divided by the sum of those", np.nan, np.nan
 
     def best_guess(self, output: np.ndarray) -> np.ndarray:
         return self.decode(output.argmax(axis=1))
@@ -217,6 +223,33 @@ class TwoClasses(Classes):
     def thresholds(self, labels: np.ndarray, out_of_fold: np.ndarray) -> dict[str, float]:
         return roc.thresholds(labels, out_of_fold)
 
+    def calibration_metrics(
+        self, labels: np.ndarray, predicted: np.ndarray, folds: Folds = None
+    ) -> dict[str, float]:
+        return calibration.Calibration(labels, predicted, folds).figures()
+
+    def held_out_figures(
+        self, labels: np.ndarray, predicted: np.ndarray, bootstrap: Bootstrap
+    ) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
+        values, intervals = super().held_out_figures(labels, predicted, bootstrap)
+        found = calibration.Calibration(labels, predicted, bootstrap.folds)
+        figures, limits = found.figures(), found.intervals(bootstrap)
+        return values | {name: figures[name] for name in limits}, intervals | limits
+
+    def smooth_calibration(
+        self, labels: np.ndarray, predicted: np.ndarray, bootstrap: Bootstrap
+    ) -> pd.DataFrame:
+        return calibration.smooth_curve(labels, predicted, bootstrap)
+
+    def calibration_in_words(
+        self,
+        labels: np.ndarray,
+        predicted: np.ndarray,
+        metrics: dict[str, float],
+        intervals: dict[str, tuple[float, float]],
+    ) -> str:
+        return calibration.in_words(labels, predicted, metrics, intervals)
+
     def further_results(
         self, labels: np.ndarray, predicted: np.ndarray, scores: pd.DataFrame, bootstrap: Bootstrap
     ) -> dict[str, Any]:
@@ -224,6 +257,11 @@ class TwoClasses(Classes):
             "roc": roc.roc_curve(labels, predicted, bootstrap),
             "comparators": beside_scores(scores, labels, predicted, bootstrap),
         }
+
+    def sample_size(
+        self, labels: np.ndarray, patients: np.ndarray, parameters: int, tuning: dict[str, float]
+    ) -> dict[str, Any]:
+        return sample_size(labels, patients, parameters, tuning["auroc"]) if tuning else {}
 
 
 class SeveralClasses(Classes):
@@ -239,6 +277,9 @@ class SeveralClasses(Classes):
 
     def predictions(self, output: np.ndarray, ids: pd.Index) -> Predictions:
         return pd.DataFrame(output, ids, list(self.classes))
+
+    def score_names(self, count: int) -> list[str | None]:
+        return [str(name) for name in self.classes[-count:]]
 
     def aligned(self, predicted: Predictions) -> Predictions:
         return predicted.reindex(columns=list(self.classes), fill_value=0.0)
