@@ -22,6 +22,7 @@ NAMES = [
     "calibration",
     "ablation",
     "optimism",
+    "updating",
     "sources",
     "ingest",
     "imputation",
