@@ -14,6 +14,7 @@ identity: true
 transductive: false # true embeds held-out episodes with the training ones, as the paper does
 accelerator: ${trainer.accelerator}
 random_state: ${seed}
+C: null # short for head.C
 head:
   _target_: lacuna.models.linear.Linear
   C: null # the inverse of the penalty; null tunes it

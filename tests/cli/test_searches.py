@@ -218,7 +218,7 @@ REFUSALS = [
     ("-m model.dim=interval(1,2)", "add hydra/sweeper=optuna"),
 ]
 MORE_REFUSALS = [
-    (f"-m hydra/sweeper=optuna {RANGE}", "model=linear .* did you mean model.head.C"),
+    (f"-m hydra/sweeper=optuna model=lightgbm {RANGE}", "model=linear"),
     ("search=linear protocol.seed=1,2", "not protocol.seed"),
     ("search=linear model.D=1,2", "no setting 'model.D'"),
     ("-m hydra/launcher=submitit_slurm", "set MLFLOW_TRACKING_URI"),

@@ -33,7 +33,8 @@ from tests.awkward import exhaustive
             "dataset.min_age=3", r"belongs to dataset=eicu or dataset=mimic3 or dataset=mimic4$"
         ),
         exhaustive("task=label", r"Simulated has no label outcome"),
-        exhaustive("model.C=1", r"did you mean model.head.C"),
+        exhaustive("model.folds=3", r"did you mean model.head.folds"),
+        exhaustive("model.C=1 model.head.C=2", r"already set"),
         exhaustive("model=linear model/graph=edges", r"it belongs to model=epmd"),
         exhaustive("model.graph=edges", r"choose one with model/graph="),
         exhaustive("model=lightgbm model.leaves=[]", r"at least one tree size"),

@@ -15,6 +15,7 @@ from lacuna.config.overrides import key_of
 from lacuna.config.quoting import as_override
 from lacuna.core.files import LAST_SWEEP, write_json, write_text
 from lacuna.core.outputs import check_replaceable
+from lacuna.evaluation.metrics import metric_name
 from lacuna.protocols.folder import CONFIG_FILE
 from lacuna.tracking.lifecycle import end_abandoned_runs, tracked_run
 from lacuna.tracking.runs import FOLDER_TAG, Run
@@ -59,7 +60,7 @@ class Sweep:
         self.run.log_tags({"best": name, "best_run_id": summary.run_id})
         self.run.log_metrics(best_val=summary.validation, best_test=summary.metrics)
         main = [*summary.metrics.items()][:1]
-        found = "".join(f"; held-out {metric} {value:.3f}" for metric, value in main)
+        found = "".join(f"; held-out {metric_name(metric)} {value:.3f}" for metric, value in main)
         print(f"Best by tuning score: {name}{found}\nTo rerun it: {script}")
 
 
