@@ -7,6 +7,7 @@ import csv
 import math
 import statistics
 from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ import pandas as pd
 import pytest
 
 import lacuna
+from lacuna.core.progress import Stopwatch
+from lacuna.protocols.updating import Updating
 from lacuna.report.page import report_run
 from tests.awkward import exhaustive
 from tests.helpers import evaluate, trained
@@ -78,20 +81,44 @@ def term(row, rows, patient, records):
     return max(0, (value - float(row["knot"])) * (1 if row["kind"] == "above" else -1))
 
 
-def by_hand(patient, records=()):
-    with open("equation.csv", newline="") as file:
-        link, *rows = (row for row in csv.DictReader(file) if row["kind"] != "note")
-    scores = defaultdict(float)
-    for row in rows:
-        scores[row.get("class")] += float(row["coefficient"]) * term(row, rows, patient, records)
-    formula, scores = link["term"], list(scores.values())
+def of_the_earlier_stage(row, predictions):
+    x = predictions[row.get("level") or None]
+    formulas = {
+        "ln(risk / (1 - risk))": lambda: np.log(x) - np.log(1 - x),
+        "ln(risk)": lambda: np.log(x),
+        "ln(1 + days)": lambda: np.log(1 + x),
+        "prediction": lambda: x,
+    }
+    with np.errstate(divide="ignore"):
+        value = formulas[row["term"].split(",")[0].split(" of ")[0]]()
+    return min(max(value, float(row.get("lowest") or "-inf")), float(row.get("highest") or "inf"))
+
+
+def linked(link, scores):
+    formula = link["term"]
     if formula.startswith("days = exp(score) - 1"):
         return [math.exp(min(max(scores[0], float(link["lowest"])), float(link["highest"]))) - 1]
     if "1 / (1 + exp(-" in formula:
-        scores = [(1 + math.tanh(score / 2)) / 2 for score in scores]
+        scores = [math.exp(-np.logaddexp(0, -score)) for score in scores]
     elif "exp(its score)" in formula:
-        scores = [math.exp(score) for score in scores]
+        scores = [math.exp(score - max(scores)) for score in scores]
     return [score / sum(scores) for score in scores] if "the sum" in formula else scores
+
+
+def by_hand(patient, records=()):
+    with open("equation.csv", newline="") as file:
+        lines = [row for row in csv.DictReader(file) if row["kind"] != "note"]
+    predictions = {}
+    for _, (link, *rows) in groupby(lines, lambda row: row.get("stage")):
+        scores = defaultdict(float)
+        for row in rows:
+            if row["kind"] == "earlier":
+                value = of_the_earlier_stage(row, predictions)
+            else:
+                value = term(row, rows, patient, records)
+            scores[row.get("class")] += float(row["coefficient"]) * value
+        predictions = dict(zip(scores, linked(link, list(scores.values())), strict=True))
+    return list(predictions.values())
 
 
 def assert_equal_by_hand(result, episodes, patients, records=None):
@@ -132,7 +159,17 @@ def frame():
         "two": (score > 3).astype(int),
         "several": pd.cut(score, [-99, 2, 3.5, 99], labels=["low", "mid", "high"]).astype("str"),
         "number": score.round(2),
+        "days": np.exp(score / 4).round(2),
     }
+
+
+@pytest.fixture
+def awkward(frame):
+    new = frame[0][:40].copy()
+    new.loc[:5, "ward"], new.loc[3:8, "age"], new.loc[9, "sodium"] = "unseen", np.nan, np.nan
+    new.loc[10, ["age", "lactate", "sodium"]] = [150, 40, 100]
+    new.loc[11, "ward"] = "secret"
+    return new
 
 
 def fitted(frame, outcome, *overrides):
@@ -152,12 +189,50 @@ def fitted(frame, outcome, *overrides):
         exhaustive("several", "model=linear scaling.clip=null"),
     ],
 )
-def test_a_table_with_gaps_unseen_levels_and_extreme_values(frame, outcome, overrides):
-    new = frame[0][:40].copy()
-    new.loc[:5, "ward"], new.loc[3:8, "age"], new.loc[9, "sodium"] = "unseen", np.nan, np.nan
-    new.loc[10, ["age", "lactate", "sodium"]] = [150, 40, 100]
-    new.loc[11, "ward"] = "secret"
-    assert_equal_by_hand(fitted(frame, outcome, *overrides.split()), new, new)
+def test_a_table_with_gaps_unseen_levels_and_extreme_values(frame, awkward, outcome, overrides):
+    assert_equal_by_hand(fitted(frame, outcome, *overrides.split()), awkward, awkward)
+
+
+def updated(model, table, labels):
+    source = lacuna.Table(table.assign(y=labels), label="y", keep=["age"])
+    cohort = source.load_like(model.pipeline.task.window, model.intake.conventions)
+    return Updating(folds=2, bootstrap_draws=2).run(model, None, cohort, source, Stopwatch())
+
+
+@pytest.mark.parametrize(
+    ("outcome", "overrides"),
+    [
+        ("two", "model=logistic"),
+        exhaustive("two", "model=linear features=trends"),
+        exhaustive("several", "model=logistic"),
+        exhaustive("several", "model=linear"),
+        exhaustive("number", "model=linear"),
+        exhaustive("days", "model=linear scaling.clip=null task.kind=duration"),
+    ],
+)
+def test_a_model_that_was_recalibrated_and_then_refitted(frame, awkward, outcome, overrides):
+    table, labels = frame[0], frame[1][outcome]
+    parent = fitted(frame, outcome, *overrides.split()).model
+    first = updated(parent, table.assign(lactate=table["lactate"] + 1, age=60.5), labels)
+    assert first.update["step"] != "refit"
+    assert_equal_by_hand(first, awkward, awkward)
+    telling = table.assign(age=40.5 + labels.rank(pct=True) * 40 + table["age"] / 4)
+    second = updated(first.model, telling, labels)
+    assert (second.update["step"], second.equation["stage"].max()) == ("refit", 3)
+    assert_equal_by_hand(second, awkward, awkward)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.usefixtures("quick_store")
+def test_the_report_of_an_update_shows_only_the_stage_whose_patients_it_can_count(frame):
+    table, labels = frame[0], frame[1]["two"]
+    parent = fitted(frame, "two", "model=linear").model
+    result = updated(parent, table.assign(lactate=table["lactate"] + 1, age=60.5), labels)
+    report_run(result, "run", Path())
+    section = Path("report.html").read_text().partition("The model's equation")[2]
+    assert "ln(risk / (1 - risk)), from stage 1" in section
+    assert f"{result.update['intercept']:.6g}" in section
+    assert "ward=" not in section
 
 
 @pytest.mark.exhaustive

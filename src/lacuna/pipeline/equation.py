@@ -1,8 +1,8 @@
 """A fitted regression as an equation in the predictors' own units, which a reader can follow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,13 @@ from lacuna.imputers.mean import MeanImputer
 from lacuna.models.logistic import Logistic
 from lacuna.pipeline.equation_notes import notes
 from lacuna.pipeline.pipeline import Pipeline
+from lacuna.pipeline.revision import Revision
+from lacuna.targets.base import Link
 
 _MOST_TERMS_IN_REPORT = 200
 _COLUMNS = [
-    "class", "kind", "term", "coefficient", "predictor", "statistic", "level", "knot", "fill",
-    "lowest", "highest", "plausible_low", "plausible_high", "in_report",
+    "stage", "class", "kind", "term", "coefficient", "predictor", "statistic", "level", "knot",
+    "fill", "lowest", "highest", "plausible_low", "plausible_high", "in_report",
 ]  # fmt: skip
 _NAMES = {
     "number": "{name}",
@@ -48,42 +50,82 @@ class _Term:
     knot: float = np.nan
 
 
+class _Stage(NamedTuple):
+    """A table of terms, their `[scores, terms]` coefficients, and what turns scores into output."""
+
+    terms: pd.DataFrame
+    coefficients: np.ndarray
+    link: Link
+
+    @classmethod
+    def of(cls, terms: list[_Term], columns: pd.DataFrame, link: Link) -> "_Stage":
+        table = columns.reindex([term.column for term in terms]).reset_index(drop=True)
+        table = table.assign(kind=[t.kind for t in terms], knot=[t.knot for t in terms])
+        table["term"] = [
+            _NAMES.get(row["kind"], "intercept").format(**row) for row in table.to_dict("records")
+        ]
+        is_value = table["kind"].isin(["number", "above", "below"])
+        table.loc[~is_value, ["fill", "lowest", "highest"]] = np.nan
+        table.loc[table["kind"] == "other", "level"] = None
+        return cls(table, np.transpose([term.coefficients for term in terms]), link)
+
+
 def equation(
     pipeline: Pipeline, blocks: Blocks, training: Cohort, conventions: Conventions
 ) -> pd.DataFrame | None:
     """Return the table of `equation.csv`, or None if the fitted model is no regression.
 
+    Each of the pipeline's `revisions` is a further stage. The stages are not merged, since each
+    first keeps the earlier one's score within limits.
+
     Args:
         blocks: Any rows that have been through the pipeline's preprocessing.
-        training: What the model saw of the episodes whose labels it learned from.
+        training: What the model saw of the episodes whose labels it last learned from.
         conventions: How the training files were read.
     """
     if not pipeline.is_regression:
         return None
-    model, columns = pipeline.model_, _columns(pipeline, blocks)
-    terms = _merged(_terms(pipeline, columns))
-    table = columns.reindex([term.column for term in terms]).reset_index(drop=True)
-    table = table.assign(kind=[t.kind for t in terms], knot=[t.knot for t in terms])
-    table["term"] = [
-        _NAMES.get(row["kind"], "intercept").format(**row) for row in table.to_dict("records")
-    ]
-    table["in_report"] = len(terms) <= _MOST_TERMS_IN_REPORT and _common(pipeline, training, table)
-    limits = [conventions.ranges.get(name, (np.nan, np.nan)) for name in table["predictor"]]
-    table[["plausible_low", "plausible_high"]] = np.array(limits, float)
-    table.loc[~table["kind"].isin(["number", "above", "below"]), ["fill", "lowest", "highest"]] = (
-        np.nan
-    )
-    table.loc[table["kind"] == "other", "level"] = None
+    columns, target = _columns(pipeline, blocks), pipeline.target_
+    stages = [_Stage.of(_merged(_terms(pipeline, columns)), columns, pipeline.model_.link())]
+    for revision in pipeline.revisions:
+        stages.append(_revised(pipeline, columns, revision, earlier=len(stages)))
+    parts = []
+    for number, (terms, coefficients, (formula, lowest, highest)) in enumerate(stages, 1):
+        limits = [conventions.ranges.get(name, (np.nan, np.nan)) for name in terms["predictor"]]
+        terms[["plausible_low", "plausible_high"]] = np.array(limits, float)
+        # The patients behind an earlier stage are not here to be counted.
+        may_be_shown = number == len(stages) and len(terms) <= _MOST_TERMS_IN_REPORT
+        terms["in_report"] = may_be_shown and _common(pipeline, training, terms)
+        link = {"kind": "link", "term": formula, "lowest": lowest, "highest": highest}
+        scores = [
+            terms.assign(coefficient=own, **{"class": name})
+            for name, own in zip(target.score_names(len(coefficients)), coefficients, strict=True)
+        ]
+        part = pd.concat([pd.DataFrame([link]).assign(in_report=True), *scores])
+        parts.append(part.assign(stage=number if pipeline.revisions else None))
+    rows = pd.concat(parts, ignore_index=True).astype({"stage": "Int64"})
+    texts = list(notes(pipeline, rows[rows["kind"] != "link"], conventions))
+    head = pd.DataFrame({"kind": "note", "term": texts, "in_report": True})
+    whole = pd.concat([rows[:1], head, rows[1:]], ignore_index=True)
+    return whole[_COLUMNS].dropna(axis="columns", how="all")
 
-    formula, lowest, highest = model.link()
-    link = {"kind": "link", "term": formula, "lowest": lowest, "highest": highest}
-    texts = [{"kind": "note", "term": note} for note in notes(pipeline, table, conventions)]
-    scores = [
-        table.assign(coefficient=[term.coefficients[number] for term in terms], **{"class": name})
-        for number, name in enumerate(pipeline.target_.score_names(len(model.coef_)))
-    ]
-    whole = pd.concat([pd.DataFrame([link, *texts]).assign(in_report=True), *scores])
-    return whole[_COLUMNS].dropna(axis="columns", how="all").reset_index(drop=True)
+
+def _revised(pipeline: Pipeline, columns: pd.DataFrame, revision: Revision, earlier: int) -> _Stage:
+    """The stage that `lacuna update` has added to the stage with the number `earlier`."""
+    parts = [_Term("intercept", revision.intercept)]
+    if revision.coef is not None:
+        parts += _of_columns(columns, revision.coef)
+    if pipeline.preprocessing.imputer_ is None:
+        columns = columns.assign(fill=columns["mean"])
+    own = _Stage.of(_merged(parts), columns, pipeline.target_.link())
+    formula, lowest, highest = pipeline.target_.inverse_link()
+    names = pipeline.target_.score_names(len(revision.slope))
+    texts = [f"{formula}{f' of {name}' if name else ''}, from stage {earlier}" for name in names]
+    scores = pd.DataFrame({"kind": "earlier", "term": texts, "level": names})
+    scores = scores.assign(lowest=lowest, highest=highest)
+    terms = pd.concat([own.terms[:1], scores, own.terms[1:]], ignore_index=True)
+    intercepts, others = np.split(own.coefficients, [1], axis=1)
+    return _Stage(terms, np.hstack([intercepts, revision.slope, others]), own.link)
 
 
 def _columns(pipeline: Pipeline, blocks: Blocks) -> pd.DataFrame:
@@ -149,13 +191,7 @@ def _terms(pipeline: Pipeline, columns: pd.DataFrame) -> Iterator[_Term]:
         for levels, own in zip(terms.fields, of_fields.T, strict=True):
             yield _Term("other", own, levels[-1])
     yield _Term("intercept", intercepts)
-    for about, own in zip(columns.itertuples(), slopes.T, strict=False):
-        if about.role == "numeric":
-            yield from _in_own_unit("number", own * about.scale, about)
-        elif about.role == "mark":
-            yield _Term("missing", own * about.scale * 2, about.Index)
-        elif about.role == "categorical":
-            yield _Term("level", own * about.scale, about.Index)
+    yield from _of_columns(columns, slopes[:, : len(columns)])
     if (severity := pipeline.preprocessing.severity_) is not None:
         for kind, column, knot, weights in severity.pieces():
             own = slopes[:, len(columns) :] @ weights
@@ -163,6 +199,17 @@ def _terms(pipeline: Pipeline, columns: pd.DataFrame) -> Iterator[_Term]:
                 yield _Term(kind, own)
             else:
                 yield from _in_own_unit(kind, own, next(columns[column:].itertuples()), knot)
+
+
+def _of_columns(columns: pd.DataFrame, slopes: np.ndarray) -> Iterator[_Term]:
+    """The terms of a weighted sum of the model's input columns. Words are left out."""
+    for about, own in zip(columns.itertuples(), slopes.T, strict=True):
+        if about.role == "numeric":
+            yield from _in_own_unit("number", own * about.scale, about)
+        elif about.role == "mark":
+            yield _Term("missing", own * about.scale * 2, about.Index)
+        elif about.role == "categorical":
+            yield _Term("level", own * about.scale, about.Index)
 
 
 def _in_own_unit(kind: str, per_sd: np.ndarray, about: Any, knot: float = 0) -> Iterator[_Term]:
@@ -176,7 +223,7 @@ def _in_own_unit(kind: str, per_sd: np.ndarray, about: Any, knot: float = 0) -> 
             yield _Term(kind, own, about.Index, about.mean + knot / about.inverse_sd)
 
 
-def _merged(parts: Iterator[_Term]) -> list[_Term]:
+def _merged(parts: Iterable[_Term]) -> list[_Term]:
     """Each term once, in the order of the columns. A level is listed even if it adds nothing."""
     totals: dict[tuple[int, int, float], Any] = {}
     kinds = ["intercept", *_NAMES]
@@ -195,7 +242,7 @@ def _common(pipeline: Pipeline, training: Cohort, terms: pd.DataFrame) -> list[b
     blocks, patients = pipeline.preprocessing.standardised(training), training.patients.to_numpy()
     found = []
     for term in terms.itertuples():
-        if term.kind in ("intercept", "other"):  # `other` names no level
+        if term.kind in ("intercept", "earlier", "other"):  # `other` names no level
             found.append(True)
             continue
         block = blocks.by_name[NUMBERS if term.role == "mark" else term.block]

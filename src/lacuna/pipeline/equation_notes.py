@@ -8,6 +8,8 @@ from lacuna.core.conventions import Conventions
 from lacuna.pipeline.pipeline import Pipeline
 
 _KINDS = {
+    "earlier": "A term of the kind earlier is its formula, applied to the earlier stage's "
+    "prediction, and then brought within its lowest and its highest if it has them.",
     "number": "A term of the kind number is the predictor's value.",
     "above": "A term of the kind above is the value minus the knot, or 0 if that is negative.",
     "below": "A term of the kind below is the knot minus the value, or 0 if that is negative.",
@@ -48,9 +50,14 @@ def notes(pipeline: Pipeline, terms: pd.DataFrame, conventions: Conventions) -> 
             "holds only for an episode without a missing number. For a whole equation, run again "
             "with imputer=mean."
         )
+    if pipeline.revisions:
+        yield (
+            "The model has been updated, so it has stages. Stage 1 is the original model, each "
+            "update adds a stage, and only the last stage gives the model's prediction."
+        )
     yield "A score is the intercept plus each term times its coefficient."
     yield from (sentence for kind, sentence in _KINDS.items() if kind in kinds)
-    if terms["lowest"].notna().any():
+    if terms["lowest"][terms["kind"] != "earlier"].notna().any():
         yield "A recorded value is first brought within its lowest and its highest."
     if terms["fill"].notna().any():
         yield "A missing value is replaced by its fill."
@@ -84,3 +91,5 @@ def _about_series(pipeline: Pipeline, statistics: pd.Series) -> Iterator[str]:
     for name, meaning in _STATISTICS.items():
         if name in parts[2].array:
             yield f"The statistic {name} is {meaning}."
+    if parts[2].isin(["since_last", "hours_without"]).any():
+        yield "Only the variables that the run read count as records, and none that it left out."

@@ -14,6 +14,7 @@ from lacuna.core.progress import Stopwatch, track
 from lacuna.core.splits import fold_numbers, folds_by_patient
 from lacuna.features.named import NamedColumns
 from lacuna.inspection.giveaways import find_giveaways, refuse_giveaways
+from lacuna.pipeline.equation import equation
 from lacuna.pipeline.revision import REFIT, Choice, Site, choose
 from lacuna.protocols.cross_validation import CrossValidation
 from lacuna.protocols.fold import Division
@@ -84,6 +85,7 @@ class Updating(Validation):
         revised.remember(design.cohort, labelled, blocks.take(labels.index))
         revised.intake.readers.pop(reader_name(source), None)  # The run saves this site's.
         result.model = revised
+        result.equation = equation(revised.pipeline, blocks, labelled, revised.intake.conventions)
         return result
 
     def _revised(

@@ -44,6 +44,14 @@ def about_odds_ratios(fit: dict[str, Any]) -> str:
     )
 
 
+def last_stage(equation: pd.DataFrame) -> pd.DataFrame:
+    """Return `Result.equation` without the stages that an updated model took over."""
+    if "stage" not in equation:
+        return equation
+    stages = equation["stage"]
+    return equation[stages.isna() | (stages == stages.max())]
+
+
 def optimism_table(result: Result) -> pd.DataFrame:
     """Return each metric's apparent value, optimism, corrected value and that one's limits."""
     found = result.optimism

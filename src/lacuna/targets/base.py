@@ -124,6 +124,10 @@ class Target(ABC):
         """`output` as a formula for a reader, and the limits within which it keeps a score."""
         return f"prediction = {type(self).__name__}.output(score)", np.nan, np.nan
 
+    def inverse_link(self) -> Link:
+        """`scores` as a formula for a reader, and the limits within which it keeps a score."""
+        return f"{type(self).__name__}.scores(prediction)", np.nan, np.nan
+
     def score_names(self, count: int) -> list[str | None]:
         """The class that each of a model's `count` scores is for, if the classes have names."""
         return [None] * count

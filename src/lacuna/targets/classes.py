@@ -114,6 +114,12 @@ class Classes(Target):
             return "risk = 1 / (1 + exp(-score))", np.nan, np.nan
         return "a class's risk = exp(its score), divided by the sum of those", np.nan, np.nan
 
+    def inverse_link(self) -> Link:
+        least = np.log(_LEAST_CHANCE)
+        if len(self.classes) == 2:
+            return "ln(risk / (1 - risk))", least, -least
+        return "ln(risk)", least, 0
+
     def best_guess(self, output: np.ndarray) -> np.ndarray:
         return self.decode(output.argmax(axis=1))
 

@@ -77,6 +77,10 @@ class Number(Target):
         is_plain = type(self).decode is Number.decode and type(self).output is Number.output
         return ("prediction = score", math.nan, math.nan) if is_plain else super().link()
 
+    def inverse_link(self) -> Link:
+        is_plain = type(self).encode is Number.encode
+        return ("prediction", math.nan, math.nan) if is_plain else super().inverse_link()
+
     def loss(self, scores: np.ndarray, encoded: np.ndarray) -> float:
         return float(np.abs(self.output(scores) - self.decode(encoded)).mean())
 
@@ -176,6 +180,10 @@ class Duration(Number):
         if type(self).decode is not Duration.decode:
             return super().link()
         return "days = exp(score) - 1, with the score kept within lowest and highest", *self.bounds
+
+    def inverse_link(self) -> Link:
+        is_plain = type(self).encode is Duration.encode
+        return ("ln(1 + days)", math.nan, math.nan) if is_plain else super().inverse_link()
 
     def tree_objective(self) -> dict[str, Any]:
         return {"objective": "huber", "alpha": 0.5, "metric": "l1"}
