@@ -8,6 +8,8 @@ from scipy.special import expit, logit
 
 from benchmarks.figures import Figure
 from lacuna import api
+from lacuna.config.compose import compose
+from lacuna.config.overrides import applicable
 from lacuna.core.cohort import Cohort
 from lacuna.core.progress import Stopwatch
 from lacuna.evaluation.calibration import SLOPE
@@ -15,7 +17,7 @@ from lacuna.pipeline.cache import Cache
 from lacuna.sources.tables.table import Table
 
 DATA_SET = None
-ROWS, NEW_ROWS, PREVALENCE, RESAMPLES = 300, 5000, 0.25, 15
+ROWS, NEW_ROWS, PREVALENCE, GAPS, RESAMPLES = 300, 3000, 0.25, 0.1, 8
 # The model, the number of columns, the log odds ratio of each of the first four, and the tables.
 SETTINGS = [
     ("logistic", 20, 0, 20),
@@ -26,19 +28,24 @@ SETTINGS = [
     ("logistic", 60, 0.7, 12),
     ("linear", 20, 0.7, 12),
     ("lightgbm", 20, 0.7, 8),
+    *((model, 8, 0, 8) for model in ("naive_bayes", "uncertain_naive_bayes", "epmd", "svm")),
+    *((model, 8, 0, 8) for model in ("csvm", "csvm_paper", "auto")),
 ]
+QUICK = ["protocol.folds=3", "model.folds=3", "imputer.steps=10", "imputer.inducing=20"]
 
 
 def cohort(rows: int, columns: int, effect: float, rng: np.random.Generator) -> Cohort:
     X = rng.normal(size=(rows, columns))
     y = rng.random(rows) < expit(logit(PREVALENCE) + effect * X[:, :4].sum(axis=1))
+    X[rng.random(X.shape) < GAPS] = np.nan
     return Table(pd.DataFrame(X.round(3)).add_prefix("x").assign(y=y), label="y").load()
 
 
 def trials(model: str, columns: int, effect: float, tables: int) -> Iterator[dict[str, float]]:
     source = ["dataset=table", "dataset.path=.", "dataset.label=y"]  # it is never read
     protocol = ["protocol=bootstrap", f"protocol.resamples={RESAMPLES}"]
-    experiment = api.configure([*source, *protocol, f"model={model}", "model.folds=3"])
+    choices = [*source, *protocol, f"model={model}"]
+    experiment = api.configure([*choices, *applicable(QUICK, compose(choices))])
     pipeline, rng = experiment.pipeline, np.random.default_rng(columns)
     new = cohort(NEW_ROWS, columns, effect, rng)
     for _ in range(tables):
