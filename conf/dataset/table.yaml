@@ -8,6 +8,7 @@ label: null # the column to predict
 id: null # the episode's; null is the row's number
 patient: null # keeps a patient's episodes on one side of each split
 time: null # when the episode starts
+predictors: null # the only columns to use, as in [age,lactate]; null is all that have no role
 drop: [] # columns that are not predictors
 categories: [] # columns of codes that look like numbers
 keep: [] # columns to use although they look like a giveaway or an id

@@ -122,6 +122,8 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         result.episode_noun = experiment.source.episode_noun
         if result.predicts == "label":
             result.predicts = str(getattr(experiment.source, "label", None) or "label")
+        chosen = getattr(experiment.source, "predictors", None)
+        result.predictors = [] if chosen is None else sorted(map(str, chosen))
         result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
         result.write(folder)  # first, so that nothing that befalls the next two can lose it
         _save_model(experiment, result, folder, clock)

@@ -21,7 +21,8 @@ from lacuna.sources.base import Source
 from lacuna.tasks.base import Task
 
 _OWN_GROUPS = ("task", "protocol", "tracking", "report", "cache_dir")
-_OF_ONE_KIND_OF_SOURCE = ("drop", "keep")  # A table's are columns, and MEDS's are codes.
+# A table's are columns, and MEDS's are codes.
+_OF_ONE_KIND_OF_SOURCE = ("drop", "keep", "predictors")
 _TIMES = ("task.hour", "task.hours")
 
 

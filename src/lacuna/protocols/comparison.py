@@ -94,7 +94,8 @@ def _check(runs: dict[str, Result]) -> None:
         if run.format_version != first.format_version:  # so their fingerprints differ in kind
             if not _scored_alike(first, run):
                 raise LacunaError(f"'{name}' and '{other}' have different labels or splits")
-        elif run.data_fingerprint != first.data_fingerprint:
+        # Other predictors make other data, so the split must show that the patients are the same.
+        elif run.data_fingerprint != first.data_fingerprint and run.predictors == first.predictors:
             raise LacunaError(f"'{name}' and '{other}' ran on different data")
         elif run.split_fingerprint != first.split_fingerprint:
             raise LacunaError(f"'{name}' and '{other}' have different labels or splits")

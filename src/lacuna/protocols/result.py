@@ -67,6 +67,7 @@ class Result:
     source: str = ""
     episode_noun: str = "episodes"
     predicts: str = ""
+    predictors: list[str] = field(default_factory=list)
     n: dict[str, int]
     unlabelled: int = 0
     straddling: int = 0

@@ -63,7 +63,8 @@ class FrameSource(Source):
 
 def _holds_data(setting: str, value: object) -> bool:
     """Return whether a setting that names columns was given their values, as in `label=y`."""
-    takes_a_list = setting in ("drop", "categories", "keep", "missing") or "columns" in setting
+    lists = ("predictors", "drop", "categories", "keep", "missing")
+    takes_a_list = setting in lists or "columns" in setting
     return is_frame(value) or (getattr(value, "ndim", 0) > 0 and not takes_a_list)
 
 

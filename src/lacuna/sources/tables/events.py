@@ -10,10 +10,11 @@ import pandas as pd
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Name, check_parameters
+from lacuna.core.parameters import Name
 from lacuna.core.privacy import rarely_held
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
+from lacuna.sources.tables import chosen
 from lacuna.sources.tables.columns import read_ids, read_times
 from lacuna.sources.tables.data_frames import PathOrFrame, is_frame
 from lacuna.sources.tables.dates import are_written_as_midnight
@@ -32,7 +33,8 @@ class Events(Table):
     """Your own measurements over time, in a long table beside a table of episodes.
 
     It takes the settings of `Table`, which describe the table of episodes, and those below.
-    `drop`, `keep`, `categories` and `missing` may also name variables. docs/tables.md is the guide.
+    `predictors`, `drop`, `keep`, `categories` and `missing` may also name variables.
+    docs/tables.md is the guide.
 
     Args:
         path: The file or data frame with a row for each episode.
@@ -109,11 +111,15 @@ class Events(Table):
     def files(self) -> list[Path]:
         return given_paths(self.path, self.events_path)
 
-    def load(self, window: Window = Window()) -> Cohort:
-        check_parameters(self)
+    def _read(self, window: Window, required: chosen.Names) -> Cohort:
         table, sheet = self._table(self._roles()), self._event_sheet()
-        self._check_names(table, self._names(sheet).cat.categories)
-        return self._with_events(self._with_ends(self._cohort(table), table), sheet, window)
+        self._check_names(table, variables := self._names(sheet).cat.categories)
+        chosen.check_exist(required, table, variables)
+        cohort = self._with_ends(self._cohort(table), table)
+        if len(self._left_out(variables)) < len(variables):
+            cohort = self._with_events(cohort, sheet, window)
+        chosen.check_usable(required, table, cohort)
+        return cohort
 
     def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
         cohort = super()._new_cohort(sheet, window, known)
@@ -158,6 +164,7 @@ class Events(Table):
         complaint = "names no variable; fill it or delete the row"
         sheet.require(names != "", str(self.event_variable), complaint)
         names = names[~names.isin([str(name).lower() for name in self.drop])]
+        names = names[~names.isin(self._left_out(names.cat.categories))]
         declared = {str(name).lower() for name in self.categories}
         values, kinds = read_variables(sheet, column, names, gaps, known, declared, rare)
         events = times.join(values, how="inner").reset_index(drop=True)
@@ -170,7 +177,9 @@ class Events(Table):
                     f"{sheet.name} has no value by hour {window.hours:g}; "
                     "check dataset.time_unit and task.hour, and that no dates are saved as numbers"
                 )
-            sheet.notices.extend(check_silence(cohort.episodes, events, window.hours))
+            # A few chosen variables may fall silent while the patient is still there.
+            records = events if self.predictors is None else times
+            sheet.notices.extend(check_silence(cohort.episodes, records, window.hours))
             # Once the codes are listed by name, the user's own must be listed for each variable.
             used = [*cohort.descriptors, *kinds]
             missing = merged(merged(missing, gaps.found, used), gaps.listed, used)

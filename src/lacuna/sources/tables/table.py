@@ -13,6 +13,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Cell, Name, check_parameters
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
+from lacuna.sources.tables import chosen
 from lacuna.sources.tables.columns import kind_of, read_as, read_times, read_values
 from lacuna.sources.tables.data_frames import FrameSource, PathOrFrame, is_frame
 from lacuna.sources.tables.gap_codes import GapCodes, as_number, merged
@@ -31,8 +32,9 @@ _MARKS = {"point": ".", "comma": ",", None: None}
 class Table(FrameSource):
     """Your own table, with a row for each episode, from a file or a data frame.
 
-    Every column that no setting names is a predictor, unless it holds ids, dates or free text.
-    The cohort's `notices` say what was decided. docs/tables.md is the guide.
+    Unless `predictors` lists them, the predictors are all columns that no setting names, and that
+    hold no ids, dates or free text. The cohort's `notices` say what was decided. docs/tables.md is
+    the guide.
 
     Args:
         path: A CSV, Excel, Parquet, SPSS, Stata or SAS file, or a data frame. A data frame's
@@ -42,6 +44,7 @@ class Table(FrameSource):
         patient: The column of patient ids, which keeps a patient's episodes on one side of every
             split. By default Lacuna looks for such a column.
         time: The column that says when each episode starts, as a date or a number.
+        predictors: The only columns to use as predictors. None is every column without a role.
         drop: Columns that must not be predictors, such as those known only after the prediction.
         categories: Columns of codes that would otherwise be read as numbers.
         keep: Columns to use as predictors although they look like ids or give the label away.
@@ -63,13 +66,13 @@ class Table(FrameSource):
     episode_noun: ClassVar[str] = "rows"
     has_series: ClassVar[bool] = False
     reading: ClassVar[tuple[str, ...]] = ("id",)
-    how_to_drop: ClassVar = "list it in dataset.drop=[{}] (a patient's id goes in dataset.patient)"
 
     path: PathOrFrame = field(kw_only=False)
     label: Name | None = None
     id: Name | None = None
     patient: Name | None = None
     time: Name | None = None
+    predictors: list[Name] | None = None
     drop: list[Name] = field(default_factory=list)
     categories: list[Name] = field(default_factory=list)
     keep: list[Name] = field(default_factory=list)
@@ -83,15 +86,30 @@ class Table(FrameSource):
         """Refuse settings that contradict each other."""
         if both := {*map(plain_name, self.keep)} & {*map(plain_name, self.drop)}:
             raise LacunaError(f"{min(both)} is listed in both keep and drop")
+        if self.predictors is not None:
+            chosen.check_settings(self.predictors, self.drop, self.keep, self._roles())
+
+    @property
+    def how_to_drop(self) -> str:  # type: ignore[override]
+        """The advice on how to leave out predictors, with `{}` for their names."""
+        if self.predictors is not None:
+            return "remove it from dataset.predictors"
+        return "list it in dataset.drop=[{}] (a patient's id goes in dataset.patient)"
 
     def files(self) -> list[Path]:
         return given_paths(self.path)
 
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)
+        return self._read(window, required=[] if self.predictors is None else self.predictors)
+
+    def _read(self, window: Window, required: chosen.Names) -> Cohort:
+        """Read the cohort, and refuse it unless each of the `required` names is a predictor."""
         sheet = self._episodes()
         self._check_names(sheet)
-        return self._cohort(sheet)
+        chosen.check_exist(required, sheet)
+        chosen.check_usable(required, sheet, cohort := self._cohort(sheet))
+        return cohort
 
     def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
         check_parameters(self)
@@ -106,6 +124,7 @@ class Table(FrameSource):
         yield table._new_cohort(table._episodes(known.descriptors), window, known)
 
     def load_like(self, window: Window, known: Conventions) -> Cohort:
+        check_parameters(self)
         sheet, used = self._episodes(), [*known.descriptors, *known.variables]
         # The lists that come from the model's run may name columns which this site lacks.
         lists: dict[str, Any] = {
@@ -119,11 +138,9 @@ class Table(FrameSource):
         table = replace(self, **lists)
         if needed := {*map(plain_name, self.drop)} & {*map(plain_name, used)}:
             raise LacunaError(f"drop lists {min(needed)}, which the model needs; it may be empty")
-        # Only the roles are read here, so no other column can stop the reading.
-        named = {*map(sheet.column, self._roles()), *sheet.present(table.keep)}
-        labelled = replace(table, drop=[name for name in sheet.cells if name not in named]).load(
-            window
-        )
+        # Only the roles and the model's variables are read here, so nothing else can stop that.
+        needs = replace(table, drop=[], predictors=[*sheet.present(table.keep), *known.variables])
+        labelled = needs._read(window, required=[])
         table = replace(table, missing=merged(known.missing, listed, used))  # type: ignore[arg-type]
         scored = table._new_cohort(table._episodes(known.descriptors), window, known)
         notices = list(dict.fromkeys([*labelled.notices, *scored.notices]))
@@ -132,6 +149,8 @@ class Table(FrameSource):
         )
 
     def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
+        if self.predictors is not None:
+            sheet.notices.extend(chosen.notices_for_a_model(self.predictors, known))
         sheet.units.update(known.units)
         # The model knows a category's levels, so it can tell whether Total is one of them.
         categories = [name for name, kind in known.descriptors.items() if kind == "categories"]
@@ -170,6 +189,13 @@ class Table(FrameSource):
         """Return the columns that have a role other than predictor."""
         return [name for name in (self.label, self.id, self.patient, self.time) if name is not None]
 
+    def _left_out(self, names: Iterable[str]) -> list[str]:
+        """Return the columns or variables among `names` that `predictors`, if set, leaves out."""
+        if self.predictors is None:
+            return []
+        listed = {*map(plain_name, self.predictors)}
+        return [name for name in names if plain_name(name) not in listed]
+
     def _check_names(self, sheet: Sheet, variables: Iterable[str] = ()) -> None:
         """Refuse a name in the settings that is neither a column nor one of the `variables`."""
         for name in [*self.drop, *self.categories, *self.keep, *GapCodes(self.missing).by_name]:
@@ -206,6 +232,7 @@ class Table(FrameSource):
             if name not in roles
         }
         no_ids = [*declared, *kept]
+        dropped += self._left_out(columns)
         patients, ids, named = read_patients(sheet, self.patient, columns, outcomes, no_ids)
         episodes = outcomes[[]].assign(patient_id=index if patients is None else patients)
         if self.time is not None:
