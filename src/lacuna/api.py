@@ -21,6 +21,7 @@ from lacuna.pipeline.completion import ids_and_outcomes
 from lacuna.pipeline.state import UnstorableError, data_fingerprint, fingerprint
 from lacuna.pipeline.version import code_version, git_commit
 from lacuna.protocols import comparison
+from lacuna.protocols.account import about_the_data
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.external import check_other_patients
 from lacuna.protocols.folder import CONFIG_FILE, check_comparison_files, claimed, comparison_files
@@ -115,6 +116,11 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         result.episode_noun = experiment.source.episode_noun
         if result.predicts == "label":
             result.predicts = str(getattr(experiment.source, "label", None) or "label")
+        may_name_files = tracked.store.is_local or tracked.upload_rows
+        column = experiment.pipeline.task.column
+        result.question |= about_the_data(
+            experiment.source, experiment.external, column, may_name_files
+        )
         result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
         result.write(folder)  # first, so that nothing that befalls the next two can lose it
         _save_model(experiment, result, folder, clock)

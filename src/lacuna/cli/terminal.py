@@ -20,8 +20,8 @@ from lacuna.inspection.description import Description, attrition_table
 from lacuna.protocols.claims import Verdict
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ImputationResult
-from lacuna.protocols.result import ODDS_FILE, REPORT_FILE, Result
-from lacuna.report import publishing
+from lacuna.protocols.result import ODDS_FILE, REPORT_FILE, TRIPOD_FILE, Result
+from lacuna.report import overview, publishing
 from lacuna.report.words import aim_in_words, capitalised, limits_in_words
 
 _WIDEST = 1000
@@ -77,6 +77,7 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     _print_lines(console, _further_figures(result))
     _print_lines(console, publishing.terminal_lines(result))
     files = {"Odds ratios": folder / ODDS_FILE, "Report": folder / REPORT_FILE}
+    files["TRIPOD+AI"] = folder / TRIPOD_FILE
     _print_lines(console, [f"{label}: {file}" for label, file in files.items() if file.exists()])
     _print_lines(console, [f"Run:    {result.run_id}", f"Folder: {folder}"])
 
@@ -97,8 +98,9 @@ def print_jobs(jobs: list[tuple[str, JobSummary]]) -> None:
 
 
 def print_comparison(comparison: Comparison) -> None:
-    """Print each run's main metric and calibration, and a sentence for each test between two runs."""
+    """Print the verdict, each run's main metric and calibration, and each test between two runs."""
     console, metric = _console(), comparison.metric
+    _print_lines(console, [comparison.verdict()], "bold")
     cautions = (caution for run in comparison.runs.values() for caution in run.cautions())
     _print_lines(console, dict.fromkeys(cautions), "yellow")
     measured = [m for m in IDEAL if any(m in run.metrics for run in comparison.runs.values())]
@@ -125,18 +127,18 @@ def _print_lines(console: Console, lines: Iterable[str], style: str = "") -> Non
 
 
 def _who_was_studied(result: Result) -> Iterator[str]:
-    noun, train, test = result.episode_noun, result.n["train"], result.n["test"]
-    yield f"{capitalised(noun)}: {_left_after_each_rule(result.attrition)}"
+    if "event" in result.question:
+        yield f"Outcome: {overview.definition(result)}"
+    yield f"{capitalised(result.episode_noun)}: {_left_after_each_rule(result.attrition)}"
     if result.external_attrition:
         yield f"External data: {_left_after_each_rule(result.external_attrition)}"
-    if result.is_cross_validated:
-        yield f"Split: all {test:,} held out in turn, with about {train:,} for training each time"
-    else:
-        yield f"Split: {train:,} for training, {test:,} held out"
+    yield f"Split: {result.split_in_words()}"
+    each = ", in an average fold" if result.is_cross_validated else ""
     if result.unlabelled:
         yield f"With an unknown outcome, and used only for preprocessing: {result.unlabelled:,}"
     if result.straddling:
-        yield f"Left out, so that no patient is on both sides of the split: {result.straddling:,}"
+        reason = "Left out, so that no patient is on both sides of the split"
+        yield f"{reason}: {result.straddling:,}{each}"
 
 
 def _further_figures(result: Result) -> Iterator[str]:

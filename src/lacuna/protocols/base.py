@@ -20,6 +20,7 @@ from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.contributions import contributions
 from lacuna.pipeline.odds import odds_ratios
 from lacuna.pipeline.pipeline import Pipeline
+from lacuna.protocols.account import about_the_split
 from lacuna.protocols.external import joined
 from lacuna.protocols.fold import Division, Fold, tuning_scores
 from lacuna.protocols.pooling import Design, pool
@@ -87,6 +88,9 @@ class SplitProtocol(ABC):
             bootstrap = Bootstrap(patients, self.bootstrap_draws, self.seed, design.folds)
             result = pool(design, pipeline, folds, groups, bootstrap)
         result.notices += self._notices(design)
+        own_split = "held_out" in design.cohort.episodes
+        split = about_the_split(self.by, len(divisions), own_split, external is not None)
+        result.methods |= {"split": split, "resamples": f"{self.bootstrap_draws:,}"}
         result.sample_size = sample_size(pipeline, design, result.validation)
         if keep_model:
             result.model, blocks = _model(pipeline, design, blocks, cache, clock)

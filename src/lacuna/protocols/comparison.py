@@ -32,6 +32,27 @@ class Comparison:
     metric: str
     tests: pd.DataFrame
 
+    def verdict(self) -> str:
+        """Which run leads with all labels, and which of the others it clearly beats."""
+        is_lower = self.metric in LOWER_IS_BETTER
+        scores = {name: run.metrics[self.metric] for name, run in self.runs.items()}
+        leader = (min if is_lower else max)(scores, key=scores.__getitem__)
+        won = self.tests[(self.tests["labels"] == ALL_LABELS) & (self.tests["better"] == leader)]
+        beaten = [
+            name for name in scores if name != leader and name in {*won["first"], *won["second"]}
+        ]
+        level = [name for name in scores if name not in (leader, *beaten)]
+        best = f"the {'lowest' if is_lower else 'highest'} {metric_name(self.metric)}"
+        lead = f"{leader} has {best}, {scores[leader]:.3f}"
+        if not level:
+            return f"{lead}, and is clearly better than {_listed(beaten, 'and')}."
+        if not beaten:
+            return f"No model is clearly the best. {lead}, but that lead may be chance."
+        return (
+            f"{lead}. It is clearly better than {_listed(beaten, 'and')}, "
+            f"but not than {_listed(level, 'or')}."
+        )
+
     def sentence(self, test: Any) -> str:
         """A row of `tests.itertuples()` in words, starting with the run that scored better."""
         ahead, behind, limits = test.first, test.second, np.array([test.low, test.high])
@@ -71,6 +92,10 @@ def compare(runs: dict[str, Result]) -> Comparison:
     return Comparison(
         runs, metric, tests.assign(better=winner.where(tests["adjusted_p"] < LEVEL, ""))
     )
+
+
+def _listed(names: list[str], last_joint: str) -> str:
+    return f"{', '.join(names[:-1])} {last_joint} {names[-1]}" if names[1:] else names[0]
 
 
 def _t_test(gains: np.ndarray) -> tuple[float, float, float]:

@@ -22,6 +22,7 @@ from lacuna.protocols.result import (
     REPORT_FILE,
     RESULT_FILE,
     ROW_FILES,
+    TRIPOD_FILE,
     figure_files,
 )
 from lacuna.scoring.storage import MODEL_FOLDER
@@ -29,7 +30,7 @@ from lacuna.scoring.storage import MODEL_FOLDER
 CONFIG_FILE, PREVIOUS = "config.yaml", "previous_results"
 _NAME_LENGTH = 12
 PUBLIC = (
-    RESULT_FILE, ATTRITION_FILE, REPORT_FILE, REPEATS_FILE, ERRORS_FIGURE,
+    RESULT_FILE, ATTRITION_FILE, REPORT_FILE, TRIPOD_FILE, REPEATS_FILE, ERRORS_FIGURE,
     *(file.as_posix() for file in figure_files(Path(FIGURES))),
 )  # fmt: skip
 # A model holds training rows, or what gives them away: words, levels, neighbours.

@@ -16,6 +16,7 @@ from lacuna.evaluation.ranking import Folds
 from lacuna.evaluation.roc import operating_point
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.pipeline.state import fingerprint
+from lacuna.protocols.account import about_the_pipeline
 from lacuna.protocols.fold import Division, Fold, fit_fold
 from lacuna.protocols.result import FOLD, GAP, SUBGROUP, Result, beginning
 from lacuna.targets import Predictions, Target
@@ -88,6 +89,8 @@ def pool(
         episodes=design.samples.identified(pd.concat(parts, axis="columns")).reset_index(),
         outcome=target.name,
         predicts=pipeline.task.column or type(pipeline.task).__name__,
+        question=pipeline.task.in_words(cohort),
+        methods=about_the_pipeline(pipeline),
         n={"train": _mean_size([d.labelled for d in divisions]), "test": len(truth)},
         unlabelled=_mean_size([d.train.difference(d.labelled) for d in divisions]),
         straddling=round(np.mean([division.straddling for division in divisions])),

@@ -23,6 +23,7 @@ from lacuna.targets import Target, target_of
 
 FORMAT_VERSION = 2
 RESULT_FILE, REPORT_FILE, FIGURES = "result.json", "report.html", "figures"
+TRIPOD_FILE = "tripod.html"
 ROW_FILES = ("predictions.parquet", "episodes.parquet")
 ATTRITION_FILE, ODDS_FILE = "attrition.csv", "odds_ratios.csv"
 _FIGURES = (
@@ -58,6 +59,8 @@ class Result:
     source: str = ""
     episode_noun: str = "episodes"
     predicts: str = ""
+    question: dict[str, str] = field(default_factory=dict)
+    methods: dict[str, str] = field(default_factory=dict)
     n: dict[str, int]
     unlabelled: int = 0
     straddling: int = 0
@@ -85,6 +88,7 @@ class Result:
     simulated: bool
     transductive: bool = False
     run_id: str = ""
+    parent: str = ""
     data_fingerprint: str = ""
     split_fingerprint: str = ""
     seconds: dict[str, float] = field(default_factory=dict)
@@ -99,8 +103,16 @@ class Result:
         return "".join(lines) + self.summary().to_html(float_format="{:.3f}".format, na_rep="")
 
     def _headline(self) -> str:
-        sizes = f"{self.n['train']:,} training and {self.n['test']:,} held-out {self.episode_noun}"
-        return f"Run {self.run_id}, on {sizes}."
+        return f"Run {self.run_id}, on {self.episode_noun}: {self.split_in_words()}."
+
+    def split_in_words(self) -> str:
+        """How many episodes trained the model, and how many tested it."""
+        train, test = self.n["train"], self.n["test"]
+        if self.is_frozen:
+            return f"all {test:,} scored by a model that was trained earlier"
+        if self.is_cross_validated:
+            return f"all {test:,} held out in turn, with about {train:,} for training each time"
+        return f"{train:,} for training, {test:,} held out"
 
     def summary(self) -> pd.DataFrame:
         """Each metric's held-out value and 95% limits, beside tuning's and the baseline's."""
@@ -149,6 +161,11 @@ class Result:
         """Whether the predictions come from several folds, each with its own model."""
         # Format 1 has no `within_folds` for several classes in folds of one patient.
         return bool(self.within_folds) or any(name.startswith("fold1/") for name in self.curves)
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether the run trained nothing, and only scored the model of its `parent`."""
+        return bool(self.parent) and not self.validation
 
     @property
     def has_pooled_metrics(self) -> bool:

@@ -1,7 +1,6 @@
 """The figures of one run, or of several on the same episodes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -15,30 +14,22 @@ from lacuna.evaluation.metrics import metric_name
 from lacuna.evaluation.roc import RATES, sensitivities
 from lacuna.protocols.result import Result
 from lacuna.report import tables
-from lacuna.report.style import legend, new_figure
+from lacuna.report.calibration_figure import Series, draw_calibration
+from lacuna.report.style import legend, new_figure, wrapped
 from lacuna.report.tables import Runs
 
 _VARIABLES_SHOWN = 15
 
 
-@dataclass
-class Series:
-    """One line of a figure: a run, or one class of a run against the rest."""
-
-    name: str
-    labels: np.ndarray
-    predicted: np.ndarray
-    run: Result
-
-
 def draw(runs: Runs) -> Iterator[tuple[str, Figure]]:
     """Yield each figure that these runs have the data for, with the name of its file."""
     first_name, series = next(iter(runs)), _series(runs)
-    target = runs[first_name].target
+    first = runs[first_name]
+    target = first.target
     drawers = {
         "roc": _roc,
         "precision_recall": _precision_recall,
-        "calibration": _calibration,
+        "calibration": draw_calibration,
         "decision": _decision,
     }
     for name in target.figures if series else ():
@@ -51,12 +42,12 @@ def draw(runs: Runs) -> Iterator[tuple[str, Figure]]:
     if len(by_count[first_name]) > 1:
         yield "error_by_gaps", _error_by_gaps(by_count, target.error_name)
     if len(by_variable[first_name]):
-        yield "error_by_variable", _observed_and_missing(by_variable, target.error_name)
-    moves = {name: _contributions(run) for name, run in runs.items()}
-    sizes = pd.concat(moves.values()).max(axis="columns").groupby(level=0).mean().dropna()
+        yield "error_by_variable", _by_variable(by_variable, target.error_name, first)
+    moves = {name: tables.contributions(run) for name, run in runs.items()}
+    sizes = pd.concat(moves.values()).dropna(thresh=2)["all"].groupby(level=0).mean()
     if len(largest_first := sizes.sort_values(ascending=False).index):
         moves = {name: table.reindex(largest_first) for name, table in moves.items()}
-        yield "contributions", _observed_and_missing(moves, f"Mean change{target.change_unit}")
+        yield "contributions", _by_variable(moves, f"Mean change{target.change_unit}", first)
 
 
 def _series(runs: Runs) -> list[Series]:
@@ -68,11 +59,6 @@ def _series(runs: Runs) -> list[Series]:
             if not line or (len(runs) == 1 and is_common):
                 found.append(Series(line or name, labels, predicted, run))
     return found
-
-
-def _contributions(run: Result) -> pd.DataFrame:
-    table = pd.DataFrame(run.contributions, ["observed", "missing"], dtype=float).T
-    return table * run.target.change_factor
 
 
 def _roc(axes: Axes, series: list[Series]) -> None:
@@ -100,17 +86,6 @@ def _precision_recall(axes: Axes, series: list[Series]) -> None:
         axes.axhline(series[0].labels.mean(), color="grey", linestyle=":")
     axes.set(xlabel="Sensitivity (recall)", ylabel="Positive predictive value (precision)")
     axes.set(xlim=(0, 1), ylim=(0, 1.01))
-
-
-def _calibration(axes: Axes, series: list[Series]) -> None:
-    target = series[0].run.target
-    for each in series:
-        bins = target.calibration(each.labels, each.predicted, each.run.patients.to_numpy())
-        [line] = axes.plot(bins["predicted"], bins["observed"], marker="o", markersize=3)
-        axes.vlines(bins["predicted"], bins["low"], bins["high"], line.get_color(), alpha=0.4)
-    legend(axes, axes.lines, [each.name for each in series])
-    axes.axline((each.predicted.mean(),) * 2, slope=1, color="grey", linestyle=":")
-    axes.set(xlabel=f"Predicted{target.unit}", ylabel=f"Observed{target.unit}, mean")
 
 
 def _decision(axes: Axes, series: list[Series]) -> None:
@@ -156,17 +131,31 @@ def _error_by_gaps(by_count: dict[str, pd.DataFrame], label: str) -> Figure:
     return figure
 
 
-def _observed_and_missing(by_run: dict[str, pd.DataFrame], label: str) -> Figure:
-    names = next(iter(by_run.values())).index[:_VARIABLES_SHOWN]
-    figure, axes = new_figure(1.2 + len(names) * min(0.5, 0.14 + 0.07 * len(by_run)))
+def _by_variable(by_run: dict[str, pd.DataFrame], label: str, first: Result) -> Figure:
+    """Dots for the columns `observed` and `missing`, and bars for `all` if there is one."""
+    names, lacking = next(iter(by_run.values())).index[:_VARIABLES_SHOWN], first.gaps.mean()
+    texts = [
+        wrapped(f"{name} ({1 - lacking[name]:.0%})" if name in lacking else name) for name in names
+    ]
+    least = min(0.6, 0.14 + 0.07 * len(by_run))  # inches, like all the heights
+    heights = np.array([max(least, 0.06 + 0.14 * len(text.splitlines())) for text in texts])
+    middles, thickness = heights.cumsum() - heights / 2, 0.75 * least / len(by_run)
+    figure, axes = new_figure(1.2 + heights.sum())
     for number, table in enumerate(by_run.values()):
-        rows = np.arange(len(names)) + 0.7 * ((number + 0.5) / len(by_run) - 0.5)
-        shown = table.loc[names]
+        rows, shown = middles + thickness * (number - (len(by_run) - 1) / 2), table.reindex(names)
         [dots] = axes.plot(shown["observed"], rows, linestyle="", marker="o", markersize=4)
-        axes.hlines(rows, shown["observed"], shown["missing"], dots.get_color(), alpha=0.4)
-        axes.scatter(shown["missing"], rows, 16, "white", edgecolors=dots.get_color(), zorder=3)
-    axes.plot([], [], "ko", [], [], "wo", markeredgecolor="black", markersize=4, linestyle="")
-    legend(axes, axes.lines, [*by_run, "where recorded", "where missing"])
-    axes.set_yticks(range(len(names)), [n if len(n) <= 28 else f"{n[:27]}…" for n in names])
-    axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+        colour = dots.get_color()
+        if "all" in shown:
+            axes.barh(rows, shown["all"].fillna(0), thickness, color=colour, alpha=0.35)
+        else:
+            axes.hlines(rows, shown["observed"], shown["missing"], colour, alpha=0.4)
+        axes.scatter(shown["missing"], rows, 16, "white", edgecolors=colour, zorder=3)
+    runs = list(by_run) if len(by_run) > 1 else []
+    key = "k" if runs else colour
+    axes.plot([], [], [], [], color=key, marker="o", markersize=4, linestyle="")
+    axes.lines[-1].set_markerfacecolor("white")
+    legend(axes, axes.lines[-2 - len(runs) :], [*runs, "where recorded", "where missing"])
+    axes.set_yticks(middles, texts)
+    axes.set(xlabel=label, ylim=(heights.sum(), 0))
+    axes.set_ylabel(f"Variable (share of {first.episode_noun} that have it)")
     return figure

@@ -12,7 +12,7 @@ from lacuna.protocols.imputation_result import (
     PATIENT_FIGURE,
     ImputationResult,
 )
-from lacuna.report.style import write_figure
+from lacuna.report.style import wrapped, write_figure
 
 _GAPS_SHOWN, _POINTS_SHOWN = 6, 5000
 
@@ -78,7 +78,7 @@ def _one_patient(cells: pd.DataFrame, draws: pd.DataFrame) -> Figure:
         cells["prediction"], range(len(cells)), "ko", label="estimate, with 95% interval"
     )
     intervals.plot(cells["label"], range(len(cells)), "rx", label="true value")
-    intervals.set_yticks(range(len(cells)), cells.index)
+    intervals.set_yticks(range(len(cells)), [wrapped(name) for name in cells.index])
     intervals.set(xlabel="SDs from the training mean")
     figure.legend(loc="outside lower center", ncols=2)
     return figure

@@ -15,8 +15,8 @@ from lacuna.evaluation.roc import at_fixed_rates
 from lacuna.inspection.description import attrition_table
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ERRORS_FIGURE, ImputationResult
-from lacuna.protocols.result import FIGURES, REPORT_FILE, Result, figure_files
-from lacuna.report import figures, imputation, publishing, tables
+from lacuna.protocols.result import FIGURES, REPORT_FILE, TRIPOD_FILE, Result, figure_files
+from lacuna.report import figures, imputation, overview, publishing, tables
 from lacuna.report.style import save, style
 from lacuna.report.tables import Runs
 from lacuna.report.words import aim_in_words, capitalised, limits_in_words
@@ -29,6 +29,7 @@ _PAGES = Environment(
     lstrip_blocks=True,
 )
 _PAGES.globals["publishing"] = publishing
+_PAGES.globals["overview"] = overview
 _PAGES.filters |= {
     "metric_name": metric_name,
     "attrition": attrition_table,
@@ -41,13 +42,17 @@ _PAGES.filters |= {
 
 
 def report_run(result: Result, name: str, folder: Path) -> None:
-    """Write a run's `report.html`, with `name` as its title, and its figures into `folder`."""
+    """Write the report of the run `name`, its figures and its TRIPOD+AI appendix into `folder`."""
     if not isinstance(result, ImputationResult):
-        return _report({name: result}, name, folder / REPORT_FILE, folder / FIGURES, None)
+        _report({"the model": result}, name, folder / REPORT_FILE, folder / FIGURES, None)
+        title = f"TRIPOD+AI appendix: {overview.outcome(result)}"
+        facts = {"run": result, "most_missing": tables.most_missing(result), "subtitle": name}
+        return write_page("tripod", folder / TRIPOD_FILE, title, result.cautions(), **facts)
     with style():
         imputation.draw_figures(result, folder)
-    content = {"result": result, "figure": _inline(folder / ERRORS_FIGURE)}
-    return write_page("imputation", folder / REPORT_FILE, name, result.cautions(), **content)
+    content = {"result": result, "figure": _inline(folder / ERRORS_FIGURE), "subtitle": name}
+    title = f"Filling the gaps in {overview.data(result)}"
+    return write_page("imputation", folder / REPORT_FILE, title, result.cautions(), **content)
 
 
 def report_comparison(comparison: Comparison, title: str, page: Path, folder: Path) -> None:
@@ -66,7 +71,7 @@ def write_page(template: str, page: Path, title: str, notes: list[str], **conten
 
 
 def _report(
-    runs: Runs, title: str, page: Path, folder: Path, comparison: Comparison | None
+    runs: Runs, subtitle: str, page: Path, folder: Path, comparison: Comparison | None
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     results = list(runs.values())
@@ -77,11 +82,13 @@ def _report(
         for caution in run.cautions():
             owners.setdefault(caution, []).append(name)
     notes = [c if len(own) == len(runs) else f"{'; '.join(own)}: {c}" for c, own in owners.items()]
+    title = overview.title(results[0])
     write_page(
         "results",
         page,
-        title,
+        f"{title}: {len(runs)} models compared" if comparison else title,
         notes,
+        subtitle=subtitle,
         runs=runs,
         first=results[0],
         comparison=comparison,

@@ -45,6 +45,11 @@ def new_figure(height: float = 3.3) -> tuple[Figure, Axes]:
     return figure, figure.subplots()
 
 
+def wrapped(name: str) -> str:
+    """Return a variable's name on as many lines as it needs; a cut one could match another."""
+    return fill(name, _SHORT_NAME + 4)
+
+
 def legend(axes: Axes, handles: Sequence[Any], names: list[str]) -> None:
     """Add a legend below the plot, and make the figure taller so that the plot keeps its size."""
     figure: Any = axes.figure

@@ -9,7 +9,7 @@ from lacuna.evaluation.intervals import standard_error
 from lacuna.protocols.result import Result
 
 Runs = dict[str, Result]
-_SUBGROUP_DRAWS, _GAP_BINS, _LEAST_EVENTS = 200, 6, 5
+_SUBGROUP_DRAWS, _GAP_BINS, _LEAST_EVENTS = 200, 6, 10
 
 
 def errors(result: Result) -> pd.Series:
@@ -62,13 +62,29 @@ def by_number_of_gaps(runs: Runs) -> dict[str, pd.DataFrame]:
     return {name: summary(errors(run).to_numpy()) for name, run in runs.items()}
 
 
+def most_missing(run: Result) -> pd.Series:
+    """Return the share of the episodes that lack each variable, the largest first."""
+    common = when_observed_and_missing(run.gaps, run.gaps, run.patients).dropna().index
+    return run.gaps[common].mean().sort_values(ascending=False, kind="stable")
+
+
+def contributions(run: Result) -> pd.DataFrame:
+    """Return each variable's mean effect where `observed`, where `missing`, and over `all`."""
+    table = pd.DataFrame(run.contributions, ["observed", "missing"], dtype=float).T
+    lacking = run.gaps.mean().reindex(table.index, fill_value=0)
+    # A side without a mean has under ten patients, and so adds next to nothing.
+    known = table.fillna(0)
+    table["all"] = known["observed"] * (1 - lacking) + known["missing"] * lacking
+    return table * run.target.change_factor
+
+
 def by_missing_variable(runs: Runs) -> dict[str, pd.DataFrame]:
     """Return each run's mean error where a variable is `observed` and where it is `missing`.
 
-    The variables that are most often missing come first.
+    The variables with the most episodes on both sides come first, as their errors are the surest.
     """
     first = next(iter(runs.values()))
-    gaps = first.gaps[first.gaps.mean().sort_values(ascending=False, kind="stable").index]
+    gaps = first.gaps[(first.gaps.mean() - 0.5).abs().sort_values(kind="stable").index]
     return {
         name: when_observed_and_missing(
             gaps.mul(0).add(errors(run), axis="index"), gaps, first.patients

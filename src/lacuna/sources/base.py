@@ -23,6 +23,9 @@ class Source(ABC):
         outcomes: The columns that `load` puts in `Cohort.outcomes`. Lacuna refuses a task that
             needs another outcome before it reads any data.
         episode_noun: What a report calls the episodes, in the plural, such as "ICU stays".
+        title: What a report calls the data set; by default, the name of the class.
+        outcome_names: What a report calls an outcome, where this source defines it its own way.
+        prediction_time: When a prediction is made, in words, if the source and no task sets that.
         has_series: Whether the cohort can hold measurements over time, in `Cohort.events`.
         has_admission_text: Whether `Cohort.episodes` has the column `admission_text`.
         reading: The names of the settings that a saved model keeps, so that it reads new files
@@ -50,6 +53,9 @@ class Source(ABC):
 
     outcomes: ClassVar[tuple[str, ...]] = ("label",)
     episode_noun: ClassVar[str] = "episodes"
+    title: ClassVar[str] = ""
+    outcome_names: ClassVar[dict[str, str]] = {}
+    prediction_time: ClassVar[str] = ""
     has_series: ClassVar[bool] = True
     has_admission_text: ClassVar[bool] = False
     reading: ClassVar[tuple[str, ...]] = ()
@@ -101,6 +107,14 @@ class Source(ABC):
             group: The prefix of this source's settings in messages, such as `dataset`.
             hour_is_stated: Whether the user has set the task's prediction time.
         """
+
+    def name_in_words(self, may_name_files: bool) -> str:
+        """Return what a report calls these data. It may hold a file's name, but never its path."""
+        return self.title or type(self).__name__
+
+    def outcome_in_words(self, column: str | None) -> str:
+        """Return what a report calls a column of `outcomes`, or nothing to leave it to the task."""
+        return self.outcome_names.get(str(column), "")
 
     def cells(self, ids: pd.Index) -> pd.DataFrame | None:
         """Return these episodes' rows of the user's table, or None if the source is no such table.

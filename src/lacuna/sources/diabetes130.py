@@ -50,6 +50,9 @@ class Diabetes130(Source):
     """
 
     episode_noun: ClassVar = "admissions"
+    title: ClassVar = "Diabetes 130-US Hospitals"
+    outcome_names: ClassVar = {"readmitted": "readmission to hospital within 30 days"}
+    prediction_time: ClassVar = "at discharge from hospital"
     outcomes: ClassVar = ("readmitted",)
     has_series: ClassVar = False
 

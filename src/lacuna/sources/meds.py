@@ -80,6 +80,9 @@ class Meds(Source):
         keep: Predictors that seem to give the label away, but are known at the prediction time.
     """
 
+    title: ClassVar = "a MEDS data set"
+    outcome_names: ClassVar = {"label": "the task's label"}
+    prediction_time: ClassVar = "at each label's prediction time, from what was recorded until then"
     reading: ClassVar = ("lookback_days", "value_column", "drop")
     how_to_drop: ClassVar = "list it in dataset.drop=[{}]"
 
@@ -94,6 +97,12 @@ class Meds(Source):
     def files(self) -> list[Path]:
         splits = [self._splits_file()] if self._splits_file().exists() else []
         return [*self._data_files(), *_parquet_files(Path(self.labels_path).expanduser()), *splits]
+
+    def name_in_words(self, may_name_files: bool) -> str:
+        if not may_name_files:
+            return self.title
+        root, labels = (Path(path).resolve().name for path in (self.path, self.labels_path))
+        return f"the MEDS data set {root} with the labels {labels}"
 
     def load(self, window: Window = Window()) -> Cohort:
         with self._opened() as (database, samples, cohort):

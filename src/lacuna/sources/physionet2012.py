@@ -50,6 +50,7 @@ class PhysioNet2012(Source):
     """
 
     episode_noun: ClassVar = "ICU stays"
+    title: ClassVar = "PhysioNet 2012"
     outcomes: ClassVar = ("died_in_hospital", "days_to_discharge")
 
     train: list[SetName] = field(default_factory=lambda: ["a"])

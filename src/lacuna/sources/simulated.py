@@ -67,6 +67,7 @@ class Simulated(Source):
     """
 
     episode_noun: ClassVar = "ICU stays"
+    title: ClassVar = "simulated data"
     has_admission_text: ClassVar = True
     outcomes: ClassVar = (
         "died_in_hospital",

@@ -37,6 +37,7 @@ class Target(ABC):
         prediction_type: MLflow's name for the type of the column `prediction`.
         figures: The curves that a report draws.
         metrics_note, calibration_note: What a report says under the metrics and the calibration.
+        output_note: What a prediction is, for a paper's methods.
         unit: What follows "Predicted" on an axis.
         mean_format: How a report writes a mean outcome; it is empty where there is no mean.
         error_name: What `row_errors` measures.
@@ -54,7 +55,8 @@ class Target(ABC):
     prediction_type: ClassVar[str] = "double"
     figures: ClassVar[tuple[str, ...]]
     metrics_note: ClassVar[str]
-    calibration_note: ClassVar[str] = ""
+    calibration_note: ClassVar[str] = "Each dot is a group with similar predictions."
+    output_note: ClassVar[str] = ""
     unit: ClassVar[str] = ""
     mean_format: ClassVar[str] = ""
     error_name: ClassVar[str]
@@ -288,6 +290,10 @@ class Target(ABC):
     def cautions(self, labels: np.ndarray, folds: Folds, noun: str) -> Iterator[str]:
         """What a reader must know about these held-out labels. `noun` names the samples."""
         return iter(())
+
+    def labels_in_words(self, labels: pd.Series, noun: str) -> str:
+        """A sentence on how common or how large the outcome was. `noun` names the samples."""
+        return ""
 
     def curves(
         self, labels: np.ndarray, predicted: np.ndarray

@@ -194,6 +194,11 @@ class TwoClasses(Classes):
 
     figures = ("roc", "precision_recall", "calibration", "decision")
     mean_format = "{:.1%}"
+    output_note = "The model gives the probability of the outcome."
+    calibration_note = (
+        "The smooth curve has a 95% band, and any dots are groups with similar risks. The strip "
+        "below shows where the risks lie, for those with the outcome and for those without it."
+    )
     metrics_note = (
         "AUROC is the chance that a patient with the outcome is ranked above one without it; 0.5 "
         "is no better than chance. AUPRC is the average share of alarms that are true. The Brier "
@@ -216,6 +221,9 @@ class TwoClasses(Classes):
         found = calibration.Calibration(labels, predicted, bootstrap.folds)
         figures, limits = found.figures(), found.intervals(bootstrap)
         return values | {name: figures[name] for name in limits}, intervals | limits
+
+    def labels_in_words(self, labels: pd.Series, noun: str) -> str:
+        return f"It occurred in {labels.sum():,.0f} ({labels.mean():.1%}) of the {noun}."
 
     def smooth_calibration(
         self, labels: np.ndarray, predicted: np.ndarray, bootstrap: Bootstrap
@@ -249,6 +257,7 @@ class SeveralClasses(Classes):
     """One of several named classes. A prediction is a probability for each of them."""
 
     prediction_type = "string"
+    output_note = "The model gives a probability for each class."
     figures = ("roc", "precision_recall", "calibration")
     metrics_note = (
         "The multi-class AUROC is the chance that two patients of different classes are ranked "
@@ -285,6 +294,9 @@ class SeveralClasses(Classes):
 
     def metrics(self, folds: Folds = None) -> dict[str, Metric]:
         return {"mc_auroc": partial(mc_auroc, folds=folds)}
+
+    def labels_in_words(self, labels: pd.Series, noun: str) -> str:
+        return f"The {noun} fall into {labels.nunique()} classes."
 
     def curves(
         self, labels: np.ndarray, predicted: np.ndarray

@@ -40,6 +40,7 @@ class Number(Target):
     figures = ("calibration",)
     metrics_note = f"MAE is the mean absolute error; lower is better. {_BASELINE}"
     mean_format = "{:.2f}"
+    output_note = "The model gives a number, in the outcome's own unit."
     error_name = "Mean absolute error"
 
     errors: tuple[float, float] = (math.nan, math.nan)
@@ -127,6 +128,10 @@ class Number(Target):
     def metrics(self, folds: Folds = None) -> dict[str, Metric]:
         return {"mae": mae}
 
+    def labels_in_words(self, labels: pd.Series, noun: str) -> str:
+        low, median, high = labels.quantile([0.25, 0.5, 0.75])
+        return f"Its median in the {noun} was {median:,.2f} (quartiles {low:,.2f} and {high:,.2f})."
+
     def calibration(
         self, labels: np.ndarray, predicted: np.ndarray, patients: np.ndarray
     ) -> pd.DataFrame:
@@ -146,7 +151,9 @@ class Duration(Number):
 
     name = "duration"
     metrics_note = f"MAE is the mean absolute error, in days; lower is better. {_BASELINE}"
-    calibration_note = "The models aim at the median stay, which lies below the mean."
+    calibration_note = (
+        f"{Number.calibration_note} The models aim at the median stay, which lies below the mean."
+    )
     unit, change_unit = " days", ", days"
     error_name = "Mean absolute error, days"
 

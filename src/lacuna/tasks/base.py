@@ -53,6 +53,16 @@ class Task(ABC):
         """What a reader must know about any result of this task."""
         return []
 
+    def in_words(self, cohort: Cohort) -> dict[str, str]:
+        """For a report: the `outcome`, the `time` of the prediction, and any `event`'s label."""
+        outcome, hours = self.column or type(self).__name__, self.window.hours
+        time = f"{hours:g} hours after admission, from what was recorded until then"
+        if type(self).samples is not Task.samples and self.window.side == "first":
+            time = "at the times that the task sets, from what was recorded until then"
+        elif self.window.side == "last":
+            time = f"on leaving the ICU, from the records of the last {hours:g} hours"
+        return {"outcome": outcome.replace("_", " "), "time": time}
+
     def eligible(self, cohort: Cohort) -> Cohort:
         """The episodes that a study of this task includes. Never applied to new patients."""
         return reaching(cohort, self.window)
@@ -112,12 +122,17 @@ class AtFixedHour(Task):
 
     column: ClassVar[str]
     label_type: ClassVar[type]
+    outcome_name: ClassVar[str] = ""
 
     hour: Positive = 48
 
     @property
     def window(self) -> Window:
         return Window(self.hour)
+
+    def in_words(self, cohort: Cohort) -> dict[str, str]:
+        time = f"{self.hour:g} hours after ICU admission, from what was recorded until then"
+        return {"outcome": self.outcome_name or super().in_words(cohort)["outcome"], "time": time}
 
     def labels(self, cohort: Cohort) -> pd.Series:
         return known_outcomes(cohort, self.column).astype(self.label_type)

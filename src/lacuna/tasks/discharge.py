@@ -7,5 +7,6 @@ class Discharge(AtFixedHour):
     """Where the patient goes on leaving hospital: one of up to six classes."""
 
     column = "discharge_destination"
+    outcome_name = "the destination on leaving hospital"
     outcome = "classes"
     label_type = str

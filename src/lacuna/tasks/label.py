@@ -66,6 +66,20 @@ class Label(Task):
     def eligible(self, cohort: Cohort) -> Cohort:
         return reaching(cohort, self.window, "still there")
 
+    def in_words(self, cohort: Cohort) -> dict[str, str]:
+        words = {"outcome": "the label", "time": "when all of a row's predictors are known"}
+        if self.states_hour or not cohort.events.empty:
+            start = f"{self.window.hours:g} hours after each episode's start"
+            words["time"] = f"{start}, from what was recorded until then"
+        labels = self.known_labels(cohort)
+        if labels.dtype.kind == "i":  # as only a yes-or-no outcome is
+            given = cohort.outcomes["label"].loc[labels.index[labels == 1]].map(_name).astype("str")
+            names = [
+                "1 (or yes)" if name == "1" else f"“{name}”" for name in sorted(given.unique())
+            ]
+            words["event"] = " or ".join(names)
+        return words
+
     def labels(self, cohort: Cohort) -> pd.Series:
         if "label" not in cohort.outcomes:
             raise LacunaError("task=label needs a data set with a label; set dataset.label=COLUMN")

@@ -7,5 +7,6 @@ class Mortality(AtFixedHour):
     """Whether the patient dies before hospital discharge."""
 
     column = "died_in_hospital"
+    outcome_name = "death in hospital"
     outcome = "classes"
     label_type = int

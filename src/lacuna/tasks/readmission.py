@@ -42,6 +42,10 @@ class Readmission(Task):
     def window(self) -> Window:
         return Window(self.hours, "last")
 
+    def in_words(self, cohort: Cohort) -> dict[str, str]:
+        outcome = "readmission or death" if self.count_deaths else "readmission"
+        return super().in_words(cohort) | {"outcome": outcome}
+
     def eligible(self, cohort: Cohort) -> Cohort:
         cohort = reaching(cohort, self.window)
         if "died_in_icu" in cohort.outcomes:

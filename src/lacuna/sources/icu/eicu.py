@@ -44,6 +44,7 @@ class Eicu(IcuDatabase):
             sets it, so that it gets no items that were added after its training.
     """
 
+    title = "eICU"
     has_admission_text = True
     reading = (*IcuDatabase.reading, "monitor_minutes", "item_map_version")
     later_columns = (

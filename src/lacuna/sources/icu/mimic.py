@@ -34,6 +34,11 @@ class Mimic(IcuDatabase):
     """
 
     outcomes = (*IcuDatabase.outcomes, "died_in_icu", "readmitted", "readmitted_or_died")
+    outcome_names: ClassVar = {
+        "readmitted": f"a return to the ICU by {READMISSION_DAYS} days after hospital discharge",
+        "readmitted_or_died": f"a return to the ICU or death by {READMISSION_DAYS} days after "
+        "hospital discharge",
+    }
     later_columns = (
         "outtime", "last_careunit", "last_wardid", "dischtime", "deathtime", "dod",
         "hospital_expire_flag", "discharge_location",

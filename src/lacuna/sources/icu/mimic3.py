@@ -27,6 +27,7 @@ class Mimic3(Mimic):
         notes: Whether to read the clinical notes. Discharge summaries are never read.
     """
 
+    title = "MIMIC-III"
     has_admission_text = True
     reading = (*Mimic.reading, "notes")
     item_file = "icu/mimic3.csv"

@@ -20,6 +20,7 @@ class Mimic4(Mimic):
         one_stay: Of those, keep only the stays that are their admission's only one.
     """
 
+    title = "MIMIC-IV"
     item_file = "icu/mimic4.csv"
     stay_id = "stay_id"
     word_for_death = "DIED"

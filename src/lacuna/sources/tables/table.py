@@ -87,6 +87,13 @@ class Table(FrameSource):
     def files(self) -> list[Path]:
         return given_paths(self.path)
 
+    def name_in_words(self, may_name_files: bool) -> str:
+        names = [file.name for file in self.files()] if may_name_files else []
+        return " and ".join(names) or "a table"
+
+    def outcome_in_words(self, column: str | None) -> str:
+        return f"“{self.label}”" if column == "label" and self.label is not None else ""
+
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)
         sheet = self._episodes()

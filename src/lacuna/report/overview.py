@@ -1,0 +1,91 @@
+"""The sentences of a report's first screen. They also serve a result that has no `question`."""
+
+from lacuna.evaluation.metrics import LOWER_IS_BETTER, metric_name
+from lacuna.protocols.result import Result
+from lacuna.report.words import capitalised, limits_in_words
+
+_MEANINGS = {
+    "auroc": "Of two patients, one with the outcome and one without, the model gives the first the "
+    "higher risk {value:.0%} of the time.",
+    "mc_auroc": "The model ranks two patients of different classes the right way round "
+    "{value:.0%} of the time.",
+    "mae": "On average, a prediction is off by {value:,.2f}{unit}.",
+}
+
+
+def outcome(run: Result) -> str:
+    """Return what is predicted, as in "death in hospital"."""
+    return run.question.get("outcome") or run.predicts.replace("_", " ") or "the outcome"
+
+
+def data(run: Result) -> str:
+    """Return the name of the data that the model learned from, and of any it was tested on."""
+    own = run.question.get("data") or run.source or "the data"
+    return f"{own} and {run.question['external']}" if "external" in run.question else own
+
+
+def title(run: Result) -> str:
+    """Return the title of a run's report."""
+    return f"Predicting {outcome(run)}, from {data(run)}"
+
+
+def definition(run: Result) -> str:
+    """Return the outcome, with the label's value that counts as the event, as sentences."""
+    event = f", where the event is {run.question['event']}" if "event" in run.question else ""
+    return f"{capitalised(outcome(run))}{event}."
+
+
+def how_often(run: Result) -> str:
+    """Return how the outcome was spread among the scored episodes."""
+    return run.target.labels_in_words(run.predictions["label"], f"scored {run.episode_noun}")
+
+
+def who(run: Result) -> str:
+    """Return how many episodes were studied, with the rules that left any out."""
+    rules = run.external_attrition or run.attrition
+    (_, read), *later = rules.items()
+    counts = list(rules.values())
+    applied = [rule for (rule, left), before in zip(later, counts, strict=False) if left < before]
+    source = run.question.get("external") or data(run)
+    if not applied:
+        return f"All {read:,} {run.episode_noun} in {source}."
+    return f"{counts[-1]:,} of the {read:,} {run.episode_noun} in {source}: {'; '.join(applied)}."
+
+
+def testing(run: Result) -> str:
+    """Return which episodes trained the model, and which tested it."""
+    noun, train, test = run.episode_noun, run.n["train"], run.n["test"]
+    if run.is_frozen:
+        return f"The model was trained earlier, and scored these {test:,} {noun} unchanged."
+    if run.is_cross_validated:
+        return (
+            f"Each of {test:,} {noun} was scored by a model that learned from about {train:,} "
+            f"{noun} of other patients."
+        )
+    origin = f" in {run.question['data']}" if "external" in run.question else ""
+    return (
+        f"The model learned from {train:,} {noun}{origin}, and was scored on {test:,} held-out "
+        f"{noun} of other patients."
+    )
+
+
+def score(run: Result, metric: str = "") -> str:
+    """Return a metric with its interval, as in "AUROC 0.865 (0.850 to 0.880)"."""
+    metric = metric or run.main_metric
+    limits = limits_in_words(run.intervals[metric])
+    return f"{metric_name(metric)} {run.metrics[metric]:z.3f} ({limits})"
+
+
+def meaning(run: Result) -> str:
+    """Return what the main metric means, and whether it clearly beats the no-skill baseline."""
+    metric = run.main_metric
+    value, baseline = run.metrics[metric], run.constant_baseline[metric]
+    low, high = run.intervals[metric]
+    if low <= baseline <= high:
+        verdict = "That is not clearly better than"
+    elif (value < baseline) == (metric in LOWER_IS_BETTER):
+        verdict = "That is better than"
+    else:
+        verdict = "That is worse than"
+    plain = _MEANINGS.get(metric, "").format(value=value, unit=run.target.unit)
+    return f"{plain} {verdict} the no-skill baseline's {baseline:.3f}.".strip()
