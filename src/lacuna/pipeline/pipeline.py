@@ -1,6 +1,6 @@
 """Everything that is learned from data, as one object that takes a `Cohort`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -29,8 +29,9 @@ from lacuna.models.imputing import ImputingHead
 from lacuna.models.linear import Linear
 from lacuna.models.logistic import Logistic
 from lacuna.pipeline.foreign import holds, refusing_for, takes_gaps
-from lacuna.pipeline.parts import Estimator, GivesOddsRatios, HasLossCurve, TakesRoles
+from lacuna.pipeline.parts import Estimator, HasLossCurve, TakesRoles
 from lacuna.pipeline.preprocessing import Preprocessing
+from lacuna.pipeline.revision import Revision
 from lacuna.pipeline.steps import Encoding, Imputation
 from lacuna.targets import Outcome, Predictions, Target, target_of
 from lacuna.tasks.base import Task
@@ -46,6 +47,7 @@ class Pipeline:
     cheap to repeat on other subsets of them.
 
     Attributes:
+        revisions: What `lacuna update` has added to the fitted model, in order.
         model_: The fitted model.
         target_: The kind of outcome, fitted to the labels and to the model's errors in tuning.
     """
@@ -53,6 +55,7 @@ class Pipeline:
     task: Task
     preprocessing: Preprocessing
     model: Any
+    revisions: list[Revision] = field(default_factory=list)
 
     @classmethod
     def assemble(
@@ -85,7 +88,7 @@ class Pipeline:
     @property
     def is_regression(self) -> bool:
         """Whether the model is a sum of terms in the predictors, and so has an equation."""
-        return isinstance(self.model, Linear | Logistic) and self.preprocessing.encoder is None
+        return type(self.model) in (Linear, Logistic) and self.preprocessing.encoder is None
 
     def aim_at(self, outcome: Outcome) -> None:
         """Set the model to this kind of outcome, or refuse one that cannot predict it."""
@@ -141,7 +144,11 @@ class Pipeline:
 
     def output(self, X: Matrix) -> np.ndarray:
         """The model's probabilities or numbers for the rows of a `matrix`."""
-        return getattr(self.model_, self.target_.output_method)(self.preprocessing.model_input(X))
+        target = self.target_
+        output = getattr(self.model_, target.output_method)(self.preprocessing.model_input(X))
+        for revision in self.revisions:
+            output = target.output(revision.scores(target.scores(output), X))
+        return output
 
     def selected(self, blocks: Blocks) -> list[str]:
         """The names of the columns that the model's feature selection kept, if it has one."""
@@ -209,7 +216,7 @@ def _check_parts(features: Featuriser, imputer: Any, model: Any) -> None:
             raise LacunaError(f"{type(part).__name__} is not a scikit-learn estimator")
     if imputer is not None and not hasattr(imputer, "transform"):
         raise LacunaError(f"{type(imputer).__name__} is no imputer, since it has no transform")
-    if isinstance(model, GivesOddsRatios) and (features.severity or features.mark_gaps):
+    if isinstance(model, Logistic) and (features.severity or features.mark_gaps):
         raise MismatchError(
             "features.severity and features.mark_gaps repeat other terms, which would spoil "
             "the odds ratios, so both must be false",

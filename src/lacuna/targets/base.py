@@ -18,6 +18,7 @@ from lacuna.evaluation.ranking import Folds
 # One value for each sample or, among named classes, a column of probabilities for each class.
 Predictions: TypeAlias = pd.Series | pd.DataFrame
 Line: TypeAlias = tuple[np.ndarray, np.ndarray]  # a linear model's coefficients and intercepts
+Link: TypeAlias = tuple[str, float, float]
 
 
 class Target(ABC):
@@ -79,6 +80,10 @@ class Target(ABC):
         """Likewise, for a run's stored table of labels and predictions."""
         return self
 
+    def conformed(self, labels: pd.Series) -> pd.Series:
+        """Another site's labels as this fitted target has them, or a refusal if they differ."""
+        return labels
+
     def strata(self, labels: np.ndarray) -> np.ndarray | None:
         """What tuning folds should each get an equal share of, if anything."""
         return None
@@ -116,6 +121,14 @@ class Target(ABC):
     @abstractmethod
     def scores(self, output: np.ndarray) -> np.ndarray:
         """The inverse of `output`."""
+
+    def link(self) -> Link:
+        """`output` as a formula for a reader, and the limits within which it keeps a score."""
+        return f"prediction = {type(self).__name__}.output(score)", np.nan, np.nan
+
+    def score_names(self, count: int) -> list[str | None]:
+        """The class that each of a model's `count` scores is for, if the classes have names."""
+        return [None] * count
 
     def best_guess(self, output: np.ndarray) -> np.ndarray:
         """The one label that an estimator's `predict` gives for each row of its output."""
