@@ -21,6 +21,7 @@ NAMES = [
     "cross_validation",
     "calibration",
     "ablation",
+    "optimism",
     "updating",
     "sources",
     "ingest",
