@@ -21,7 +21,7 @@ from lacuna.protocols.claims import Verdict
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ImputationResult
 from lacuna.protocols.result import EQUATION_FILE, ODDS_FILE, REPORT_FILE, TRIPOD_FILE, Result
-from lacuna.report import overview, publishing
+from lacuna.report import elsewhere, overview, publishing
 from lacuna.report.words import aim_in_words, capitalised, limits_in_words
 
 _WIDEST = 1000
@@ -77,6 +77,7 @@ def print_result(result: Result, name: str, folder: Path) -> None:
     _print_lines(console, _further_figures(result))
     if result.optimism:
         _print_optimism(console, result)
+    _print_lines(console, elsewhere.terminal_lines(result))
     _print_lines(console, publishing.terminal_lines(result))
     files = {"Odds ratios": folder / ODDS_FILE, "Report": folder / REPORT_FILE}
     files = {"Equation": folder / EQUATION_FILE} | files | {"TRIPOD+AI": folder / TRIPOD_FILE}
