@@ -35,6 +35,7 @@ def run(data: Path) -> Iterator[Figure]:
             name = f"update_{model}_{size}"
             yield Figure(f"{name}_brier_gap", gap, method, below=MARGIN, peer=peer)
             ratios = {key: means[key] for key in ("ratio", "frozen_ratio", "local_ratio")}
+            ratios["ratio_of_means"] = means["observed"] / means["expected"]
             yield Figure(
                 f"{name}_o_to_e_miss", abs(means["ratio"] - 1), method, below=0.1, peer=ratios
             )
@@ -79,5 +80,6 @@ def scores(name: str, data: Path) -> pd.DataFrame:
                 f"{key}_ratio": rest.encoded.sum() / risk.sum() for key, risk in risks.items()
             }
             ratios["ratio"] = ratios.pop("updated_ratio")
+            ratios |= {"observed": rest.encoded.sum(), "expected": risks["updated"].sum()}
             rows.append({"size": size, "step": revision.step, **errors, **ratios})
     return pd.DataFrame(rows)

@@ -143,7 +143,7 @@ def commands(page):
 
 
 FILES = {
-    "my.xlsx new.xlsx patients.xlsx": "table/table.xlsx",
+    "my.xlsx new.xlsx patients.xlsx other_hospital.xlsx": "table/table.xlsx",
     "my.csv": "table/table.csv",
     "stays.csv": "events/stays.csv",
     "labs.csv": "events/labs.csv",
@@ -163,12 +163,12 @@ def run_as_written(arguments, made_up):
     group = "dataset@external" if "external.path" in given else "dataset"
     folder = root / given.get(group, "")
     arguments = [each.replace("=FOLDER", f"={folder}") for each in arguments]
-    if "predict" in given:
+    if arguments and arguments[0] in ("predict", "validate", "update"):
         source = given.get("dataset", "table")
         grid = ["-m", f"dataset={source}", *sources[source], "model=linear", "report=false"]
-        COMMANDS[""](grid)
+        COMMANDS[""]([*grid, "protocol.test_share=0.6"])
         run_id = last_sweep("")
-        return COMMANDS["predict"]([each.replace("=ID", f"={run_id}") for each in arguments[1:]])
+        return COMMANDS[arguments[0]]([each.replace("=ID", f"={run_id}") for each in arguments[1:]])
     if "log" in given:
         return COMMANDS["log"]([str(next(Path("outputs").glob("*/*/result.json")).parent)])
     if arguments and arguments[0] in ("compare", "cache"):

@@ -26,9 +26,15 @@ def test_recalibration_is_statsmodels_logistic_regression():
     site = site_with(0.5 * OLD[:, 0] + 0.4)
     family, y = sm.families.Binomial(), site.labels
     shift = sm.GLM(y, np.ones(ROWS), family, offset=OLD[:, 0]).fit().params
-    assert recalibrate(site, INTERCEPT).intercept == pytest.approx(shift, abs=1e-4)
+    assert recalibrate(site, INTERCEPT).intercept == pytest.approx(shift, abs=3e-3)
     line, found = sm.GLM(y, sm.add_constant(OLD), family).fit().params, recalibrate(site, SLOPE)
-    assert [found.intercept.item(), found.slope.item()] == pytest.approx(list(line), abs=1e-3)
+    assert [found.intercept.item(), found.slope.item()] == pytest.approx(list(line), abs=3e-3)
+
+
+def test_few_events_count_as_half_an_event_more():
+    labels = pd.Series((np.arange(100) < 3).astype(int))
+    site = Site(TwoClasses(np.arange(2)), np.zeros((100, 1)), X[:100], labels)
+    assert expit(recalibrate(site, INTERCEPT).intercept) == pytest.approx(3.5 / 101, rel=1e-4)
 
 
 def test_a_number_is_recalibrated_as_by_median_regression():

@@ -127,7 +127,9 @@ def test_an_update_mends_the_calibration_and_leaves_its_parent_alone(home):
     after = stored_again(result.model).score(lacuna.Table(later.path, id="stay")).table
     line = result.update["intercept"] + result.update["slope"] * logit(before)
     np.testing.assert_allclose(after["prediction"], expit(line), atol=1e-9)
-    assert after["prediction"].mean() == pytest.approx((later.path["end"] == "died").mean(), abs=0.03)
+    assert after["prediction"].mean() == pytest.approx(
+        (later.path["end"] == "died").mean(), abs=0.03
+    )
     with pytest.raises(LacunaError, match="learned from all of these patients"):
         elsewhere("validate", result.model, away)
 
@@ -187,7 +189,7 @@ def test_the_commands_write_runs_that_name_their_parent(home, capsys):
         assert run.data.metrics["test_auroc"] == result["metrics"]["auroc"]
     predict([f"run={results[1]['run_id']}", "dataset.path=away.csv", "out=risks.csv"])
     deaths = (pd.read_csv("away.csv")["end"] == "died").sum()
-    assert pd.read_csv("risks.csv")["prediction"].sum() == pytest.approx(deaths, rel=0.01)
+    assert pd.read_csv("risks.csv")["prediction"].sum() == pytest.approx(deaths, abs=0.5)
 
 
 @pytest.mark.parametrize(

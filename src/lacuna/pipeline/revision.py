@@ -79,7 +79,7 @@ class Choice:
 
 
 def recalibrate(site: Site, step: str) -> Revision:
-    """Fit the intercept, and for `SLOPE` also the slope, by maximum likelihood."""
+    """Fit the intercept, and for `SLOPE` also the slope, by penalised maximum likelihood."""
     target, encoded, count = site.target, site.encoded, site.scores.shape[1]
     centre, unit = site.scores.mean(axis=0), target.score_scale(encoded)
 
@@ -88,7 +88,8 @@ def recalibrate(site: Site, step: str) -> Revision:
         return Revision(step, point[:count] * unit + (1 - slope) * centre, slope * np.eye(count))
 
     def misfit(point: np.ndarray) -> float:
-        return target.misfit(revision(point).scores(site.scores, None), encoded) / len(encoded)
+        scores = revision(point).scores(site.scores, None)
+        return (target.misfit(scores, encoded) + target.few_events_penalty(scores)) / len(encoded)
 
     start, bounds = [0.0] * count, [(-_LARGEST_SHIFT, _LARGEST_SHIFT)] * count
     if step == SLOPE:

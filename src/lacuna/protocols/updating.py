@@ -77,7 +77,8 @@ class Updating(Validation):
         result = self._pooled(model, design, folds, clock)
         frozen = target.predictions(target.output(site.scores), labels.index)
         arrays = target.arrays(design.held_out, frozen.loc[design.held_out.index])
-        result.parent["metrics_here"] = target.evaluate(*arrays, design.folds)
+        figures = target.evaluate(*arrays, design.folds)
+        result.parent["metrics_here"] = figures | target.calibration_metrics(*arrays, design.folds)
         result.update = _in_figures(choice)
         result.chosen["step"] = choice.revision.step
         labelled = design.observed.take(labels.index)

@@ -142,6 +142,10 @@ class Target(ABC):
     def misfit(self, scores: np.ndarray, encoded: np.ndarray) -> float:
         """The negative log likelihood, which can be set against a prior."""
 
+    def few_events_penalty(self, scores: np.ndarray) -> float:
+        """What to add to `misfit`, so that a level which is fitted on few labels is not biased."""
+        return 0
+
     def score_scale(self, encoded: np.ndarray) -> float:
         """The size of a usual score."""
         return 1

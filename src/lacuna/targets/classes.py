@@ -124,6 +124,10 @@ class Classes(Target):
     def misfit(self, scores: np.ndarray, encoded: np.ndarray) -> float:
         return len(encoded) * self.loss(scores, encoded)
 
+    def few_events_penalty(self, scores: np.ndarray) -> float:
+        """Half an event of each class, as in Firth's correction of a rare outcome's log odds."""
+        return float(-np.log(self.output(scores).mean(axis=0)).sum() / 2)
+
     def check_tuning_rows(self, encoded: np.ndarray) -> None:
         if np.ptp(encoded) == 0:
             raise LacunaError("too few patients have one of the classes to cross-validate")
