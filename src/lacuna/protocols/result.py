@@ -23,6 +23,7 @@ from lacuna.targets import Target, target_of
 
 FORMAT_VERSION = 2
 RESULT_FILE, REPORT_FILE, FIGURES = "result.json", "report.html", "figures"
+TRIPOD_FILE = "tripod.html"
 ROW_FILES = ("predictions.parquet", "episodes.parquet")
 ATTRITION_FILE, ODDS_FILE = "attrition.csv", "odds_ratios.csv"
 EQUATION_FILE = "equation.csv"
@@ -68,6 +69,8 @@ class Result:
     episode_noun: str = "episodes"
     predicts: str = ""
     predictors: list[str] = field(default_factory=list)
+    question: dict[str, str] = field(default_factory=dict)
+    methods: dict[str, str] = field(default_factory=dict)
     n: dict[str, int]
     unlabelled: int = 0
     straddling: int = 0
@@ -116,8 +119,16 @@ class Result:
         return "".join(lines) + self.summary().to_html(float_format="{:.3f}".format, na_rep="")
 
     def _headline(self) -> str:
-        sizes = f"{self.n['train']:,} training and {self.n['test']:,} held-out {self.episode_noun}"
-        return f"Run {self.run_id}, on {sizes}."
+        return f"Run {self.run_id}, on {self.episode_noun}: {self.split_in_words()}."
+
+    def split_in_words(self) -> str:
+        """How many episodes trained the model, and how many tested it."""
+        train, test = self.n["train"], self.n["test"]
+        if self.is_frozen:
+            return f"all {test:,} scored by a model that was trained earlier"
+        if self.is_cross_validated:
+            return f"all {test:,} held out in turn, with about {train:,} for training each time"
+        return f"{train:,} for training, {test:,} held out"
 
     def summary(self) -> pd.DataFrame:
         """Each metric's held-out value and 95% limits, beside tuning's and the baseline's."""
@@ -166,6 +177,11 @@ class Result:
         """Whether the predictions come from several folds, each with its own model."""
         # Format 1 has no `within_folds` for several classes in folds of one patient.
         return bool(self.within_folds) or any(name.startswith("fold1/") for name in self.curves)
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether the run trained nothing, and only scored the model of its `parent`."""
+        return bool(self.parent) and not self.update
 
     @property
     def has_pooled_metrics(self) -> bool:
