@@ -87,6 +87,14 @@ def test_scoring_needs_only_the_chosen_columns(stays, labs):
         model.predict(lacuna.Events(stays, labs, predictors=["age"]))
 
 
+@pytest.mark.parametrize("spelling", ["lactat", "<b>Lactate</b>"])
+def test_another_spelling_of_a_chosen_variable_is_not_left_out_in_silence(stays, labs, spelling):
+    labs.loc[:1, "variable"] = spelling
+    cohort = lacuna.Events(stays, labs, label="died", end="none", predictors=["lactate"]).load()
+    assert len(cohort.events) == 78
+    assert "named much like lactate: 2. If it is the same" in cohort.notices[-1]
+
+
 def test_a_chosen_variable_that_falls_silent_is_no_sign_that_patients_left(stays, labs):
     labs.loc[(labs["variable"] == "urea") | (labs.index < 40), "time"] = 20
     source = lacuna.Events(stays, labs, label="died", end="none", predictors=["lactate"])

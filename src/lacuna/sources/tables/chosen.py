@@ -1,7 +1,9 @@
 """Checks of `dataset.predictors`, the user's own list of the columns and variables to use."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+
+import pandas as pd
 
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions
@@ -10,6 +12,7 @@ from lacuna.sources.tables.columns import kind_of
 from lacuna.sources.tables.sheet import Sheet, plain_name
 
 Names = Sequence[str | int]
+_NEARLY_THE_SAME, _LONG_NAME = 0.85, 5
 _REASONS = {
     "dates": "holds dates; turn them into a number, such as an age, or remove it from the list",
     "free text": "holds free text; list it in dataset.categories too, or remove it from the list",
@@ -38,12 +41,12 @@ def check_exist(predictors: Names, sheet: Sheet, variables: Iterable[str] = ()) 
     for name in predictors:
         if (plain := plain_name(name)) in known:
             continue
-        nearest = difflib.get_close_matches(plain, known)
-        nearest = nearest or difflib.get_close_matches(plain, known, cutoff=0)
+        advice = "correct it, or remove it from the list"
+        if nearest := difflib.get_close_matches(plain, known):
+            advice = f"did you mean {' or '.join(repr(known[each]) for each in nearest)}?"
         raise LacunaError(
             f"predictors lists {str(name)!r}, which is no column of {sheet.name}"
-            f"{' and no variable of the events' if variables else ''}; did you mean "
-            f"{' or '.join(repr(known[each]) for each in nearest)}?"
+            f"{' and no variable of the events' if variables else ''}; {advice}"
         )
 
 
@@ -60,6 +63,22 @@ def check_usable(predictors: Names, sheet: Sheet, cohort: Cohort) -> None:
             kind = kind_of(sheet, column)
         reason = _REASONS.get(kind, "looks like an id; if it is none, list it in dataset.keep too")
         raise LacunaError(f"predictors lists {name}, which {reason}")
+
+
+def other_spellings(used: Iterable[str], left_out: pd.Series) -> Iterator[str]:
+    """Yield a notice for each `used` variable whose name some events may only spell another way.
+
+    `left_out` holds the variable of each unused event. Their names may be private.
+    """
+    counts = left_out.astype("str").value_counts()
+    for name in used:
+        alike = difflib.get_close_matches(name, counts.index, len(counts) + 1, _NEARLY_THE_SAME)
+        holds_it = counts.index.str.contains(name, regex=False) & (len(name) >= _LONG_NAME)
+        if count := counts[counts.index.isin(alike) | holds_it].sum():
+            yield (
+                f"Events that are not used, although their variable is named much like {name}: "
+                f"{count:,}. If it is the same variable, spell it the same way."
+            )
 
 
 def notices_for_a_model(predictors: Names, known: Conventions) -> list[str]:

@@ -164,7 +164,9 @@ class Events(Table):
         complaint = "names no variable; fill it or delete the row"
         sheet.require(names != "", str(self.event_variable), complaint)
         names = names[~names.isin([str(name).lower() for name in self.drop])]
-        names = names[~names.isin(self._left_out(names.cat.categories))]
+        if known is None and (is_out := names.isin(self._left_out(names.cat.categories))).any():
+            sheet.notices.extend(chosen.other_spellings(names[~is_out].unique(), names[is_out]))
+            names = names[~is_out]
         declared = {str(name).lower() for name in self.categories}
         values, kinds = read_variables(sheet, column, names, gaps, known, declared, rare)
         events = times.join(values, how="inner").reset_index(drop=True)
