@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 from benchmarks.figures import Figure
 from lacuna import api
+from lacuna.config.build import Experiment
 from lacuna.config.compose import compose
 from lacuna.config.overrides import applicable
 from lacuna.core.cohort import Cohort
@@ -28,9 +29,9 @@ SETTINGS = [
     ("logistic", 60, 0.7, 12),
     ("linear", 20, 0.7, 12),
     ("lightgbm", 20, 0.7, 8),
-    *((model, 8, 0, 8) for model in ("naive_bayes", "uncertain_naive_bayes", "epmd", "svm")),
-    *((model, 8, 0, 8) for model in ("csvm", "csvm_paper", "auto")),
 ]
+# These take longer, so they get only noise, in fewer and larger tables.
+OTHERS = ["auto", "epmd", "svm", "csvm", "csvm_paper", "naive_bayes", "uncertain_naive_bayes"]
 QUICK = ["protocol.folds=3", "model.folds=3", "imputer.steps=10", "imputer.inducing=20"]
 
 
@@ -41,11 +42,27 @@ def cohort(rows: int, columns: int, effect: float, rng: np.random.Generator) -> 
     return Table(pd.DataFrame(X.round(3)).add_prefix("x").assign(y=y), label="y").load()
 
 
-def trials(model: str, columns: int, effect: float, tables: int) -> Iterator[dict[str, float]]:
+def configured(model: str, resamples: int) -> Experiment:
     source = ["dataset=table", "dataset.path=.", "dataset.label=y"]  # it is never read
-    protocol = ["protocol=bootstrap", f"protocol.resamples={RESAMPLES}"]
+    protocol = ["protocol=bootstrap", f"protocol.resamples={resamples}"]
     choices = [*source, *protocol, f"model={model}"]
-    experiment = api.configure([*choices, *applicable(QUICK, compose(choices))])
+    return api.configure([*choices, *applicable(QUICK, compose(choices))])
+
+
+def on_noise(model: str) -> Figure:
+    experiment, rng = configured(model, resamples=3), np.random.default_rng(0)
+    tables = (cohort(2 * ROWS, 8, 0, rng) for _ in range(3))
+    runs = [experiment.protocol.run(experiment.pipeline, t, Cache(), Stopwatch()) for t in tables]
+    corrected, apparent = (
+        float(np.mean([run.optimism[kind]["auroc"] for run in runs]))
+        for kind in ("corrected", "apparent")
+    )
+    method = f"Mean corrected AUROC of 3 tables of {2 * ROWS} rows of noise, with 3 resamples"
+    return Figure(f"optimism_{model}_noise", corrected, method, 0.45, 0.55, {"apparent": apparent})
+
+
+def trials(model: str, columns: int, effect: float, tables: int) -> Iterator[dict[str, float]]:
+    experiment = configured(model, RESAMPLES)
     pipeline, rng = experiment.pipeline, np.random.default_rng(columns)
     new = cohort(NEW_ROWS, columns, effect, rng)
     for _ in range(tables):
@@ -74,3 +91,4 @@ def run() -> Iterator[Figure]:
         method = f"Mean corrected AUROC of {tables} simulated tables, with {RESAMPLES} resamples"
         limits = means["truth"] - 0.05, means["truth"] + 0.03
         yield Figure(name, means.pop("corrected"), method, *limits, peer=means)
+    yield from map(on_noise, OTHERS)

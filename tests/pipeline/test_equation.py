@@ -105,7 +105,17 @@ def linked(link, scores):
     return [score / sum(scores) for score in scores] if "the sum" in formula else scores
 
 
+def carried_forward(records):
+    hours = [hour for _, hour, _ in records]
+    for name in {name for name, *_ in records}:
+        for now in np.linspace(min(hours), max(hours), 49):
+            if known := [(h, v) for own, h, v in records if own == name and h <= now + 1e-9]:
+                yield name, now, statistics.fmean(v for h, v in known if h == max(known)[0])
+
+
 def by_hand(patient, records=()):
+    if "latest value at 49 even times" in Path("equation.csv").read_text():
+        records = list(carried_forward(records))
     with open("equation.csv", newline="") as file:
         lines = [row for row in csv.DictReader(file) if row["kind"] != "note"]
     predictions = {}
@@ -264,10 +274,11 @@ def test_the_series_of_physionet(physionet_folder, overrides):
     assert_equal_on_series(result, cohort.take(cohort.ids[-40:]))
 
 
-def test_made_up_series_and_a_duration(cohort):
+@pytest.mark.parametrize("imputer", ["mean", exhaustive("locf")])
+def test_made_up_series_and_a_duration(cohort, imputer):
     small = ["features=summary", "features.use=[series,descriptors]", "features.max_variables=3"]
     options = ["model=linear", "model.C=1", "model.folds=2", "task=length_of_stay"]
-    result = trained(lacuna.Simulated(episodes=100), *small, *options)
+    result = trained(lacuna.Simulated(episodes=100), *small, *options, f"imputer={imputer}")
     assert_equal_on_series(result, cohort.take(cohort.ids[:10]))
 
 

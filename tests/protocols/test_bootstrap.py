@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -46,6 +46,7 @@ def test_the_figures_are_those_of_a_bootstrap_of_statsmodels_fits(textbook):
         out = np.setdiff1d(range(200), picks)
         risks.append(expit(odds))
         areas.append(roc_auc_score(y[out], odds[out]))
+        odds *= logit(whole).std() / odds.std()
         slopes.append(sm.Logit(y[out], sm.add_constant(odds[out])).fit(disp=False).params[1])
     found = textbook.optimism
     for name, apparent, left_out, no_skill in [

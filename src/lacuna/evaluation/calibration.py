@@ -26,6 +26,11 @@ _NEAR_RATIO, _NEAR_SLOPE, _NEAR_LIMITS = 1.1, 1.2, 1.5
 _EVENTS_FOR_FOUR_KNOTS, _POINTS = 100, 100
 
 
+def spread_of(risks: np.ndarray) -> float:
+    """Return the SD of the risks' log odds."""
+    return float(logit(risks.clip(_LEAST_RISK, 1 - _LEAST_RISK)).std())
+
+
 class Calibration:
     """The calibration of `risks` against 0-or-1 `labels`.
 

@@ -12,6 +12,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import whole_number
 from lacuna.core.progress import Stopwatch, track
 from lacuna.core.samples import Samples
+from lacuna.evaluation.calibration import SLOPE, spread_of
 from lacuna.evaluation.optimism import by_groups, point_632_plus
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.pipeline import Pipeline
@@ -57,6 +58,9 @@ class BootstrapValidation(CrossValidation):
             is_simple = pipeline.is_regression and parameters(pipeline) < events
             values, columns = target.explained_output(whole)
             figures, resampled = self._refit(pipeline, design, columns)
+        if SLOPE in figures and spread_of(values) > 0:
+            # A slope depends on how far the risks spread, which each resample tunes anew.
+            figures[SLOPE] *= np.array(list(map(spread_of, resampled))) / spread_of(values)
         result.optimism = self._corrected(result, target, whole, labels, figures, is_simple)
 
         low, high = np.quantile(resampled, [0.025, 0.975], axis=0)
