@@ -171,7 +171,15 @@ class Intake:
             },
         )
         findings = Findings(tally, cohort.notices, unused, values, used, Counter(episodes))
-        return observed, warnings, findings
+        return self._with_chosen_variables(observed), warnings, findings
+
+    def _with_chosen_variables(self, observed: Cohort) -> Cohort:
+        """Records that `dataset.predictors` left out in training would move the last hour."""
+        if all(own.get("predictors") is None for own in self.readers.values()):
+            return observed
+        known, events = self.conventions.variables, observed.events
+        used = [n for n in observed.variables if n in known or n.partition("=")[0] in known]
+        return replace(observed, events=events[events["variable"].isin(used)])
 
     def _descriptors(self, given: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The model's descriptors, and which of their values became gaps for being impossible."""

@@ -75,14 +75,20 @@ def test_events_take_descriptors_and_variables(stays, labs):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_scoring_needs_only_the_chosen_columns(stays, labs):
+    labs["time"] = np.random.default_rng(2).uniform(0, 24, len(labs)).round(1)
     stays.to_csv("stays.csv", index=False)
     labs.to_csv("labs.csv", index=False)
     source = lacuna.Events(
         "stays.csv", "labs.csv", label="died", end="none", predictors=["age", "lactate"]
     )
-    model = trained(source, "task.hour=24", "model=logistic", "model.folds=2").model
+    model = trained(source, "task.hour=24", "model=linear", "model.C=1", "features=trends").model
     chosen = lacuna.Events(stays[["id", "Age"]], labs[labs["variable"] == "Lactate"])
     assert model.predict(chosen).equals(model.predict(lacuna.Events(stays, labs)))
+    # The time since the last lactate counts up to the last record, but not to one of urea.
+    records = labs.rename(columns={"time": "hour"}).groupby("id")
+    request = stays.assign(events=[own.to_dict("records") for _, own in records])
+    risks = model.predict(request)["prediction"]
+    np.testing.assert_allclose(risks, model.predict(chosen)["prediction"])
     with refused("predictors leaves out lactate, which the model needs"):
         model.predict(lacuna.Events(stays, labs, predictors=["age"]))
 
@@ -114,7 +120,7 @@ def test_a_giveaway_is_to_be_removed_from_the_list(stays):
 @pytest.mark.usefixtures("quick_store")
 def test_another_site_needs_only_the_chosen_columns_and_variables(stays, labs):
     names = ["age", "lactate", "urea"]
-    source = lacuna.Events(stays, labs, label="died", end="none", predictors=names)
+    source = lacuna.Events(stays, labs, label="died", end="none", predictors=pd.Index(names))
     settings = {"report": False, "protocol.bootstrap_draws": 2}
     model = lacuna.run_experiment(
         source, model="logistic", settings=settings | {"task.hour": 24}

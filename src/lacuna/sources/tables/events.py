@@ -69,6 +69,7 @@ class Events(Table):
     has_series: ClassVar = True
     reading: ClassVar = (
         "id", "time", "end", "event_id", "event_time", "event_variable", "event_value", "time_unit",
+        "predictors",
     )  # fmt: skip
 
     id: Name | None = "id"
