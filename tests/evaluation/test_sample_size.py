@@ -45,5 +45,6 @@ def test_the_minimum_rests_on_no_held_out_label(cohort):
     assert f"Riley's minimum of {result.sample_size['minimum']:,}" in next(terminal_lines(result))
 
 
+@pytest.mark.exhaustive
 def test_only_a_yes_or_no_outcome_has_a_minimum(cohort):
     assert evaluate(cohort, *QUICK, "task=discharge")[1].sample_size == {}

@@ -16,6 +16,8 @@ import pytest
 
 import lacuna
 from lacuna.core.progress import Stopwatch
+from lacuna.pipeline.equation import equation
+from lacuna.pipeline.revision import Revision
 from lacuna.protocols.updating import Updating
 from lacuna.report.page import report_run
 from tests.awkward import exhaustive
@@ -191,8 +193,8 @@ def fitted(frame, outcome, *overrides):
 @pytest.mark.parametrize(
     ("outcome", "overrides"),
     [
-        ("two", "model=logistic"),
         ("number", "model=linear features=trends"),
+        exhaustive("two", "model=logistic"),
         exhaustive("two", "model=linear protocol=cv protocol.folds=2"),
         exhaustive("two", "model=logistic imputer=mean scaling.clip=2"),
         exhaustive("several", "model=logistic"),
@@ -209,15 +211,26 @@ def updated(model, table, labels):
     return Updating(folds=2, bootstrap_draws=2).run(model, None, cohort, source, Stopwatch())
 
 
+def test_a_revision_of_an_extreme_risk(frame, awkward):
+    result = fitted(frame, "two", "model=logistic")
+    pipeline, cohort = result.model.pipeline, lacuna.Table("t.csv", label="y").load()
+    blocks = pipeline.preprocessing.finished(pipeline.preprocessing.standardised(cohort))
+    weights = np.random.default_rng(0).normal(0, 0.02, (1, pipeline.matrix(blocks).shape[1]))
+    pipeline.revisions = [Revision("refit", np.array([-1.0]), np.array([[0.1]]), weights)]
+    result.equation = equation(pipeline, blocks, cohort, cohort.conventions)
+    assert_equal_by_hand(result, awkward, awkward)
+
+
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("outcome", "overrides"),
     [
         ("two", "model=logistic"),
-        exhaustive("two", "model=linear features=trends"),
-        exhaustive("several", "model=logistic"),
-        exhaustive("several", "model=linear"),
-        exhaustive("number", "model=linear"),
-        exhaustive("days", "model=linear scaling.clip=null task.kind=duration"),
+        ("two", "model=linear features=trends"),
+        ("several", "model=logistic"),
+        ("several", "model=linear"),
+        ("number", "model=linear"),
+        ("days", "model=linear scaling.clip=null task.kind=duration"),
     ],
 )
 def test_a_model_that_was_recalibrated_and_then_refitted(frame, awkward, outcome, overrides):
@@ -274,7 +287,8 @@ def test_the_series_of_physionet(physionet_folder, overrides):
     assert_equal_on_series(result, cohort.take(cohort.ids[-40:]))
 
 
-@pytest.mark.parametrize("imputer", ["mean", exhaustive("locf")])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("imputer", ["mean", "locf"])
 def test_made_up_series_and_a_duration(cohort, imputer):
     small = ["features=summary", "features.use=[series,descriptors]", "features.max_variables=3"]
     options = ["model=linear", "model.C=1", "model.folds=2", "task=length_of_stay"]
@@ -282,6 +296,7 @@ def test_made_up_series_and_a_duration(cohort, imputer):
     assert_equal_on_series(result, cohort.take(cohort.ids[:10]))
 
 
+@pytest.mark.exhaustive
 def test_an_imputer_without_fixed_fills_is_named_and_whole_rows_still_agree(frame):
     result = fitted(frame, "two", "model=linear", "model.C=1", "imputer=knn")
     assert "INCOMPLETE: the imputer (KNN) has no fixed fill" in result.equation["term"][1]

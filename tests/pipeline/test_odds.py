@@ -84,6 +84,7 @@ def test_pooled_ratios_are_rubins_rules_on_the_fits_of_statsmodels(table):
     assert "3 imputations by Rubin's rules" in result.odds_ratios["fit"][0]
 
 
+@pytest.mark.exhaustive
 def test_a_term_that_separates_is_named_and_the_others_are_kept(table):
     flagged = table.index.isin(table.index[table["died"] == 0][:15])
     result = run(table.assign(elective=flagged.astype(int)), UNSHRUNK)

@@ -93,6 +93,7 @@ def test_scoring_needs_only_the_chosen_columns(stays, labs):
         model.predict(lacuna.Events(stays, labs, predictors=["age"]))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("spelling", ["lactat", "<b>Lactate</b>"])
 def test_another_spelling_of_a_chosen_variable_is_not_left_out_in_silence(stays, labs, spelling):
     labs.loc[:1, "variable"] = spelling
@@ -101,6 +102,7 @@ def test_another_spelling_of_a_chosen_variable_is_not_left_out_in_silence(stays,
     assert "named much like lactate: 2. If it is the same" in cohort.notices[-1]
 
 
+@pytest.mark.exhaustive
 def test_a_chosen_variable_that_falls_silent_is_no_sign_that_patients_left(stays, labs):
     labs.loc[(labs["variable"] == "urea") | (labs.index < 40), "time"] = 20
     source = lacuna.Events(stays, labs, label="died", end="none", predictors=["lactate"])
