@@ -34,6 +34,7 @@ def test_patients_are_counted_once_and_a_model_without_skill_gets_a_finite_minim
     assert 1000 < found["minimum"] < 10_000
 
 
+@pytest.mark.exhaustive
 def test_the_minimum_rests_on_no_held_out_label(cohort):
     pipeline, result = evaluate(cohort, *QUICK)
     died = cohort.outcomes["died_in_hospital"].copy()
