@@ -16,7 +16,8 @@ def describe(arguments: list[str]) -> None:
     config, overrides = _config("describe", arguments, "Show a cohort and its gaps.")
 
     from lacuna import api
-    from lacuna.cli.terminal import print_description, progress_bars
+    from lacuna.cli.description import print_description
+    from lacuna.cli.terminal import progress_bars
     from lacuna.config.build import build
 
     experiment = build(config)

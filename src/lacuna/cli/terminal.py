@@ -16,7 +16,7 @@ from lacuna.core.progress import Advance, display
 from lacuna.evaluation.calibration import IDEAL
 from lacuna.evaluation.metrics import main_metric, metric_name
 from lacuna.evaluation.roc import at_fixed_rates
-from lacuna.inspection.description import Description, attrition_table
+from lacuna.inspection.description import attrition_table
 from lacuna.protocols.claims import Verdict
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ImputationResult
@@ -24,7 +24,6 @@ from lacuna.protocols.result import EQUATION_FILE, ODDS_FILE, REPORT_FILE, Resul
 from lacuna.report import publishing
 from lacuna.report.words import aim_in_words, capitalised, limits_in_words
 
-_WIDEST = 1000
 _IMPUTATION_HEADINGS = {
     "mae": "error,\nin SDs",
     "mean_mae": "mean fill's\nerror",
@@ -197,37 +196,6 @@ def _errors(result: ImputationResult) -> Table:
             cells = (f"{row[key]:.3f}" if key in row else "" for key in _IMPUTATION_HEADINGS)
             table.add_row(name, *cells, style=style)
     return table
-
-
-def print_description(description: Description, noun: str) -> None:
-    """Print the tables of `lacuna describe`. `noun` names the episodes, as "ICU stays" does."""
-    console = _console()
-    _print_lines(console, description.cautions(), "yellow")
-    gaps, width = description.gaps, console.width
-    cells = {
-        "missing in": gaps["missing"].map(lambda x: f"{x:.1%} of {noun}", na_action="ignore"),
-        "values where recorded (median)": gaps["values"].map("{:g}".format, na_action="ignore"),
-        "lowest": gaps["lowest"].map("{:g}".format, na_action="ignore"),
-        "highest": gaps["highest"].map("{:g}".format, na_action="ignore"),
-        "out of range or unreadable": gaps["dropped"].map("{:,.0f}".format, na_action="ignore"),
-    }
-    by_outcome = description.by_outcome.rename(index={"episodes": noun})
-    tables = {
-        capitalised(noun): description.attrition.map("{:,}".format),
-        "By outcome: median (quartiles) or count (share)": by_outcome,
-        "Gaps at the prediction time": pd.DataFrame(cells).dropna(axis="columns", how="all"),
-    }
-    for title, frame in tables.items():
-        table = Table(box=box.SIMPLE_HEAD)
-        for position, heading in enumerate(["", *frame.columns]):
-            table.add_column(heading, justify="right" if position else "left", overflow="fold")
-        for row in frame.fillna("").itertuples():
-            table.add_row(*row)
-        # A file has room for whole lines, and a terminal must not break a number.
-        needed = console.measure(table, options=console.options.update_width(_WIDEST))
-        console.width = max(width, needed.minimum if console.is_terminal else needed.maximum)
-        console.print(title, style="bold")
-        console.print(table)
 
 
 def _left_after_each_rule(attrition: dict[str, int]) -> str:
