@@ -20,6 +20,7 @@ from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.contributions import contributions
 from lacuna.pipeline.odds import OddsRatios
 from lacuna.pipeline.pipeline import Pipeline
+from lacuna.protocols.account import about_the_split
 from lacuna.protocols.external import joined
 from lacuna.protocols.fold import Division, Fold, tuning_scores
 from lacuna.protocols.pooling import Design, pool
@@ -88,12 +89,16 @@ class SplitProtocol(ABC):
             bootstrap = Bootstrap(patients, self.bootstrap_draws, self.seed, design.folds)
             result = pool(design, pipeline, folds, groups, bootstrap)
         result.notices += self._notices(design)
+        own_split = "held_out" in design.cohort.episodes
+        split = about_the_split(self.by, len(divisions), own_split, external is not None)
+        result.methods |= {"split": split, "resamples": f"{self.bootstrap_draws:,}"}
         result.sample_size = sample_size(pipeline, design, result.validation)
         if keep_model:
             result.model, blocks = _model(pipeline, design, blocks, cache, clock)
         if keep_model or len(divisions) == 1:
             result.equation = saved_equation(pipeline, design, blocks)
         add_odds_ratios(result, pipeline, design, odds_ratios or OddsRatios(), clock)
+        self._add_to(result, pipeline, design, clock)
         return result
 
     def validate(
@@ -167,6 +172,11 @@ class SplitProtocol(ABC):
     def _notices(self, design: Design) -> list[str]:
         """Where the split differs from what the settings asked for."""
         return []
+
+    def _add_to(  # noqa: B027
+        self, result: Result, pipeline: Pipeline, design: Design, clock: Stopwatch
+    ) -> None:
+        """Add what only this protocol finds. The fitted pipeline must stay as it is."""
 
     def _fit(
         self,
