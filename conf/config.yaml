@@ -21,7 +21,7 @@ report: true # false saves the 2 s that report.html and its figures take
 save_model: true # for lacuna predict; under cv, it costs one more fit
 allowed_targets: [lacuna.*, sklearn.*] # what a _target_ may name
 
-out: null # for lacuna impute: the CSV file to write
+out: null # the file that lacuna impute or lacuna describe writes
 draws: null # how many completed tables to write beside it, for multiple imputation
 use_label: null # whether the label informs the fills; null is yes for the draws, and no for the filled table
 
@@ -64,6 +64,7 @@ hydra:
         lacuna validate run=ID dataset.path=...   judge a frozen model on patients from elsewhere
         lacuna update run=ID dataset.path=...     adapt it to them, as a new run
         lacuna describe [key=value ...]  show the cohort, its attrition and its gaps
+        lacuna describe ... out=FILE.html|.csv|.xlsx   write them as a page, or Table 1
         lacuna impute ... out=FILE.csv   fill a table's gaps, with intervals
         lacuna predict run=ID dataset=... out=FILE.csv   score new patients
         lacuna log FOLDER...             log finished runs to MLflow again

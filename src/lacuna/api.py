@@ -16,6 +16,7 @@ from lacuna.core.progress import Stopwatch, activity
 from lacuna.features.table import feature_table
 from lacuna.inspection import description
 from lacuna.inspection.giveaways import about_giveaways, giveaways
+from lacuna.inspection.outcomes import outcome_groups
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.completion import ids_and_outcomes
 from lacuna.pipeline.state import UnstorableError, data_fingerprint, fingerprint
@@ -66,11 +67,14 @@ def load_model(run: Path | str, trusted: Collection[str] = ()) -> Model:
 
 def describe(experiment: Experiment) -> description.Description:
     """The cohort that the experiment would study. Nothing is fitted or logged."""
-    task, cohort = experiment.pipeline.task, eligible_cohort(experiment)
-    labels = task.known_labels(cohort) if len(cohort.outcomes.columns) else None
-    return description.describe(
-        task.samples(cohort).as_cohort(cohort), task.observed(cohort), labels
-    )
+    source, task, cohort = experiment.source, experiment.pipeline.task, eligible_cohort(experiment)
+    labels, groups = None, {}
+    if len(cohort.outcomes.columns):
+        labels = task.known_labels(cohort)
+        groups = outcome_groups(source, task, cohort, labels)
+    question = task.in_words(cohort) | about_the_data(source, None, task.column, True)
+    samples, observed = task.samples(cohort).as_cohort(cohort), task.observed(cohort)
+    return description.describe(samples, observed, labels, groups, source.episode_noun, question)
 
 
 def impute(experiment: Experiment) -> list[str]:
@@ -120,6 +124,8 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         result.run_id, result.data_fingerprint = tracked.id, marks["data_fingerprint"]
         sources = filter(None, (experiment.source, experiment.external))
         result.source = " and ".join(type(source).__name__ for source in sources)
+        parts = experiment.pipeline.model, experiment.pipeline.preprocessing.encoder
+        result.estimator = " + ".join(type(part).__name__ for part in parts if part is not None)
         result.episode_noun = experiment.source.episode_noun
         if result.predicts == "label":
             result.predicts = str(getattr(experiment.source, "label", None) or "label")
@@ -171,7 +177,7 @@ def run_trial(
         scores = protocol.validate(
             experiment.pipeline, cache=cache, clock=clock, source=experiment.source, **data
         )
-        tracked.log_metrics(val=scores, seconds=clock.seconds)
+        tracked.log_metrics(val=scores, wall_seconds=clock.seconds)
     return scores
 
 

@@ -29,6 +29,9 @@ def ui(arguments: list[str]) -> None:
     from lacuna.tracking.ui import ui_command
 
     command, address = ui_command(port)
+    if not command:
+        print(f"MLFLOW_TRACKING_URI names a server, which lists the runs at {address}")
+        return
     print(f"Starting MLflow's UI at {address} (Ctrl-C stops it)", flush=True)
     if sys.platform == "win32":  # its execv splits arguments at spaces, and returns to the prompt
         sys.exit(subprocess.call(command))

@@ -1,19 +1,24 @@
 """`lacuna describe` and `lacuna impute`, which take a run's overrides but train no model."""
 
+import sys
+
 from omegaconf import DictConfig
 
 from lacuna.cli.arguments import parse_arguments
+from lacuna.cli.progress_lines import progress_lines
 from lacuna.config.compose import compose
 from lacuna.config.experiment import experiment_config
 from lacuna.config.overrides import key_of
 from lacuna.config.quoting import quote_path
 from lacuna.config.unused import refuse_unused, without_effect_on_describe
-from lacuna.core.outputs import csv_path
+from lacuna.core.outputs import check_writable, csv_path, description_path
 
 
 def describe(arguments: list[str]) -> None:
-    """`lacuna describe`: print the cohort that a run with these arguments would study."""
-    config, overrides = _config("describe", arguments, "Show a cohort and its gaps.")
+    """`lacuna describe`: print or write the cohort that a run with these arguments would study."""
+    purpose = "Show a cohort and its gaps: dataset=... [out=FILE.html, .csv or .xlsx]"
+    config, overrides = _config("describe", arguments, purpose)
+    out = None if config.out is None else description_path(str(config.out))
 
     from lacuna import api
     from lacuna.cli.description import print_description
@@ -21,9 +26,17 @@ def describe(arguments: list[str]) -> None:
     from lacuna.config.build import build
 
     experiment = build(config)
+    if out:
+        check_writable(out, experiment.source.files())
     with progress_bars():
         description = api.describe(experiment)
-    print_description(description, experiment.source.episode_noun)
+    if out:
+        from lacuna.report.description import write_description  # Matplotlib is slow to import
+
+        write_description(description, out)
+        print(*description.cautions(), f"Description: {out}", sep="\n")
+    else:
+        print_description(description)
     if unused := without_effect_on_describe(overrides):
         print(f"Only dataset and task shape this description, not {', '.join(unused)}.")
 
@@ -37,9 +50,10 @@ def impute(arguments: list[str]) -> None:
     from lacuna import api
     from lacuna.cli.terminal import progress_bars
     from lacuna.config.build import build
+    from lacuna.imputers.multiple import DRAWING
 
     experiment = build(config)
-    with progress_bars():
+    with progress_bars() if sys.stderr.isatty() else progress_lines(DRAWING):
         notices = api.impute(experiment)
     print(*notices, sep="\n")
 

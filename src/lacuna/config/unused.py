@@ -13,7 +13,7 @@ _ONE_DATA_SET = dict.fromkeys(["dataset@external", "external"], "it reads one da
 # For each command, the keys that it refuses and why.
 _REASONS = {
     "lacuna describe": {
-        **dict.fromkeys(["out", "hydra"], "it only prints; to keep the text, add > FILE.txt"),
+        "hydra": "it writes only to out=FILE.html, .csv or .xlsx",
         **dict.fromkeys(["draws", "use_label"], "that is for lacuna impute"),
         **_ONE_DATA_SET,
     },

@@ -16,6 +16,7 @@ from lacuna.core.record import add_to_record
 
 LAST_SWEEP = Path("multirun", "last.json")
 PARTIAL = ".lacuna-partial-"  # The name of a folder with unfinished work begins with this.
+SHORT_ID = re.compile("[0-9a-f]{6,31}")  # the start of a run's id
 
 
 @contextmanager
@@ -101,12 +102,15 @@ def last_sweep(instead: str) -> str:
 def saved_run(run: Path | str) -> Path | str:
     """Return the run id or the existing folder that the user's `run` names.
 
-    The word "best" gives the id of the latest sweep.
+    The word "best" gives the id of the latest sweep. The start of an id stands for the whole,
+    unless a folder has that name.
     """
     if run == "best":
         return last_sweep("run=ID")
     if re.fullmatch("[0-9a-f]{32}", str(run)):
         return str(run)
     if not (folder := Path(run).expanduser()).exists():
-        raise LacunaError(f"{run} is neither a run's whole id nor a folder")
+        if SHORT_ID.fullmatch(str(run)):
+            return str(run)
+        raise LacunaError(f"{run} is neither a folder, nor a run's id or its first 6 characters")
     return folder

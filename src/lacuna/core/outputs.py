@@ -33,6 +33,14 @@ def csv_path(out: str | None, command: str) -> Path:
     return path
 
 
+def description_path(out: str) -> Path:
+    """Return the `out` of `lacuna describe` as a path to a page or table in an existing folder."""
+    if (path := Path(out).expanduser()).suffix.lower() not in (".html", ".htm", ".csv", ".xlsx"):
+        raise LacunaError(f"out must name an .html, .csv or .xlsx file, not {path}")
+    _check_place(path)
+    return path
+
+
 def check_writable(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse an `out` that cannot be written, or that would replace an input or a user's file."""
     _check_place(path)

@@ -16,6 +16,7 @@ from lacuna.imputers.coding import Category, Number, coded
 from lacuna.imputers.column_samplers import CategorySampler, ColumnSampler, Design, NumberSampler
 from lacuna.imputers.label_models import LabelModel, label_model
 
+DRAWING = "Drawing tables"  # the activity that has one step for each draw
 _WARM_UP = 3  # The tables of this many first rounds are thrown away.
 
 
@@ -80,14 +81,20 @@ def _gibbs_sample(
         for (name, own), place in zip(columns.items(), design.places, strict=True)
         if (own.codes < 0).any() and len(own.values) > 1
     ]
-    for number in track(range(-_WARM_UP, count), "Drawing tables"):
-        for sampler in samplers:
-            if number <= 0 and isinstance(sampler, NumberSampler):
-                sampler.choose_visits()
+    for _ in track(range(_WARM_UP), "Warming up for the draws"):
+        _choose_visits(samplers)
         _run_round(samplers, label, design, rng)
-        if number >= 0:
-            drawn = {name: own.values[codes[name]] for name, own in columns.items()}
-            yield table.fillna(pd.DataFrame(drawn, table.index))
+    _choose_visits(samplers)
+    for _ in track(range(count), DRAWING):
+        _run_round(samplers, label, design, rng)
+        drawn = {name: own.values[codes[name]] for name, own in columns.items()}
+        yield table.fillna(pd.DataFrame(drawn, table.index))
+
+
+def _choose_visits(samplers: list[ColumnSampler]) -> None:
+    for sampler in samplers:
+        if isinstance(sampler, NumberSampler):
+            sampler.choose_visits()
 
 
 def _run_round(

@@ -11,6 +11,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.limits import Size
 from lacuna.core.outputs import check_writable, csv_path
 from lacuna.core.parameters import Text
+from lacuna.core.progress import activity
 from lacuna.core.spreadsheet import write_csv
 from lacuna.imputers.multiple import draw_tables
 from lacuna.imputers.tables import FEW_VALUES, TableImputer
@@ -66,7 +67,9 @@ class Completion:
         drawn_with = None if self.use_label is False else labels
         draws = draw_tables(table, drawn_with, self.draws, seed) if self.draws else []
         inputs = table.assign(**{_LABEL: labels}) if self.use_label else table
-        fitted = TableImputer(imputer, label=_LABEL).fit(inputs)
+        with activity("Filling gaps"):
+            fitted = TableImputer(imputer, label=_LABEL).fit(inputs)
+            filled, *limits = fitted.fill(inputs)
 
         def completed(values: pd.DataFrame) -> pd.DataFrame:
             fills = {
@@ -76,7 +79,6 @@ class Completion:
                 **{name: cells[name].mask(gaps[name], fills[name]) for name in gappy}
             )
 
-        filled, *limits = fitted.fill(inputs)
         shown = completed(filled)
         scarce = [name for name in gappy if table[name].count() < FEW_VALUES]
         bounds = [

@@ -66,6 +66,7 @@ class Result:
     equation: pd.DataFrame | None = None
     outcome: str = "number"
     source: str = ""
+    estimator: str = ""
     episode_noun: str = "episodes"
     predicts: str = ""
     question: dict[str, str] = field(default_factory=dict)

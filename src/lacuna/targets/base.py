@@ -93,8 +93,13 @@ class Target(ABC):
         """What a learning curve's subsamples keep in proportion."""
 
     @abstractmethod
-    def groups(self, labels: pd.Series) -> dict[str, pd.Index]:
-        """The samples in each column of a cohort's description, by the column's heading."""
+    def groups(self, labels: pd.Series, name: str, cells: pd.Series | None) -> dict[str, pd.Index]:
+        """The samples in each column of a cohort's description, by the column's heading.
+
+        Args:
+            name: What the outcome is called, such as "died in hospital".
+            cells: Each sample's label in the user's own words, where the user gave the labels.
+        """
 
     @abstractmethod
     def contrasts(self, labels: pd.Series) -> list[np.ndarray]:

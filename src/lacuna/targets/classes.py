@@ -80,9 +80,14 @@ class Classes(Target):
     def sampling_strata(self, labels: pd.Series) -> pd.Series:
         return labels
 
-    def groups(self, labels: pd.Series) -> dict[str, pd.Index]:
-        prefix = "label " if labels.dtype.kind == "i" or "all" in labels.array else ""
-        return {f"{prefix}{name}": ids for name, ids in labels.groupby(labels).groups.items()}
+    def groups(self, labels: pd.Series, name: str, cells: pd.Series | None) -> dict[str, pd.Index]:
+        if cells is None:
+            is_yes_or_no = set(labels.unique()) <= {0, 1}
+            cells = labels.map({0: "no", 1: "yes"}) if is_yes_or_no else labels.astype("str")
+        return {
+            f"{name}: {' or '.join(sorted(cells.loc[ids].unique()))}": ids
+            for ids in labels.groupby(labels).groups.values()
+        }
 
     def contrasts(self, labels: pd.Series) -> list[np.ndarray]:
         classes = sorted(labels.unique())

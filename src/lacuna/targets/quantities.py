@@ -48,11 +48,11 @@ class Number(Target):
     def sampling_strata(self, labels: pd.Series) -> pd.Series:
         return pd.qcut(labels, 10, duplicates="drop")
 
-    def groups(self, labels: pd.Series) -> dict[str, pd.Index]:
+    def groups(self, labels: pd.Series, name: str, cells: pd.Series | None) -> dict[str, pd.Index]:
         median, ids = labels.median(), labels.index
         return {
-            f"label <= {median:g}": ids[labels <= median],
-            f"label > {median:g}": ids[labels > median],
+            f"{name} <= {median:g}": ids[labels <= median],
+            f"{name} > {median:g}": ids[labels > median],
         }
 
     def contrasts(self, labels: pd.Series) -> list[np.ndarray]:

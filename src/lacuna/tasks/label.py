@@ -71,6 +71,8 @@ class Label(Task):
         if self.states_hour or not cohort.events.empty:
             start = f"{self.window.hours:g} hours after each episode's start"
             words["time"] = f"{start}, from what was recorded until then"
+        if "label" not in cohort.outcomes:
+            return words
         labels = self.known_labels(cohort)
         if labels.dtype.kind == "i":  # as only a yes-or-no outcome is
             given = cohort.outcomes["label"].loc[labels.index[labels == 1]].map(_name).astype("str")

@@ -12,6 +12,7 @@ from posixpath import dirname, join
 from typing import Any
 from urllib.parse import urlparse
 
+import yaml
 from mlflow import entities
 from mlflow.entities import Metric, Param, RunInfo, RunTag
 
@@ -19,11 +20,14 @@ from lacuna.core.errors import StoreError
 from lacuna.core.nested import leaves
 from lacuna.evaluation.metrics import main_metric
 from lacuna.evaluation.roc import at_fixed_rates
-from lacuna.protocols.folder import PRIVATE, PUBLIC, result_folder
+from lacuna.protocols.folder import CONFIG_FILE, PRIVATE, PUBLIC, result_folder
 from lacuna.protocols.result import POOLED, RESULT_FILE
+from lacuna.scoring.storage import MODEL_FOLDER
+from lacuna.tracking.lineage import data_input, log_model, model_name
 from lacuna.tracking.store import ORIGINAL_ID_TAG, Store
 
 PARENT_TAG, KIND_TAG, FOLDER_TAG = "mlflow.parentRunId", "kind", "output_dir"
+MODEL_TAG, METRIC_TAG = "model", "main_metric"
 # Which process works on a run, and when it began or resumed the run.
 HOST_TAG, PROCESS_TAG, TAKEN_AT_TAG = "lacuna.host", "lacuna.pid", "lacuna.alive_at"
 MARKS = ("data_fingerprint", "simulated", "transductive")  # the fields of a result that are tags
@@ -82,7 +86,7 @@ class Run:
                 )
 
     def log_result(self, folder: Path) -> None:
-        """Log the metrics, files and subsamples of the result in `folder`.
+        """Log the data set, metrics, files, model and subsamples of the result in `folder`.
 
         A second call adds only what is lacking. Files with patient data are logged only to a store
         on this machine, unless `upload_rows` is set.
@@ -91,7 +95,7 @@ class Run:
         moment = self.info.start_time  # MLflow keeps one of two entries that agree in all
         groups = {"test": _held_out_metrics(result), "val": result["validation"]}
         groups["corrected"] = result.get("optimism", {}).get("corrected", {})
-        metrics = _metrics(groups | {name: result[name] for name in ("n", "seconds")}, moment)
+        metrics = _metrics(groups, moment)
         metrics += [
             Metric(name, value, moment, step)
             for name, values in result["curves"].items()
@@ -101,7 +105,10 @@ class Run:
             Metric(f"curve_{main_metric(result['metrics'])}", point["mean"], moment, point["size"])
             for point in result.get("curve", [])
         ]
-        self.store.client.log_batch(self.id, metrics, _params({"chosen": result["chosen"]}))
+        # The UI lists metrics by name or as they came. Either way, the timings follow the scores.
+        metrics += _metrics({"wall_seconds": result["seconds"]}, moment)
+        params = _params({name: result[name] for name in ("chosen", "n")})
+        self.store.client.log_batch(self.id, metrics, params)
         self.log_tags({"ranking": result.get("ranking", POOLED)})
         if result["giveaways"]:
             self.log_tags({"giveaways": ", ".join(result["giveaways"])})
@@ -109,10 +116,21 @@ class Run:
         names = (*PUBLIC, *PRIVATE) if self.upload_rows or stays_here else PUBLIC
         try:
             self.log_files(folder, names)
+            self._log_lineage(folder, result, may_send_model=MODEL_FOLDER in names)
         except OSError as error:
             raise UnloggedError(f"cannot use the MLflow store: {error}") from error
         if result["subsamples"]:
             self.log_subsamples(result["subsamples"], {name: result[name] for name in MARKS})
+
+    def _log_lineage(self, folder: Path, result: dict[str, Any], may_send_model: bool) -> None:
+        client, config = self.store.client, yaml.safe_load((folder / CONFIG_FILE).read_bytes())
+        if not client.get_run(self.id).inputs.dataset_inputs:
+            client.log_inputs(self.id, [data_input(result, config, self.store.is_local)])
+        name = model_name(result, config)
+        self.log_tags({MODEL_TAG: name, METRIC_TAG: main_metric(result["metrics"])})
+        if may_send_model and (folder / MODEL_FOLDER).is_dir():
+            scores = _metrics({"test": result["metrics"]}, self.info.start_time)
+            log_model(client, self.info, folder / MODEL_FOLDER, name, scores)
 
     def log_subsamples(
         self, subsamples: Sequence[dict[str, Any]], marks: Mapping[str, Any]

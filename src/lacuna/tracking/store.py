@@ -22,7 +22,11 @@ from lacuna.core.files import atomic_write
 ORIGINAL_ID_TAG = "lacuna.original_run_id"  # on the copy of a run that began in another store
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # not a GenAI one
 _SQLITE = "sqlite:///"
-_PATH_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri"}  # by MLflow's table
+_PATH_COLUMNS = {  # by MLflow's table
+    "experiments": "artifact_location",
+    "logged_models": "artifact_location",
+    "runs": "artifact_uri",
+}
 
 
 class Store:
@@ -84,6 +88,12 @@ class Store:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
         return next(iter(self.search(f"tags.`{ORIGINAL_ID_TAG}` = {run_id!r}")), None)
+
+    def beginning_with(self, start: str) -> list[Run]:
+        """Return the runs whose id, or the id of whose original, begins with these hex digits."""
+        fields = ("attributes.run_id", f"tags.`{ORIGINAL_ID_TAG}`")
+        found = (run for field in fields for run in self.search(f"{field} LIKE '{start}%'"))
+        return list({run.info.run_id: run for run in found}.values())
 
     def search(self, query: str) -> list[Run]:
         """Return the runs of every experiment that match an MLflow filter, newest first."""

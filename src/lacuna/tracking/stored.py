@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from mlflow.entities import Run
 
 from lacuna.core.errors import LacunaError
+from lacuna.core.files import SHORT_ID
 from lacuna.protocols.folder import CONFIG_FILE
 from lacuna.protocols.result import RESULT_FILE, ROW_FILES, Result
 from lacuna.scoring.model import Model
@@ -64,9 +65,22 @@ def stored_model(store: Store, run_id: str, trusted: Collection[str]) -> Model:
 
 
 def existing_run(store: Store, run_id: str) -> Run:
-    """Return the run that `Store.find` gives, and refuse an id that the store does not know."""
-    if (run := store.find(run_id)) is None:
-        raise LacunaError(f"the MLflow store has no run {run_id!r}")
+    """Return the run with this id, or the only one whose id begins so. Refuse any other id."""
+    if SHORT_ID.fullmatch(run_id):
+        run, *others = store.beginning_with(run_id) or [None]
+        if others:
+            ids = sorted(each.info.run_id for each in (run, *others) if each)
+            raise LacunaError(
+                f"{run_id} begins the ids of {len(ids)} runs ({', '.join(ids[:3])}); "
+                "give more of the id"
+            )
+    else:
+        run = store.find(run_id)
+    if run is None:
+        raise LacunaError(
+            f"the MLflow store has no run {run_id!r}; "
+            "give a run's id, or at least its first 6 characters"
+        )
     return run
 
 

@@ -1,0 +1,88 @@
+"""Tells MLflow which data set a run read, and which model it made."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import (
+    Dataset,
+    DatasetInput,
+    InputTag,
+    LoggedModel,
+    LoggedModelOutput,
+    LoggedModelStatus,
+    Metric,
+    RunInfo,
+)
+
+Content = Mapping[str, Any]  # of a run's result.json or config.yaml
+_DIGEST_LENGTH = 8  # as in the digests that MLflow makes itself
+
+
+def data_input(result: Content, config: Content, may_name_files: bool) -> DatasetInput:
+    """Return a run's data as an MLflow input: their name, fingerprint and size, and no cell.
+
+    A run with external data has one input too, since its fingerprint covers both sources.
+
+    Args:
+        may_name_files: Whether the input may hold a file's name and path.
+    """
+    question, names = result.get("question", {}), []
+    for group, key in (("dataset", "data"), ("external", "external")):
+        if settings := config.get(group):
+            name = question.get(key) or _class_name(settings)
+            names_a_file = Path(str(settings.get("path"))).name in name
+            names.append("a table" if names_a_file and not may_name_files else name)
+    kind, source = "code", {"tags": {"reader": _class_name(config["dataset"])}}
+    path = config["dataset"].get("path")
+    is_frozen = result.get("parent") and not result.get("update")
+    dataset = Dataset(
+        " and ".join(names),
+        result["data_fingerprint"][:_DIGEST_LENGTH],
+        "local" if path and may_name_files else kind,
+        json.dumps({"uri": path} if path and may_name_files else source),
+        profile=json.dumps(result["n"]),
+    )
+    context = InputTag("mlflow.data.context", "evaluation" if is_frozen else "training")
+    return DatasetInput(dataset, [context])
+
+
+def model_name(result: Content, config: Content) -> str:
+    """Return the name of the class that a run tested, such as "LightGBM"."""
+    if not result.get("split_fingerprint"):  # as only protocol=imputation has none
+        return _class_name(config.get("imputer") or {})
+    if "estimator" in result:
+        return result["estimator"]
+    head = config["model"].get("head")  # Format 1 has only the config, and no other encoder.
+    return f"{_class_name(head)} + EPMD" if head else _class_name(config["model"])
+
+
+def log_model(
+    client: MlflowClient, run: RunInfo, folder: Path, name: str, scores: Sequence[Metric]
+) -> None:
+    """Log the saved model in `folder` as the run's MLflow model, with its held-out `scores`.
+
+    A second call adds only what an interrupted first one left out.
+    """
+    if (model := _model_of(client, run)) is None:
+        model = client.create_logged_model(run.experiment_id, name, run.run_id)
+    if model.status == LoggedModelStatus.READY:
+        return
+    client.log_model_artifacts(model.model_id, str(folder))
+    if not model.metrics:
+        own = [Metric(s.key, s.value, s.timestamp, s.step, model.model_id) for s in scores]
+        client.log_batch(run.run_id, own)
+    if not client.get_run(run.run_id).outputs.model_outputs:
+        client.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, 0)])
+    client.finalize_logged_model(model.model_id, LoggedModelStatus.READY)
+
+
+def _model_of(client: MlflowClient, run: RunInfo) -> LoggedModel | None:
+    found = client.search_logged_models([run.experiment_id], f"source_run_id = '{run.run_id}'")
+    return next(iter(found), None)
+
+
+def _class_name(settings: Content) -> str:
+    return str(settings.get("_target_", "unnamed")).rpartition(".")[2]
