@@ -67,10 +67,9 @@ def _descriptor(name: str, values: pd.Series, kind: str) -> Predictor:
     values = values.astype(float)
     if set(levels) <= {0, 1}:
         return Predictor(name, name, values, True, "yes" if kind in ("yes or no", "ticks") else "1")
-    # In a very small table, any whole numbers are few. Codes also repeat.
-    if len(levels) <= min(FEW_CODES, values.count() / 2) and (levels % 1 == 0).all():
-        return Predictor(name, name, values, True)
-    return Predictor(name, name, values, lowest=values.min(), highest=values.max())
+    # Codes are few, and they repeat: in a very small table, any column has few values.
+    are_codes = len(levels) <= min(FEW_CODES, values.count() ** 0.5)
+    return Predictor(name, name, values, are_codes, lowest=values.min(), highest=values.max())
 
 
 def _variables(observed: Cohort, descriptors: pd.DataFrame) -> Iterator[Predictor]:

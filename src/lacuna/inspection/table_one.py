@@ -88,7 +88,7 @@ def _coded(predictor: Predictor) -> tuple[list[str], np.ndarray]:
         return [predictor.yes, "no"], pd.Index([1.0, 0.0]).get_indexer(values)
     if values.dtype.kind == "f":
         codes, levels = pd.factorize(values, sort=True)
-        return [f"{level:.0f}" for level in levels], codes
+        return [f"{level:.15g}" for level in levels], codes
     levels = values.astype(object).value_counts().index
     names, codes = list(map(str, levels)), levels.get_indexer(values.astype(object))
     if (rest := len(levels) - _LEVELS_SHOWN) > 1:

@@ -22,7 +22,7 @@ def gap_cells(description: Description) -> pd.DataFrame:
     gaps = description.gaps
     cells = {
         "unit": gaps["unit"],
-        f"missing in, of {description.noun}": _as_text(gaps["missing"], "{:.1%}"),
+        "missing in": _as_text(gaps["missing"], f"{{:.1%}} of {description.noun}"),
         "values where recorded (median)": _as_text(gaps["values"], "{:g}"),
         "lowest": _as_text(gaps["lowest"], "{:g}"),
         "highest": _as_text(gaps["highest"], "{:g}"),

@@ -48,6 +48,7 @@ def _view(runs: list[Run]) -> dict[str, object]:
         "selectedColumns": list(chosen),
         "columnOrder": list(fixed | chosen),
         "columnWidths": fixed | chosen,
-        # With a filter, the UI lists a sweep's jobs, which it otherwise folds away with their scores.
+        # Under this other name for the start time, the UI does not fold a sweep's jobs away.
+        "orderByKey": "attributes.created",
         "searchFilter": f"tags.{KIND_TAG} != 'subsample'",
     }
