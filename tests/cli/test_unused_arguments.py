@@ -13,8 +13,8 @@ from tests.awkward import exhaustive
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("describe out=x", "does not use out: it only prints"),
-        exhaustive("describe ++out=x.html", "does not use out"),
+        ("describe out=x", "must name an .html, .csv or .xlsx file"),
+        exhaustive("describe ++out=nowhere/x.html", "does not exist"),
         ("describe draws=5", "for lacuna impute"),
         exhaustive("describe hydra.run.dir=x", "does not use hydra.run.dir"),
         exhaustive("describe dataset@external=simulated", "reads one data set"),

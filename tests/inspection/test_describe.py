@@ -56,10 +56,11 @@ def test_the_description_is_of_what_the_task_sees(cohort):
     died = cohort.ids[present & (cohort.outcomes["died_in_hospital"] == 1)]
     assert found.attrition["removed"].tolist() == [0, (~present).sum(), 0]
     ages = np.quantile(cohort.descriptors["age"][died], [0.5, 0.25, 0.75])
-    shown = re.findall(r"[\d.]+", found.by_outcome.loc["age", "label 1"])
+    shown = re.findall(r"[\d.]+", found.by_outcome.loc["age", "died in hospital: yes"])
     assert list(map(float, shown)) == pytest.approx(ages, abs=0.05)
     women = (cohort.descriptors["sex"][died] == "female").sum()
-    assert found.by_outcome.loc["sex: female", "label 1"] == f"{women} ({women / len(died):.0%})"
+    share = f"{women} ({women / len(died):.1%})"
+    assert found.by_outcome.loc["sex: female", "died in hospital: yes"] == share
     early = cohort.events.query("variable == 'fio2' and hour <= 60")
     expected = 1 - cohort.ids[present].isin(early["episode_id"]).mean()
     assert found.gaps.loc["fio2", "missing"] == pytest.approx(expected)

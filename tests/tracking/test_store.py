@@ -105,6 +105,7 @@ def test_the_uis_address_opens_the_runs_of_the_latest_experiment():
     for name in ("earlier", "latest"):
         begin(name, {})
     page = f"experiments/{Store().experiment_id('latest')}/runs?workflowType=machine_learning"
+    page += "&viewStateShareKey=lacuna"
     assert ui_command(port)[1] == f"http://127.0.0.1:{port}/#/{page}"
 
 

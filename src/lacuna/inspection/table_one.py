@@ -28,7 +28,9 @@ def table_one(
         groups: The episodes of each outcome, by the heading of its column.
         noun: What the episodes are called, such as "ICU stays".
     """
-    masks = {name: patients.index.isin(ids) for name, ids in {ALL: patients.index, **groups}.items()}
+    masks = {
+        name: patients.index.isin(ids) for name, ids in {ALL: patients.index, **groups}.items()
+    }
     sizes = {noun: {name: own.sum() for name, own in masks.items()}}
     if not patients.is_unique:
         sizes["different patients"] = {name: patients[own].nunique() for name, own in masks.items()}

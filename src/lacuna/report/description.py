@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 from lacuna.core.spreadsheet import write_csv, write_workbook
 from lacuna.inspection.description import Description
 from lacuna.inspection.table_one import DIFFERENCE
-from lacuna.report.description_cells import NO_OVERLAP, gap_cells, notes, table_one_cells
+from lacuna.report.description_cells import EXTREME, NO_OVERLAP, gap_cells, notes, table_one_cells
 from lacuna.report.page import write_page
 from lacuna.report.style import style, wrapped
 
@@ -45,7 +45,7 @@ def _write_csv(description: Description, path: Path) -> None:
 
 
 def _write_workbook(description: Description, path: Path) -> None:
-    gaps = description.gaps.round({"missing": 4}).rename(
+    gaps = _rounded(description.gaps).rename(
         columns={"missing": "share missing", "values": "median values where recorded"}
     )
     sheets = {
@@ -58,11 +58,16 @@ def _write_workbook(description: Description, path: Path) -> None:
 
 
 def _table_one(description: Description) -> pd.DataFrame:
-    table = description.table_one.round({DIFFERENCE: 3})
+    table = _rounded(description.table_one)
     if DIFFERENCE in table:
         table[DIFFERENCE] = table[DIFFERENCE].replace(np.inf, NO_OVERLAP)
     heading = "predictor (simulated data)" if description.simulated else "predictor"
     return table.rename_axis(heading).reset_index()
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    extremes = table[["lowest", "highest"]].map(lambda value: float(EXTREME.format(value)))
+    return table.assign(**extremes).round({DIFFERENCE: 3, "missing": 4})
 
 
 def _write_page(description: Description, path: Path) -> None:

@@ -6,6 +6,7 @@ import pandas as pd
 from lacuna.inspection.description import KNOWN_OUTCOME, Description
 from lacuna.inspection.table_one import DIFFERENCE
 
+EXTREME = "{:.7g}"  # Further digits are noise where a source stores single precision.
 NO_OVERLAP = "no overlap"  # in place of an infinite standardised difference
 
 
@@ -24,8 +25,8 @@ def gap_cells(description: Description) -> pd.DataFrame:
         "unit": gaps["unit"],
         "missing in": _as_text(gaps["missing"], f"{{:.1%}} of {description.noun}"),
         "values where recorded (median)": _as_text(gaps["values"], "{:g}"),
-        "lowest": _as_text(gaps["lowest"], "{:g}"),
-        "highest": _as_text(gaps["highest"], "{:g}"),
+        "lowest": _as_text(gaps["lowest"], EXTREME),
+        "highest": _as_text(gaps["highest"], EXTREME),
         "out of range or unreadable": _as_text(gaps["dropped"], "{:,.0f}"),
     }
     return _without_empty_columns(pd.DataFrame(cells))
@@ -40,8 +41,8 @@ def notes(description: Description) -> list[str]:
     ]
     if description.gaps["values"].notna().any():
         found.append(
-            "“Mean” is the mean of one episode's readings. What is only ever recorded as present "
-            "counts as absent, and not as missing, where it has no record."
+            "“Mean” is the mean of the readings until the prediction time. What is only ever "
+            "recorded as present counts as absent, and not as missing, where it has no record."
         )
     if unknown := removed.get(KNOWN_OUTCOME):
         found.append(f"“All” includes {unknown:,} whose outcome is unknown.")

@@ -10,12 +10,12 @@ from mlflow.entities import (
     Dataset,
     DatasetInput,
     InputTag,
-    LoggedModel,
     LoggedModelOutput,
     LoggedModelStatus,
     Metric,
     RunInfo,
 )
+from mlflow.exceptions import MlflowException
 
 Content = Mapping[str, Any]  # of a run's result.json or config.yaml
 _DIGEST_LENGTH = 8  # as in the digests that MLflow makes itself
@@ -27,24 +27,19 @@ def data_input(result: Content, config: Content, may_name_files: bool) -> Datase
     A run with external data has one input too, since its fingerprint covers both sources.
 
     Args:
-        may_name_files: Whether the input may hold a file's name and path.
+        may_name_files: Whether the input may hold a file's name and path. If not, the data go by
+            the class that read them, since their name in words may be a file's.
     """
-    question, names = result.get("question", {}), []
-    for group, key in (("dataset", "data"), ("external", "external")):
-        if settings := config.get(group):
-            name = question.get(key) or _class_name(settings)
-            names_a_file = Path(str(settings.get("path"))).name in name
-            names.append("a table" if names_a_file and not may_name_files else name)
-    kind, source = "code", {"tags": {"reader": _class_name(config["dataset"])}}
-    path = config["dataset"].get("path")
+    words = result.get("question", {}) if may_name_files else {}
+    sources = {"data": config["dataset"], "external": config.get("external")}
+    names = [words.get(key) or _class_name(own) for key, own in sources.items() if own]
+    if may_name_files and (path := config["dataset"].get("path")):
+        kind, source = "local", json.dumps({"uri": path})
+    else:
+        kind, source = "code", json.dumps({"tags": {"reader": _class_name(config["dataset"])}})
     is_frozen = result.get("parent") and not result.get("update")
-    dataset = Dataset(
-        " and ".join(names),
-        result["data_fingerprint"][:_DIGEST_LENGTH],
-        "local" if path and may_name_files else kind,
-        json.dumps({"uri": path} if path and may_name_files else source),
-        profile=json.dumps(result["n"]),
-    )
+    digest = result["data_fingerprint"][:_DIGEST_LENGTH]
+    dataset = Dataset(" and ".join(names), digest, kind, source, profile=json.dumps(result["n"]))
     context = InputTag("mlflow.data.context", "evaluation" if is_frozen else "training")
     return DatasetInput(dataset, [context])
 
@@ -66,22 +61,23 @@ def log_model(
 
     A second call adds only what an interrupted first one left out.
     """
-    if (model := _model_of(client, run)) is None:
-        model = client.create_logged_model(run.experiment_id, name, run.run_id)
+    try:
+        own = client.search_logged_models([run.experiment_id], f"source_run_id = '{run.run_id}'")
+    except MlflowException as error:
+        if error.error_code == "ENDPOINT_NOT_FOUND":  # Before version 3, MLflow has no such models.
+            return
+        raise
+    model = own[0] if own else client.create_logged_model(run.experiment_id, name, run.run_id)
     if model.status == LoggedModelStatus.READY:
         return
     client.log_model_artifacts(model.model_id, str(folder))
     if not model.metrics:
-        own = [Metric(s.key, s.value, s.timestamp, s.step, model.model_id) for s in scores]
-        client.log_batch(run.run_id, own)
-    if not client.get_run(run.run_id).outputs.model_outputs:
+        linked = [Metric(s.key, s.value, s.timestamp, s.step, model.model_id) for s in scores]
+        client.log_batch(run.run_id, linked)
+    outputs = client.get_run(run.run_id).outputs.model_outputs
+    if model.model_id not in (each.model_id for each in outputs):
         client.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, 0)])
     client.finalize_logged_model(model.model_id, LoggedModelStatus.READY)
-
-
-def _model_of(client: MlflowClient, run: RunInfo) -> LoggedModel | None:
-    found = client.search_logged_models([run.experiment_id], f"source_run_id = '{run.run_id}'")
-    return next(iter(found), None)
 
 
 def _class_name(settings: Content) -> str:

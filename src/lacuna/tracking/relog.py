@@ -69,6 +69,8 @@ class FinishedRun:
         if ORIGINAL_ID_TAG in found.data.tags:  # the original logged these as it began
             run.log_params(config)
             run.log_tags({name: self.summary[name] for name in MARKS})
+            if parent := self.summary.get("parent"):
+                run.log_tags({"parent_model_run": parent["run_id"]})
         run.log_files(self.folder, [CONFIG_FILE])
         run.log_tags({FOLDER_TAG: self.folder.absolute()})
         run.log_result(self.folder)

@@ -123,7 +123,10 @@ class Run:
             self.log_subsamples(result["subsamples"], {name: result[name] for name in MARKS})
 
     def _log_lineage(self, folder: Path, result: dict[str, Any], may_send_model: bool) -> None:
-        client, config = self.store.client, yaml.safe_load((folder / CONFIG_FILE).read_bytes())
+        try:
+            client, config = self.store.client, yaml.safe_load((folder / CONFIG_FILE).read_bytes())
+        except (FileNotFoundError, yaml.YAMLError):  # an abandoned run's may have been changed
+            return
         if not client.get_run(self.id).inputs.dataset_inputs:
             client.log_inputs(self.id, [data_input(result, config, self.store.is_local)])
         name = model_name(result, config)

@@ -49,6 +49,6 @@ def _view(runs: list[Run]) -> dict[str, object]:
         "columnOrder": list(fixed | chosen),
         "columnWidths": fixed | chosen,
         # Under this other name for the start time, the UI does not fold a sweep's jobs away.
-        "orderByKey": "attributes.created",
+        "orderByKey": "attributes.`created`",
         "searchFilter": f"tags.{KIND_TAG} != 'subsample'",
     }
