@@ -26,6 +26,7 @@ from lacuna.protocols.account import about_the_data
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.external import check_other_patients
 from lacuna.protocols.folder import CONFIG_FILE, check_comparison_files, claimed, comparison_files
+from lacuna.protocols.imputation_result import ImputationResult
 from lacuna.protocols.result import RESULT_FILE, Result
 from lacuna.scoring import storage
 from lacuna.scoring.model import Model
@@ -124,8 +125,7 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         result.run_id, result.data_fingerprint = tracked.id, marks["data_fingerprint"]
         sources = filter(None, (experiment.source, experiment.external))
         result.source = " and ".join(type(source).__name__ for source in sources)
-        parts = experiment.pipeline.model, experiment.pipeline.preprocessing.encoder
-        result.estimator = " + ".join(type(part).__name__ for part in parts if part is not None)
+        result.estimator = _estimator(experiment, result)
         result.episode_noun = experiment.source.episode_noun
         if result.predicts == "label":
             result.predicts = str(getattr(experiment.source, "label", None) or "label")
@@ -141,6 +141,14 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         result.write_summary(folder)  # with their seconds and notices
         tracked.log_result(folder)
     return result
+
+
+def _estimator(experiment: Experiment, result: Result) -> str:
+    """The class that the run tested, with that of any encoder, as in "Linear + EPMD"."""
+    stage = experiment.pipeline.preprocessing
+    is_imputation = isinstance(result, ImputationResult)
+    parts = [stage.imputer] if is_imputation else [experiment.pipeline.model, stage.encoder]
+    return " + ".join(type(part).__name__ for part in parts if part is not None)
 
 
 def _save_model(experiment: Experiment, result: Result, folder: Path, clock: Stopwatch) -> None:

@@ -46,11 +46,12 @@ def data_input(result: Content, config: Content, may_name_files: bool) -> Datase
 
 def model_name(result: Content, config: Content) -> str:
     """Return the name of the class that a run tested, such as "LightGBM"."""
-    if not result.get("split_fingerprint"):  # as only protocol=imputation has none
-        return _class_name(config.get("imputer") or {})
-    if "estimator" in result:
+    if result.get("estimator"):
         return result["estimator"]
-    head = config["model"].get("head")  # Format 1 has only the config, and no other encoder.
+    # Format 1 has only the config. It knew no other encoder, and gave an imputation no split.
+    if not result.get("split_fingerprint"):
+        return _class_name(config.get("imputer") or {})
+    head = config["model"].get("head")
     return f"{_class_name(head)} + EPMD" if head else _class_name(config["model"])
 
 
@@ -74,8 +75,8 @@ def log_model(
     if not model.metrics:
         linked = [Metric(s.key, s.value, s.timestamp, s.step, model.model_id) for s in scores]
         client.log_batch(run.run_id, linked)
-    outputs = client.get_run(run.run_id).outputs.model_outputs
-    if model.model_id not in (each.model_id for each in outputs):
+    outputs = client.get_run(run.run_id).outputs
+    if not outputs or model.model_id not in (each.model_id for each in outputs.model_outputs):
         client.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, 0)])
     client.finalize_logged_model(model.model_id, LoggedModelStatus.READY)
 

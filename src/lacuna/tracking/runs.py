@@ -127,7 +127,7 @@ class Run:
             client, config = self.store.client, yaml.safe_load((folder / CONFIG_FILE).read_bytes())
         except (FileNotFoundError, yaml.YAMLError):  # an abandoned run's may have been changed
             return
-        if not client.get_run(self.id).inputs.dataset_inputs:
+        if not ((inputs := client.get_run(self.id).inputs) and inputs.dataset_inputs):
             client.log_inputs(self.id, [data_input(result, config, self.store.is_local)])
         name = model_name(result, config)
         self.log_tags({MODEL_TAG: name, METRIC_TAG: main_metric(result["metrics"])})

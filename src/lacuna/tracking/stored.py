@@ -66,16 +66,13 @@ def stored_model(store: Store, run_id: str, trusted: Collection[str]) -> Model:
 
 def existing_run(store: Store, run_id: str) -> Run:
     """Return the run with this id, or the only one whose id begins so. Refuse any other id."""
-    if SHORT_ID.fullmatch(run_id):
-        run, *others = store.beginning_with(run_id) or [None]
-        if others:
-            ids = sorted(each.info.run_id for each in (run, *others) if each)
-            raise LacunaError(
-                f"{run_id} begins the ids of {len(ids)} runs ({', '.join(ids[:3])}); "
-                "give more of the id"
-            )
-    else:
-        run = store.find(run_id)
+    found = store.beginning_with(run_id) if SHORT_ID.fullmatch(run_id) else []
+    if len(found) > 1:
+        shown = ", ".join(sorted(each.info.run_id for each in found)[:3])
+        raise LacunaError(
+            f"{run_id} begins the ids of {len(found)} runs ({shown}); give more of the id"
+        )
+    run = found[0] if found else store.find(run_id)
     if run is None:
         raise LacunaError(
             f"the MLflow store has no run {run_id!r}; "

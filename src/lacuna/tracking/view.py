@@ -36,14 +36,12 @@ def _view(runs: list[Run]) -> dict[str, object]:
     # The runs of the first release have no tag for their main metric.
     mains = dict.fromkeys([*filter(None, (r.data.tags.get(METRIC_TAG) for r in runs)), "auroc"])
     logged = {name for run in runs for name in run.data.metrics}
-    test, val = (
-        {f"metrics.`{part}_{name}`": 105 for name in mains if f"{part}_{name}" in logged}
-        for part in ("test", "val")
-    )
+    names = [f"{part}_{name}" for part in ("test", "val") for name in mains]
+    scores = [(f"metrics.`{name}`", 105) for name in names if name in logged]
     # In pixels. With these, a laptop shows the score, model and data beside MLflow's side panels.
     fixed = {"attributes.`Run Name`": 170, "runDateAndNestInfo": 90}
-    chosen = {**test, f"tags.`{MODEL_TAG}`": 120, "attributes.`Dataset`": 270, **val}
-    chosen["attributes.`Models`"] = 160
+    what = [(f"tags.`{MODEL_TAG}`", 120), ("attributes.`Dataset`", 270)]
+    chosen = dict([*scores[:1], *what, *scores[1:], ("attributes.`Models`", 160)])
     return {
         "selectedColumns": list(chosen),
         "columnOrder": list(fixed | chosen),
