@@ -28,7 +28,7 @@ QUICK = ["report=false", "protocol.bootstrap_draws=5"]
 CURVE = [*QUICK, "model=linear", "protocol=learning_curve", "protocol.sizes=[40]"]
 RUN = [*CURVE, "protocol.repeats=2", "model.C=1", "hydra.run.dir=out"]
 SEARCH = [*QUICK, "search=linear", "search.trials=2", "save_model=false", "hydra.run.dir=search"]
-ARTIFACTS = {"config.yaml", "result.json", "attrition.csv", "model", *ROW_FILES}
+ARTIFACTS = {"config.yaml", "result.json", "attrition.csv", "equation.csv", "model", *ROW_FILES}
 
 
 def exhaustive(*cases):
