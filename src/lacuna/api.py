@@ -121,10 +121,9 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         sources = filter(None, (experiment.source, experiment.external))
         result.source = " and ".join(type(source).__name__ for source in sources)
         result.episode_noun = experiment.source.episode_noun
-        if result.predicts == "label":
+        if (column := result.predicts) == "label":
             result.predicts = str(getattr(experiment.source, "label", None) or "label")
         may_name_files = tracked.store.is_local or tracked.upload_rows
-        column = experiment.pipeline.task.column
         result.question |= about_the_data(
             experiment.source, experiment.external, column, may_name_files
         )

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from lacuna import LacunaError
 from lacuna.cli.elsewhere import update, validate
 from lacuna.cli.predict import predict
 from lacuna.config.elsewhere import build_elsewhere
+from lacuna.core.conventions import Conventions
 from lacuna.core.progress import Stopwatch
 from lacuna.protocols.validation import NOT_IN_TRAINING
 from lacuna.scoring.storage import save_model
@@ -112,8 +113,9 @@ def test_labels_in_other_words_need_their_event_and_never_flip(home):
     coded = away.assign(end=np.where(away["end"] == "died", 1, 2))
     with pytest.raises(LacunaError, match=r"task\.positive"):
         elsewhere("validate", home.model, coded)
-    found = elsewhere("validate", home.model, coded, "task.positive=1").predictions["label"]
-    assert found.tolist() == (away["end"] == "died").tolist()
+    found = elsewhere("validate", home.model, coded, "task.positive=1")
+    assert found.predictions["label"].tolist() == (away["end"] == "died").tolist()
+    assert found.question == home.question | {"event": "1 (or yes)"}
     with pytest.raises(LacunaError, match="these labels hold"):
         elsewhere("validate", home.model, away.assign(end=np.resize(["a", "b", "c"], 300)))
 
@@ -159,6 +161,38 @@ def test_a_number_and_several_classes_are_updated_too(kind):
         for run in (elsewhere("validate", each, later) for each in (model, updated))
     ]
     assert errors[1] < 0.85 * errors[0]
+
+
+@dataclass
+class Database(lacuna.Source):
+    """A source of the user's own. Its plausible ranges make it pass for a published database."""
+
+    table: pd.DataFrame
+    outcomes = ("died_in_hospital",)
+
+    def load(self, window):
+        table = self.table.set_index("stay").rename_axis("episode_id")
+        return lacuna.Cohort(
+            table[[]].assign(patient_id=table.index),
+            table.drop(columns="end"),
+            (table[["end"]] == "died").set_axis(self.outcomes, axis="columns").astype(float),
+            conventions=Conventions(ranges={"age": (0, 120)}),
+        )
+
+
+def test_a_tables_model_takes_its_labels_from_a_databases_task(home):
+    away = hospital(1)
+    result = elsewhere("validate", home.model, Database(away), "task=mortality")
+    assert result.predictions["label"].tolist() == (away["end"] == "died").tolist()
+    assert (result.predicts, result.question["outcome"]) == ("died_in_hospital", "death in hospital")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("ends", [np.arange(300) / 7, np.arange(300) % 3])
+def test_an_event_is_refused_for_a_model_of_a_number_or_of_several_classes(ends):
+    model = model_of(hospital(0).assign(end=ends)).model
+    with pytest.raises(LacunaError, match="the model does not predict one"):
+        elsewhere("validate", model, hospital(1).assign(end=np.arange(300) % 3), "task.positive=2")
 
 
 def test_the_cohort_rules_are_the_runs_but_its_files_settings_are_not(home):

@@ -17,9 +17,8 @@ from lacuna.inspection.giveaways import find_giveaways, refuse_giveaways
 from lacuna.pipeline.revision import REFIT, Choice, Site, choose
 from lacuna.protocols.cross_validation import CrossValidation
 from lacuna.protocols.fold import Division
-from lacuna.protocols.pooling import Design
 from lacuna.protocols.result import Result
-from lacuna.protocols.validation import Validation
+from lacuna.protocols.validation import SiteDesign, Validation
 from lacuna.scoring.intake import reader_name
 from lacuna.scoring.model import Model
 from lacuna.sources.base import Source
@@ -46,7 +45,7 @@ class Updating(Validation):
         ]
 
     def _result(
-        self, model: Model, design: Design, blocks: Blocks, source: Source, clock: Stopwatch
+        self, model: Model, design: SiteDesign, blocks: Blocks, source: Source, clock: Stopwatch
     ) -> Result:
         target, labels = design.target, design.labels
         if not target.can_score(design.held_out.to_numpy(), design.folds):

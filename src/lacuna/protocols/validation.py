@@ -1,8 +1,8 @@
 """`lacuna validate`: a frozen model, judged on labelled patients from elsewhere."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,12 +26,19 @@ from lacuna.scoring.intake import reader_name
 from lacuna.scoring.model import Model
 from lacuna.sources.base import Source
 from lacuna.sources.descriptors import is_icu_database
-from lacuna.targets import Predictions, target_of
+from lacuna.targets import Predictions, Target, target_of
 from lacuna.tasks.base import Task
 from lacuna.tasks.label import Label
 
 NOT_IN_TRAINING = "not among the model's training patients"
 _ROWS_TO_EXPLAIN = 400
+
+
+@dataclass
+class SiteDesign(Design):
+    """A `Design` at a new site, with the `task` that reads its labels."""
+
+    task: Task
 
 
 @dataclass(kw_only=True)
@@ -59,6 +66,7 @@ class Validation:
         with clock.stage("features"):
             model, design, blocks = self.prepare(model, outcome, cohort, source)
         result = self._result(model, design, blocks, source, clock)
+        result.question["time"] = _time_in_words(model.pipeline.task, design)
         with clock.stage("contributions"):
             result.differences = shift.differences(model, design.observed)
             patients = design.cohort.patients
@@ -66,13 +74,11 @@ class Validation:
         figures = {k: v for k, v in model.origin.figures.items() if k != "operating_points"}
         result.parent |= {"run_id": model.run_id, "source": model.origin.source, **figures}
         result.notices = list(dict.fromkeys([*model.cautions, *result.notices]))
-        if outcome is not None or model.pipeline.task.column not in design.cohort.outcomes:
-            result.predicts = (outcome or Label()).column or result.predicts
         return result
 
     def prepare(
         self, model: Model, outcome: Task | None, cohort: Cohort, source: Source
-    ) -> tuple[Model, Design, Blocks]:
+    ) -> tuple[Model, SiteDesign, Blocks]:
         """The model as it reads this cohort, who is studied, and their preprocessed features."""
         model = _without_absent_descriptors(model, cohort)
         design = self._design(model, outcome, cohort, source)
@@ -80,7 +86,7 @@ class Validation:
         return model, design, preprocessing.finished(preprocessing.standardised(design.observed))
 
     def _result(
-        self, model: Model, design: Design, blocks: Blocks, source: Source, clock: Stopwatch
+        self, model: Model, design: SiteDesign, blocks: Blocks, source: Source, clock: Stopwatch
     ) -> Result:
         labels = design.labels
         points = model.origin.figures.get("operating_points", {})
@@ -112,16 +118,18 @@ class Validation:
             contributions=sizes_of_effects(model.pipeline, model.means, some),
         )
 
-    def _pooled(self, model: Model, design: Design, folds: list[Fold], clock: Stopwatch) -> Result:
+    def _pooled(self, model: Model, design: SiteDesign, folds: list[Fold], clock: Stopwatch) -> Result:
         ids, cohort = design.held_out.index, design.cohort
         names = None if self.subgroups is None else list(map(str, self.subgroups))
+        pipeline = copy(model.pipeline)
+        pipeline.task = design.task  # The model's own task may be unable to name these labels.
         with clock.stage("evaluation"):
             patients = cohort.patients.loc[ids].to_numpy()
             bootstrap = Bootstrap(patients, self.bootstrap_draws, self.seed, design.folds)
             groups = subgroups(cohort.descriptors.loc[ids], names)
-            return pool(design, model.pipeline, folds, groups, bootstrap)
+            return pool(design, pipeline, folds, groups, bootstrap)
 
-    def _design(self, model: Model, outcome: Task | None, cohort: Cohort, source: Source) -> Design:
+    def _design(self, model: Model, outcome: Task | None, cohort: Cohort, source: Source) -> SiteDesign:
         task, target = model.pipeline.task, model.pipeline.target_
         cohort = task.eligible(cohort)
         samples = task.samples(cohort)
@@ -135,7 +143,8 @@ class Validation:
                 f"These data do not record {', '.join(absent)}, so all have a gap there."
             )
         cohort = self._new_patients(model, replace(cohort, notices=notices), observed, source)
-        samples, labels = task.samples(cohort), _labels(model, outcome, cohort)
+        labelling = _labelling_task(model, outcome, cohort)
+        samples, labels = task.samples(cohort), _labels(target, labelling, cohort)
         known = samples.table["episode_id"].loc[labels.index].nunique()
         attrition, cohort = cohort.attrition | {KNOWN_OUTCOME: known}, samples.as_cohort(cohort)
         observed = observed.take(cohort.ids)
@@ -145,9 +154,8 @@ class Validation:
             )
         divisions = self._divisions(cohort, labels, model)
         giveaways = by_public_name(find_giveaways(observed, labels))
-        return Design(
-            samples, cohort, observed, labels, target, None, divisions, attrition, {}, giveaways
-        )
+        studied = samples, cohort, observed, labels, target
+        return SiteDesign(*studied, None, divisions, attrition, {}, giveaways, labelling)
 
     def _divisions(self, cohort: Cohort, labels: pd.Series, model: Model) -> list[Division]:
         nobody = cohort.ids[:0]
@@ -193,7 +201,7 @@ def _without_absent_descriptors(model: Model, cohort: Cohort) -> Model:
     return replace(model, intake=replace(model.intake, absent=absent))
 
 
-def _labels(model: Model, outcome: Task | None, cohort: Cohort) -> pd.Series:
+def _labelling_task(model: Model, outcome: Task | None, cohort: Cohort) -> Task:
     own, target = model.pipeline.task, model.pipeline.target_
     if outcome is None and own.column is not None and own.column not in cohort.outcomes:
         if "label" not in cohort.outcomes:
@@ -202,9 +210,29 @@ def _labels(model: Model, outcome: Task | None, cohort: Cohort) -> pd.Series:
                 "for a published database, choose the outcome as in task=mortality"
             )
         outcome = Label()
-    task: Any = outcome or own
-    if isinstance(task, Label) and task.kind == "auto" and task.positive is None:
+    if not isinstance(task := outcome or own, Label):
+        return task
+    if task.kind == "auto" and task.positive is None:
         task = replace(task, kind=target.name)  # type: ignore[arg-type]
+    return replace(task, hour=own.hour) if isinstance(own, Label) else task
+
+
+def _labels(target: Target, task: Task, cohort: Cohort) -> pd.Series:
     if task.outcome is not None and target_of(task.outcome).output_method != target.output_method:
         raise LacunaError(f"the model predicts {target.name}, which this task's labels are not")
-    return target.conformed(task.known_labels(cohort))
+    labels = task.known_labels(cohort)
+    # As 0 and 1, these labels would pass for numbers, or for two of several classes.
+    names_event = isinstance(task, Label) and task.positive is not None
+    if names_event and type(task.target(labels)) is not type(target):
+        raise LacunaError("task.positive names an event, but the model does not predict one")
+    return target.conformed(labels)
+
+
+def _time_in_words(own: Task, design: SiteDesign) -> str:
+    """The prediction time is that of the model's `own` task, whichever task reads the labels."""
+    if not isinstance(own, Label):
+        return own.in_words(design.cohort)["time"]
+    # A `Label` reads the labels as it words the time, and the model's may not fit these.
+    if isinstance(design.task, Label):
+        return design.task.in_words(design.cohort)["time"]
+    return Task.in_words(own, design.cohort)["time"]
