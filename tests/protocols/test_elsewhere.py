@@ -195,6 +195,15 @@ def test_an_event_is_refused_for_a_model_of_a_number_or_of_several_classes(ends)
         elsewhere("validate", model, hospital(1).assign(end=np.arange(300) % 3), "task.positive=2")
 
 
+@pytest.mark.exhaustive
+def test_a_database_supplies_a_descriptor_in_any_capitals():
+    model, away = model_of(hospital(0).rename(columns={"age": "Age"})).model, hospital(1)
+    result = elsewhere("validate", model, Database(away.drop(columns="pulse")), "task=mortality")
+    risks = model.score(lacuna.Table(away.assign(pulse=np.nan))).table["prediction"]
+    np.testing.assert_allclose(predictions(result), risks)
+    assert "These data do not record pulse, so all have a gap there." in result.notices
+
+
 def test_the_cohort_rules_are_the_runs_but_its_files_settings_are_not(home):
     origin = replace(home.model.origin)
     run = {"_target_": "x.Mimic4", "path": "/data", "min_age": 65, "units": ["medical"]}

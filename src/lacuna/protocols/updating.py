@@ -19,7 +19,6 @@ from lacuna.protocols.cross_validation import CrossValidation
 from lacuna.protocols.fold import Division
 from lacuna.protocols.result import Result
 from lacuna.protocols.validation import SiteDesign, Validation
-from lacuna.scoring.intake import reader_name
 from lacuna.scoring.model import Model
 from lacuna.sources.base import Source
 
@@ -82,7 +81,10 @@ class Updating(Validation):
         result.chosen["step"] = choice.revision.step
         labelled = design.observed.take(labels.index)
         revised.remember(design.cohort, labelled, blocks.take(labels.index))
-        revised.intake.readers.pop(reader_name(source), None)  # The run saves this site's.
+        # This site's way of reading wins, but the first reader stays the source of the training.
+        own = replace(revised.intake, readers={})
+        own.learn_from(source)
+        revised.intake.readers |= own.readers
         result.model = revised
         return result
 

@@ -138,7 +138,7 @@ class Validation:
         )
         rare = cohort.rare_variables() if findings.unused else set()
         notices = replace(findings, unused=findings.unused - rare).notices()
-        if absent := [name for name in model.intake.absent if name not in cohort.descriptors]:
+        if absent := model.intake.lacking_in(cohort, model.pipeline):
             notices.append(
                 f"These data do not record {', '.join(absent)}, so all have a gap there."
             )
@@ -195,9 +195,7 @@ def _without_absent_descriptors(model: Model, cohort: Cohort) -> Model:
     """The model, told to take as gaps what a published database does not record."""
     if not is_icu_database(cohort):
         return model
-    absent = [
-        name for name in model.intake.conventions.descriptors if name not in cohort.descriptors
-    ]
+    absent = model.intake.lacking_in(cohort, model.pipeline)
     return replace(model, intake=replace(model.intake, absent=absent))
 
 

@@ -116,6 +116,14 @@ class Intake:
         own = [n for n in source.reading if n in settings and n not in source.given]
         return replace(source, **{name: settings[name] for name in own})
 
+    def lacking_in(self, cohort: Cohort, pipeline: Pipeline) -> list[str]:
+        """The model's descriptors that neither this cohort nor the task supplies."""
+        given = pipeline.task.observed(cohort.take(cohort.ids[:1])).descriptors
+        if is_icu_database(cohort):
+            given = under_early_names(given, self.conventions.descriptors, self.readers)
+        names = {str(name).lower() for name in given}
+        return [name for name in self.conventions.descriptors if name.lower() not in names]
+
     def checked(
         self, pipeline: Pipeline, cohort: Cohort, observed: Cohort
     ) -> tuple[Cohort, pd.Series, Findings]:
