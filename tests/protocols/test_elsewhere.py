@@ -204,6 +204,39 @@ def test_a_database_supplies_a_descriptor_in_any_capitals():
     assert "These data do not record pulse, so all have a gap there." in result.notices
 
 
+def ward(seed, *more):
+    """Writes a site's stays and measurements. The `more` rows are those of its first stay."""
+    stays, rng = hospital(seed, 100).assign(left=np.arange(100) + 10), np.random.default_rng(seed)
+    lactate = rng.lognormal(size=100).round(2).astype(str)
+    values = pd.DataFrame({"stay": stays["stay"], "variable": "lactate", "value": lactate})
+    values.loc[::9, "value"] = "not run"
+    extra = pd.DataFrame([(stay, *row) for stay, *row in more], columns=values.columns)
+    stays.iloc[::-1].to_csv(f"stays{seed}.csv", index=False)
+    pd.concat([values, extra]).assign(time=20).to_csv(f"values{seed}.csv", index=False)
+    return f"stays{seed}.csv", f"values{seed}.csv"
+
+
+def test_events_are_read_as_for_predict_and_no_rare_variable_is_named():
+    settings = {"label": "end", "id": "stay", "end": "left", "missing": {"lactate": ["not run"]}}
+    source = lacuna.Events(*ward(0), **settings)
+    trained_run = trained(source, "model=linear", "features=summary", "task.hour=24")
+    model = trained_run.model
+    model.origin.record_run({"_target_": "Events", **settings}, vars(trained_run))
+    unreadable = [(stay, "dose", stay if stay < 40 else "held") for stay in range(1, 41)]
+    away = lacuna.Events(*ward(1, (50, "call Ann Lee", 1), *unreadable))
+    result = elsewhere("validate", model, away)
+    risks = model.score(away).table["prediction"]
+    np.testing.assert_allclose(predictions(result), risks.loc[range(15, 101)])
+    assert "Variables that the model does not use: rare variables, dose." in result.notices
+
+
+def test_a_column_that_only_the_run_named_is_refused_with_its_setting(home):
+    with pytest.raises(LacunaError, match=r"'stay', which the model's run had as dataset\.id"):
+        elsewhere("validate", home.model, hospital(1).drop(columns="stay"))
+    with pytest.raises(LacunaError, match="no column 'puls'"):
+        elsewhere("validate", home.model, lacuna.Table(hospital(1), missing={"puls": [0]}))
+
+
 def test_the_cohort_rules_are_the_runs_but_its_files_settings_are_not(home):
     origin = replace(home.model.origin)
     run = {"_target_": "x.Mimic4", "path": "/data", "min_age": 65, "units": ["medical"]}

@@ -1,5 +1,8 @@
 """What a result may name. It can go to a shared server, so nothing in it may identify a patient."""
 
+import re
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -18,6 +21,15 @@ def rarely_held(names: pd.Series, patients: pd.Series) -> set[str]:
     """
     holders = patients.groupby(names, observed=False).nunique()
     return set(map(str, holders.index[holders < LEAST_PATIENTS]))
+
+
+def without_names(notices: list[str], rare: Collection[str]) -> list[str]:
+    """Return the notices with `RARE` in the place of each of these variables' names."""
+    if not rare:
+        return notices
+    name = "|".join(map(re.escape, sorted(rare, key=len, reverse=True)))
+    listed = re.compile(rf"(?<!\w)(?:{name})(?:, (?:{name}))*(?!\w)")
+    return [listed.sub(RARE, notice) for notice in notices]
 
 
 def are_common(values: np.ndarray, patients: np.ndarray) -> list[bool]:

@@ -12,6 +12,7 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.errors import LacunaError
 from lacuna.core.limits import Repeats
 from lacuna.core.parameters import Name, Seed
+from lacuna.core.privacy import without_names
 from lacuna.core.progress import Stopwatch
 from lacuna.evaluation.breakdown import subgroups
 from lacuna.evaluation.intervals import Bootstrap
@@ -138,6 +139,7 @@ class Validation:
         )
         rare = cohort.rare_variables() if findings.unused else set()
         notices = replace(findings, unused=findings.unused - rare).notices()
+        notices = without_names(notices, model.pipeline.preprocessing.featuriser_.rare_)
         if absent := model.intake.lacking_in(cohort, model.pipeline):
             notices.append(
                 f"These data do not record {', '.join(absent)}, so all have a gap there."

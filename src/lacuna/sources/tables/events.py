@@ -11,7 +11,7 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Name, check_parameters
-from lacuna.core.privacy import rarely_held
+from lacuna.core.privacy import rarely_held, without_names
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables.columns import read_ids, read_times
@@ -114,6 +114,14 @@ class Events(Table):
         table, sheet = self._table(self._roles()), self._event_sheet()
         self._check_names(table, self._names(sheet).cat.categories)
         return self._with_events(self._with_ends(self._cohort(table), table), sheet, window)
+
+    def load_like(self, window: Window, known: Conventions) -> Cohort:
+        cohort = super().load_like(window, known)
+        sheet, owners = self._owners(self._event_sheet(), cohort)
+        names = self._names(sheet)
+        rare = rarely_held(names, cohort.patients.iloc[owners].set_axis(names.index))
+        silence = check_silence(cohort.episodes, cohort.events, window.hours)
+        return replace(cohort, notices=[*without_names(cohort.notices, rare), *silence])
 
     def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
         cohort = super()._new_cohort(sheet, window, known)

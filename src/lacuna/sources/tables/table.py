@@ -113,30 +113,39 @@ class Table(FrameSource):
         yield table._new_cohort(table._episodes(known.descriptors), window, known)
 
     def load_like(self, window: Window, known: Conventions) -> Cohort:
+        check_parameters(self)
         sheet, used = self._episodes(), [*known.descriptors, *known.variables]
-        # The lists that come from the model's run may name columns which this site lacks.
-        lists: dict[str, Any] = {
-            name: sheet.present(getattr(self, name))
-            for name in ("keep", "categories")
-            if name not in self.given
-        }
-        listed = GapCodes(self.missing).listed
-        if isinstance(listed, dict) and "missing" not in self.given:
-            lists["missing"] = {name: codes for name, codes in listed.items() if sheet.has(name)}
-        table = replace(self, **lists)
+        self._check_names_at_new_site(sheet, known)
         if needed := {*map(plain_name, self.drop)} & {*map(plain_name, used)}:
             raise LacunaError(f"drop lists {min(needed)}, which the model needs; it may be empty")
         # Only the roles are read here, so no other column can stop the reading.
-        named = {*map(sheet.column, self._roles()), *sheet.present(table.keep)}
-        labelled = replace(table, drop=[name for name in sheet.cells if name not in named]).load(
-            window
-        )
-        table = replace(table, missing=merged(known.missing, listed, used))  # type: ignore[arg-type]
+        roles = set(map(sheet.column, self._roles()))
+        others = [name for name in sheet.cells if name not in roles]
+        labelled = replace(self, drop=[*others])._cohort(sheet)
+        missing = merged(known.missing, GapCodes(self.missing).listed, used)
+        table = replace(self, missing=missing)  # type: ignore[arg-type]
         scored = table._new_cohort(table._episodes(known.descriptors), window, known)
-        notices = list(dict.fromkeys([*labelled.notices, *scored.notices]))
         return replace(
-            labelled, descriptors=scored.descriptors, events=scored.events, notices=notices
+            labelled,
+            episodes=labelled.episodes.join(scored.episodes.filter(["observed_hours"])),
+            descriptors=scored.descriptors,
+            events=scored.events,
+            notices=list(dict.fromkeys([*labelled.notices, *scored.notices])),
         )
+
+    def _check_names_at_new_site(self, sheet: Sheet, known: Conventions) -> None:
+        """The lists that come from the model's run may name columns which this site lacks."""
+        for setting in ("label", "id", "patient", "time", "end"):
+            name = getattr(self, setting, None)
+            if name in self._roles() and setting not in self.given and not sheet.has(name):
+                raise LacunaError(
+                    f"{sheet.name} has no column {str(name)!r}, which the model's run had as "
+                    f"dataset.{setting}; set that to this table's own column"
+                    + (", or to null" if setting in ("id", "patient", "time") else "")
+                )
+        empty: dict[str, Any] = {"keep": [], "categories": [], "missing": None}
+        inherited = {name: value for name, value in empty.items() if name not in self.given}
+        replace(self, drop=[], **inherited)._check_names(sheet, known.variables)
 
     def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
         sheet.units.update(known.units)
