@@ -12,12 +12,13 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 import lacuna
-from lacuna import LacunaError
+from lacuna import LacunaError, api
 from lacuna.cli.elsewhere import update, validate
 from lacuna.cli.predict import predict
 from lacuna.config.elsewhere import build_elsewhere
 from lacuna.core.conventions import Conventions
 from lacuna.core.progress import Stopwatch
+from lacuna.pipeline.cache import Cache
 from lacuna.protocols.validation import NOT_IN_TRAINING
 from lacuna.scoring.storage import save_model
 from tests import TESTS
@@ -105,7 +106,34 @@ def test_other_patients_with_the_same_few_values_are_kept():
     def coarse(seed):
         return hospital(seed).drop(columns="pulse").round({"age": -1})
 
-    assert elsewhere("validate", model_of(coarse(0)).model, coarse(1)).n["test"] == 300
+    model = model_of(coarse(0)).model
+    assert elsewhere("validate", model, coarse(1)).n["test"] == 300
+    own = elsewhere("validate", model, coarse(0))
+    assert any("are kept although a training patient" in notice for notice in own.notices)
+
+
+@pytest.mark.exhaustive
+def test_patients_without_numbers_are_no_copies_of_one_such_training_patient():
+    def with_blanks(table, count):
+        table.loc[: count - 1, ["age", "pulse"]] = np.nan
+        return table
+
+    model = model_of(with_blanks(hospital(0), 1), "protocol=cv").model
+    assert elsewhere("validate", model, with_blanks(hospital(1), 60)).n["test"] == 300
+
+
+@pytest.mark.exhaustive
+def test_an_id_is_recognised_without_its_zeros_and_after_a_run_with_external_data():
+    ids = np.arange(300) * 7 + 90_000
+    hospital(2).assign(mrn=ids + 1).to_csv("second.csv", index=False)
+    external = ["external=table", "external.path=second.csv", "external.label=end"]
+    hospital(0).assign(mrn=[f"00{each}" for each in ids]).to_csv("home.csv", index=False)
+    own = ["dataset=table", "dataset.path=home.csv", "dataset.label=end", "dataset.patient=mrn"]
+    run = api.configure([*own, *external, "external.patient=mrn", "model=linear"])
+    data = api.cohorts(run) | {"cache": Cache(), "clock": Stopwatch()}
+    model = run.protocol.run(run.pipeline, keep_model=True, **data).model
+    away = lacuna.Table(hospital(1).assign(mrn=ids + 7 * 200), label="end", patient="mrn")
+    assert elsewhere("validate", model, away).n["test"] == 200
 
 
 def test_labels_in_other_words_need_their_event_and_never_flip(home):

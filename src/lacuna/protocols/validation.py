@@ -174,8 +174,10 @@ class Validation:
                 "patients. Make sure that none of them is among these."
             )
             return replace(cohort, notices=[*cohort.notices, unchecked])
-        copies = observed.patients[origin.has_same_values(model.intake.typical, observed)]
-        is_copy = cohort.patients.isin(copies)
+        is_copy, may_be_copy = (
+            cohort.patients.isin(observed.patients[found])
+            for found in origin.has_same_values(model.intake.typical, observed)
+        )
         # Each published database numbers its own patients.
         shares_ids = origin.source == reader_name(source) or not is_icu_database(cohort)
         by_id = ~is_copy & origin.has_same_id(cohort) & (shares_ids and not self.other_patients)
@@ -183,6 +185,12 @@ class Validation:
         if (seen := is_copy | by_id).all():
             cause = f", going by their ids. {remedy}" if by_id.any() else ""
             raise LacunaError(f"the model learned from all of these patients{cause}")
+        if unsure := (may_be_copy & ~seen).sum():
+            kept = (
+                f"{unsure:,} {source.episode_noun} are kept although a training patient has the "
+                "same numbers, since that may be chance. Make sure that they are other patients."
+            )
+            cohort = replace(cohort, notices=[*cohort.notices, kept])
         if not seen.any():
             return cohort
         notice = (

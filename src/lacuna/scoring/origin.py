@@ -62,15 +62,18 @@ class Origin:
         if _has_real_ids(whole):
             self.patients = np.union1d(self.patients, _id_hashes(training))
 
-    def has_same_values(self, typical: Typical, observed: Cohort) -> np.ndarray:
-        """For each sample, whether it is a copy of a training sample.
+    def has_same_values(self, typical: Typical, observed: Cohort) -> tuple[np.ndarray, np.ndarray]:
+        """For each sample, whether it is a copy of a training sample, and whether it may be one.
 
-        With few predictors, other patients agree in all of them by chance. So copies count only
-        where they are over twice as common as among the training samples themselves.
+        With few predictors, or many gaps, other patients agree in all of them by chance. So
+        numbers that are over twice as frequent here as in training mark no copy, and copies count
+        only where they are over twice as common as among the training samples themselves.
         """
-        is_copy = np.isin(_row_hashes(typical, observed), self.rows)
-        by_chance = pd.Index(self.rows).duplicated(keep=False).sum() / max(len(self.rows), 1)
-        return is_copy & (is_copy.mean() > 2 * by_chance)
+        here, then = pd.Series(_row_hashes(typical, observed)), pd.Series(self.rows)
+        in_training = here.map(then.value_counts()).fillna(0).to_numpy()
+        is_copy = here.map(here.value_counts()).to_numpy() <= 2 * in_training
+        is_copy &= is_copy.mean() > 2 * then.duplicated(keep=False).mean()
+        return is_copy, (in_training > 0) & ~is_copy
 
     def has_same_id(self, cohort: Cohort) -> np.ndarray:
         """For each episode, whether its patient has the id of a training patient."""
@@ -108,12 +111,19 @@ def _row_hashes(typical: Typical, observed: Cohort) -> np.ndarray:
 
 
 def _id_hashes(cohort: Cohort) -> np.ndarray:
-    return pd.util.hash_array(cohort.patients.astype("str").to_numpy(object))
+    """One export may differ from the next in an id's capitals and leading zeros."""
+    return pd.util.hash_array(_own_ids(cohort).str.lower().str.lstrip("0").to_numpy(object))
+
+
+def _own_ids(cohort: Cohort) -> pd.Series:
+    """A run with an external data set puts each patient's side before the id."""
+    return cohort.patients.astype("str").str.removeprefix("train ")
 
 
 def _has_real_ids(cohort: Cohort) -> bool:
     """Ids that count the rows from about 1 are the same at every site, and name nobody."""
-    numbers = pd.to_numeric(cohort.patients, errors="coerce")
+    ids = _own_ids(cohort)
+    numbers = pd.to_numeric(ids[~ids.str.startswith("test ")], errors="coerce")
     rows = max([len(cohort), *cohort.attrition.values()])
     counts_rows = numbers.is_unique and numbers.between(0, 2 * rows).all()
     return cohort.named_patients and not (counts_rows or cohort.simulated)
