@@ -16,6 +16,7 @@ from lacuna import LacunaError, api
 from lacuna.cli.elsewhere import update, validate
 from lacuna.cli.predict import predict
 from lacuna.config.elsewhere import build_elsewhere
+from lacuna.config.objects import as_config
 from lacuna.core.conventions import Conventions
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
@@ -263,6 +264,24 @@ def test_a_column_that_only_the_run_named_is_refused_with_its_setting(home):
         elsewhere("validate", home.model, hospital(1).drop(columns="stay"))
     with pytest.raises(LacunaError, match="no column 'puls'"):
         elsewhere("validate", home.model, lacuna.Table(hospital(1), missing={"puls": [0]}))
+
+
+def test_a_rule_that_the_run_turned_off_stays_off_and_each_database_has_its_descriptors(home):
+    def source_for(run, source):
+        origin = replace(home.model.origin)
+        origin.record_run(run, vars(home))
+        return build_elsewhere("validate", replace(home.model, origin=origin), source, []).source
+
+    everyone = {"_target_": "x.Diabetes130", "diagnoses": None}
+    assert source_for(everyone, lacuna.Diabetes130()).diagnoses is None
+    few = {"_target_": "x.Mimic3", "descriptors": ["age", "insurance"]}
+    assert source_for(few, lacuna.Eicu(path=".")).descriptors is None
+
+    class Clinic(Database):
+        def __init__(self, town):
+            self.folder = f"records/{town}"
+
+    assert source_for(as_config(Clinic("home")), Clinic("away")).folder == "records/away"
 
 
 def test_the_cohort_rules_are_the_runs_but_its_files_settings_are_not(home):

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 from omegaconf import OmegaConf
@@ -21,7 +22,8 @@ from lacuna.sources.base import Source
 from lacuna.tasks.base import Task
 
 _OWN_GROUPS = ("task", "protocol", "tracking", "report", "cache_dir")
-_OF_ONE_KIND_OF_SOURCE = ("drop", "keep")  # A table's are columns, and MEDS's are codes.
+# A table drops columns and MEDS drops codes, and each database has descriptors of its own.
+_OF_ONE_KIND_OF_SOURCE = ("drop", "keep", "descriptors")
 _TIMES = ("task.hour", "task.hours")
 
 
@@ -57,6 +59,8 @@ def build_elsewhere(
         outcome: A task that gives the labels. By default, it is the one that `overrides` name.
     """
     for key in map(key_of, overrides):
+        if group_of(key) == "dataset":
+            raise LacunaError(f"{key} would be ignored; set it in the source, such as Table(...)")
         if group_of(key) not in _OWN_GROUPS or key in ("protocol", *_TIMES):
             raise LacunaError(f"lacuna {command} does not use {key}: that comes from the saved run")
     of_task = [each for each in overrides if group_of(each) == "task"]
@@ -96,11 +100,22 @@ def build_elsewhere(
 def _with_the_runs_settings(source: Source, model: Model) -> Source:
     """A copy with the run's column names and cohort rules, wherever the user has set no others."""
     source, origin = copy.copy(source), model.origin
-    settings = model.intake.readers.get(reader_name(source), {}) | origin.settings
+    settings = origin.settings
     if origin.source != reader_name(source):
-        settings = {k: v for k, v in settings.items() if k not in _OF_ONE_KIND_OF_SOURCE}
-    own = {name for name in vars(source) if not name.startswith("_")}
-    for name in (settings.keys() & own) - set(source.given):
+        settings = {
+            name: value
+            for name, value in settings.items()
+            if value is not None and name not in _OF_ONE_KIND_OF_SOURCE
+        }
+    settings = model.intake.readers.get(reader_name(source), {}) | settings
+    for name in (settings.keys() & _shared_settings(source)) - set(source.given):
         object.__setattr__(source, name, settings[name])
     check_parameters(source)
     return source
+
+
+def _shared_settings(source: Source) -> set[str]:
+    """Any other attribute of a user's own source may say which site it reads."""
+    kinds = (kind for kind in type(source).__mro__ if kind.__module__.startswith("lacuna."))
+    known = (field.name for kind in kinds if is_dataclass(kind) for field in fields(kind))
+    return {*known, *source.reading}

@@ -51,7 +51,7 @@ class Origin:
         self.settings = {
             name: value
             for name, value in dataset.items()
-            if value is not None and name not in _OF_THE_FILES and not name.endswith("path")
+            if name not in _OF_THE_FILES and not name.endswith("path")
         }
         self.figures = {name: result[name] for name in _FIGURES}
 
