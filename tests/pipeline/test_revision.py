@@ -1,5 +1,7 @@
 """The steps of updating, beside statsmodels and on sites whose right step is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,6 +53,15 @@ def test_a_refit_lies_between_recalibration_and_a_local_regression(columns):
     np.testing.assert_allclose(refit(site, 1e4).scores(OLD, columns)[:, 0], local, atol=0.02)
     line = recalibrate(site, SLOPE).scores(OLD, None)
     np.testing.assert_allclose(refit(site, 1e-6).scores(OLD, columns), line, atol=0.02)
+
+
+def test_a_gap_in_a_column_of_its_own_unit_counts_as_the_mean():
+    known = np.where(np.arange(ROWS)[:, None] % 4 == [4, 0, 4], np.nan, X)
+    filled = np.where(np.isnan(known), np.nanmean(known, axis=0), known)
+    site = site_with(OLD[:, 0] + X[:, 1], 7.4 + known / 20)
+    found = refit(replace(site, is_scaled=False), 1e4).scores(OLD, site.X)[:, 0]
+    local = sm.Logit(site.labels, sm.add_constant(filled)).fit(disp=False).fittedvalues
+    np.testing.assert_allclose(found, local, atol=0.02)
 
 
 @pytest.mark.parametrize(

@@ -31,17 +31,19 @@ class Revision:
         step: Which of `STEPS` it is.
         slope: `[scores, scores]` weights of the old scores.
         coef: `[scores, columns]` weights of the model's columns. Only a refit has them.
+        centre: Each column's mean, if the columns are in their own units. A gap counts as it.
     """
 
     step: str
     intercept: np.ndarray
     slope: np.ndarray
     coef: np.ndarray | None = None
+    centre: np.ndarray | None = None
 
     def scores(self, old: np.ndarray, X: Matrix) -> np.ndarray:
         """The revised scores of rows that have these old scores and these columns."""
         revised = old @ self.slope.T + self.intercept
-        return revised if self.coef is None else revised + _without_gaps(X) @ self.coef.T
+        return revised if self.coef is None else revised + _centred(X, self.centre) @ self.coef.T
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,8 @@ def refit(site: Site, freedom: float) -> Revision:
 
     With no `freedom` this is recalibration, and with much it is a linear model of the new site.
     """
-    target, X, count = site.target, _without_gaps(site.X), site.scores.shape[1]
+    means = None if site.is_scaled else pd.DataFrame(site.X).mean().fillna(0).to_numpy()
+    target, X, count = site.target, _centred(site.X, means), site.scores.shape[1]
     factors = (
         np.ones(X.shape[1]) if site.is_scaled else 1 / np.where(np.ptp(X, 0), X.std(0), np.inf)
     )
@@ -112,7 +115,7 @@ def refit(site: Site, freedom: float) -> Revision:
     both = sparse.hstack(parts, format="csr") if sparse.issparse(X) else np.hstack(parts)
     coef, intercept = target.fit_line(target.linear_solver(), 1, both, site.encoded)
     slope = coef[:, :count] * weight
-    return Revision(REFIT, intercept - slope @ centre, slope, coef[:, count:] * factors)
+    return Revision(REFIT, intercept - slope @ centre, slope, coef[:, count:] * factors, means)
 
 
 @threadpool_limits.wrap(limits=1)  # as for `Linear`
@@ -146,8 +149,8 @@ def choose(site: Site, patients: np.ndarray, splits: list[Split]) -> Choice:
     return Choice(fit(site), output, {step: float(own[0].mean()) for step, own in trials.items()})
 
 
-def _without_gaps(X: Matrix) -> Matrix:
-    """A gap in a standardised column counts as its training mean, which is zero."""
+def _centred(X: Matrix, means: np.ndarray | None) -> Matrix:
+    """The columns less their means, with zero for a gap. Standardised columns need no `means`."""
     if sparse.issparse(X):
         return sparse.csr_array((np.nan_to_num(X.data), X.indices, X.indptr), X.shape)
-    return np.nan_to_num(X)
+    return np.nan_to_num(X if means is None else X - means)
