@@ -154,6 +154,7 @@ def test_an_update_mends_the_calibration_and_leaves_its_parent_alone(home):
     before = home.model.score(later).table["prediction"]
     result = elsewhere("update", home.model, away)
     assert result.metrics["brier"] < result.parent["metrics_here"]["brier"] - 0.02
+    assert not any("Keep the frozen model" in notice for notice in result.notices)
     assert home.model.score(later).table["prediction"].equals(before)
     after = stored_again(result.model).score(lacuna.Table(later.path, id="stay")).table
     line = result.update["intercept"] + result.update["slope"] * logit(before)
@@ -163,6 +164,13 @@ def test_an_update_mends_the_calibration_and_leaves_its_parent_alone(home):
     )
     with pytest.raises(LacunaError, match="learned from all of these patients"):
         elsewhere("validate", result.model, away)
+
+
+@pytest.mark.exhaustive
+def test_an_update_that_does_harm_says_so(home):
+    result = elsewhere("update", home.model, hospital(1, 40))
+    assert result.metrics["brier"] > result.parent["metrics_here"]["brier"]
+    assert any("Keep the frozen model" in notice for notice in result.notices)
 
 
 def test_a_folds_own_labels_move_none_of_its_updated_predictions(home):

@@ -77,6 +77,11 @@ class Updating(Validation):
         arrays = target.arrays(design.held_out, frozen.loc[design.held_out.index])
         figures = target.evaluate(*arrays, design.folds)
         result.parent["metrics_here"] = figures | target.calibration_metrics(*arrays, design.folds)
+        if target.row_errors(*result.arrays()).mean() > target.row_errors(*arrays).mean():
+            result.notices.append(
+                "On held-out patients, the updated model's error was higher than the frozen "
+                "model's. Keep the frozen model, or update it with more labels."
+            )
         result.update = _in_figures(choice)
         result.chosen["step"] = choice.revision.step
         labelled = design.observed.take(labels.index)
