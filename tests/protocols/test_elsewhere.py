@@ -127,7 +127,7 @@ def test_patients_without_numbers_are_no_copies_of_one_such_training_patient():
 def test_an_id_is_recognised_without_its_zeros_and_after_a_run_with_external_data():
     ids = np.arange(300) * 7 + 90_000
     hospital(2).assign(mrn=ids + 1).to_csv("second.csv", index=False)
-    external = ["external=table", "external.path=second.csv", "external.label=end"]
+    external = ["dataset@external=table", "external.path=second.csv", "external.label=end"]
     hospital(0).assign(mrn=[f"00{each}" for each in ids]).to_csv("home.csv", index=False)
     own = ["dataset=table", "dataset.path=home.csv", "dataset.label=end", "dataset.patient=mrn"]
     run = api.configure([*own, *external, "external.patient=mrn", "model=linear"])
@@ -221,7 +221,10 @@ def test_a_tables_model_takes_its_labels_from_a_databases_task(home):
     away = hospital(1)
     result = elsewhere("validate", home.model, Database(away), "task=mortality")
     assert result.predictions["label"].tolist() == (away["end"] == "died").tolist()
-    assert (result.predicts, result.question["outcome"]) == ("died_in_hospital", "death in hospital")
+    assert (result.predicts, result.question["outcome"]) == (
+        "died_in_hospital",
+        "death in hospital",
+    )
 
 
 @pytest.mark.exhaustive
@@ -282,10 +285,13 @@ def test_a_rule_that_the_run_turned_off_stays_off_and_each_database_has_its_desc
 
     everyone = {"_target_": "x.Diabetes130", "diagnoses": None}
     assert source_for(everyone, lacuna.Diabetes130()).diagnoses is None
-    few = {"_target_": "x.Mimic3", "descriptors": ["age", "insurance"]}
-    assert source_for(few, lacuna.Eicu(path=".")).descriptors is None
+    few = {"_target_": "x.Mimic3", "descriptors": ["insurance"], "variables": ["capillary_refill"]}
+    eicu = source_for(few, lacuna.Eicu(path="."))
+    assert (eicu.descriptors, eicu.variables) == (None, None)
 
-    class Clinic(Database):
+    class Clinic(lacuna.Source):
+        load = Database.load
+
         def __init__(self, town):
             self.folder = f"records/{town}"
 

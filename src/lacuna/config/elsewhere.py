@@ -22,8 +22,8 @@ from lacuna.sources.base import Source
 from lacuna.tasks.base import Task
 
 _OWN_GROUPS = ("task", "protocol", "tracking", "report", "cache_dir")
-# A table drops columns and MEDS drops codes, and each database has descriptors of its own.
-_OF_ONE_KIND_OF_SOURCE = ("drop", "keep", "descriptors")
+# A table drops columns and MEDS drops codes, and each database has predictors of its own.
+_OF_ONE_KIND_OF_SOURCE = ("drop", "keep", "descriptors", "variables")
 _TIMES = ("task.hour", "task.hours")
 
 

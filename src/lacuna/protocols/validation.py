@@ -119,7 +119,9 @@ class Validation:
             contributions=sizes_of_effects(model.pipeline, model.means, some),
         )
 
-    def _pooled(self, model: Model, design: SiteDesign, folds: list[Fold], clock: Stopwatch) -> Result:
+    def _pooled(
+        self, model: Model, design: SiteDesign, folds: list[Fold], clock: Stopwatch
+    ) -> Result:
         ids, cohort = design.held_out.index, design.cohort
         names = None if self.subgroups is None else list(map(str, self.subgroups))
         pipeline = copy(model.pipeline)
@@ -130,7 +132,9 @@ class Validation:
             groups = subgroups(cohort.descriptors.loc[ids], names)
             return pool(design, pipeline, folds, groups, bootstrap)
 
-    def _design(self, model: Model, outcome: Task | None, cohort: Cohort, source: Source) -> SiteDesign:
+    def _design(
+        self, model: Model, outcome: Task | None, cohort: Cohort, source: Source
+    ) -> SiteDesign:
         task, target = model.pipeline.task, model.pipeline.target_
         cohort = task.eligible(cohort)
         samples = task.samples(cohort)
