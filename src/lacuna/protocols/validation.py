@@ -226,7 +226,8 @@ def _labelling_task(model: Model, outcome: Task | None, cohort: Cohort) -> Task:
         return task
     if task.kind == "auto" and task.positive is None:
         task = replace(task, kind=target.name)  # type: ignore[arg-type]
-    return replace(task, hour=own.hour) if isinstance(own, Label) else task
+    # A table has no hour, although its task has one in a model of format 1.
+    return replace(task, hour=None if cohort.events.empty else own.window.hours)
 
 
 def _labels(target: Target, task: Task, cohort: Cohort) -> pd.Series:
@@ -247,4 +248,4 @@ def _time_in_words(own: Task, design: SiteDesign) -> str:
     # A `Label` reads the labels as it words the time, and the model's may not fit these.
     if isinstance(design.task, Label):
         return design.task.in_words(design.cohort)["time"]
-    return Task.in_words(own, design.cohort)["time"]
+    return f"{own.window.hours:g} hours after admission, from what was recorded until then"
