@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 import lacuna
-from lacuna import LacunaError, api
+from lacuna import LacunaError, api, notebook
 from lacuna.cli.elsewhere import update, validate
 from lacuna.cli.predict import predict
 from lacuna.config.elsewhere import build_elsewhere
@@ -268,6 +268,24 @@ def test_events_are_read_as_for_predict_and_no_rare_variable_is_named():
     risks = model.score(away).table["prediction"]
     np.testing.assert_allclose(predictions(result), risks.loc[range(15, 101)])
     assert "Variables that the model does not use: rare variables, dose." in result.notices
+
+
+@pytest.mark.exhaustive
+def test_a_descriptor_and_a_series_of_one_name_are_compared_apart():
+    def site(seed):
+        stays, values = map(pd.read_csv, ward(seed))
+        values = values[values["value"] != "not run"].assign(variable="pulse")
+        return lacuna.Events(stays, values, label="end", id="stay", end="none", drop=["left"])
+
+    settings = {"task.hour": 24, "protocol.bootstrap_draws": 5}
+    run = notebook._experiment(site(0), {"model": "linear", "features": "summary"}, settings)
+    data = api.cohorts(run) | {"cache": Cache(), "clock": Stopwatch()}
+    model = run.protocol.run(run.pipeline, keep_model=True, **data).model
+    for profile in (model.origin.profile, None):  # A model of format 1 has none.
+        model.origin.profile = profile
+        found = elsewhere("validate", model, site(1)).differences
+        assert found["pulse"]["mean"] == pytest.approx(hospital(1, 100)["pulse"].mean())
+        assert found["pulse (series)"]["missing"] == pytest.approx(0.12)
 
 
 def test_a_column_that_only_the_run_named_is_refused_with_its_setting(home):

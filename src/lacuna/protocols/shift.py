@@ -8,7 +8,7 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.privacy import LEAST_PATIENTS
 from lacuna.pipeline.contributions import effects
 from lacuna.scoring.model import Model
-from lacuna.scoring.origin import profile_of
+from lacuna.scoring.origin import distinct_names, profile_of
 
 _MOST_ROWS = 1000
 
@@ -19,9 +19,9 @@ def differences(model: Model, observed: Cohort) -> dict[str, dict[str, float]]:
     The standardised `difference` is that of the means, in their pooled SD.
     """
     typical = model.intake.typical
-    here, then = profile_of(typical, observed), model.origin.profile
+    names, here, then = distinct_names(typical), profile_of(typical, observed), model.origin.profile
     if then is None:  # A model of format 1 knows only how often each number was recorded.
-        then = pd.DataFrame({"missing": 1 - typical.numbers[:, 0]}, typical.names)
+        then = pd.DataFrame({"missing": 1 - typical.numbers[:, 0]}, names)
     then = then.reindex(here.index, columns=here.columns)
     spread = np.sqrt((here["sd"] ** 2 + then["sd"] ** 2) / 2)
     table = pd.DataFrame(
@@ -34,10 +34,9 @@ def differences(model: Model, observed: Cohort) -> dict[str, dict[str, float]]:
         }
     )
     # The name of a rare level or variable may be private.
-    is_named = table.index.isin(typical.names) | table[["training_mean", "mean"]].notna().any(
-        axis=1
-    )
-    is_rare = table.index.isin(model.pipeline.preprocessing.featuriser_.rare_)
+    is_named = table.index.isin(names) | table[["training_mean", "mean"]].notna().any(axis=1)
+    rare, series = model.pipeline.preprocessing.featuriser_.rare_, names[len(typical.descriptors) :]
+    is_rare = table.index.isin(pd.Index(series)[pd.Index(typical.variables).isin(rare)])
     return _records(table[is_named & ~is_rare])
 
 

@@ -80,12 +80,20 @@ class Origin:
         return np.isin(_id_hashes(cohort), self.patients) & _has_real_ids(cohort)
 
 
+def distinct_names(typical: Typical) -> list[str]:
+    """The names of the numbers, where a series such as weight may share a descriptor's."""
+    series = [
+        f"{name} (series)" if name in typical.descriptors else name for name in typical.variables
+    ]
+    return [*typical.descriptors, *series]
+
+
 def profile_of(typical: Typical, observed: Cohort) -> pd.DataFrame:
     """The `mean`, `sd` and share `missing` of each number, and of each level as 1 or 0.
 
     A series counts by each sample's mean. A mean that rests on under 10 patients is left out.
     """
-    columns = dict(typical.values(observed).items())
+    columns = dict(typical.values(observed).set_axis(distinct_names(typical), axis=1).items())
     numbers = set(columns)
     for name, levels in typical.levels.items():
         given = observed.descriptors[name]
