@@ -380,6 +380,17 @@ def test_a_model_of_the_first_format_takes_its_settings_from_its_run():
 
 
 @pytest.mark.exhaustive
+def test_an_updated_model_of_the_first_format_still_cannot_know_its_first_patients():
+    new = pd.read_csv(FORMAT_1 / "patients.csv").sample(60, replace=True, random_state=0)
+    new = new.reset_index(drop=True).assign(id=range(60), age=range(30, 90), end=[0, 1] * 30)
+    model = lacuna.load_model(FORMAT_1 / "logistic_knn")
+    updated = elsewhere("update", model, lacuna.Table(new[:-6], label="end"), "protocol.folds=2")
+    result = elsewhere("validate", stored_again(updated.model), lacuna.Table(new, label="end"))
+    assert result.n["test"] == 6
+    assert any("kept no record of its training patients" in line for line in result.notices)
+
+
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("quick_store")
 def test_a_physionet_model_is_updated_on_eicu_and_then_scores_it(physionet_folder):
     source = lacuna.PhysioNet2012(path=str(physionet_folder), test=[])

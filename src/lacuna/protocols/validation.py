@@ -172,12 +172,12 @@ class Validation:
     ) -> Cohort:
         """The cohort without the patients whom the model learned from."""
         origin = model.origin
-        if not len(origin.rows):
+        if not origin.is_whole:
             unchecked = (
                 "This model is from an earlier Lacuna, which kept no record of its training "
                 "patients. Make sure that none of them is among these."
             )
-            return replace(cohort, notices=[*cohort.notices, unchecked])
+            cohort = replace(cohort, notices=[*cohort.notices, unchecked])
         is_copy, may_be_copy = (
             cohort.patients.isin(observed.patients[found])
             for found in origin.has_same_values(model.intake.typical, observed)

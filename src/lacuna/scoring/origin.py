@@ -35,6 +35,7 @@ class Origin:
         effects: What each variable adds to their mean prediction.
         rows: A hash of each training sample's numbers.
         patients: A hash of each training patient's id, unless the ids are only row numbers.
+        is_whole: False if it began as a model of format 1, whose training patients have no hashes.
     """
 
     source: str = ""
@@ -44,6 +45,7 @@ class Origin:
     effects: dict[str, float] = field(default_factory=dict)
     rows: np.ndarray = field(default_factory=_no_hashes)
     patients: np.ndarray = field(default_factory=_no_hashes)
+    is_whole: bool = True
 
     def record_run(self, dataset: Mapping[str, Any], result: Mapping[str, Any]) -> None:
         """Keep what is needed of a run's `dataset` settings and of the fields of its result."""

@@ -24,7 +24,8 @@ def _from_format_1(old: Stored) -> Any:
         own = {"estimator": own["imputer"]}
     elif name == "Model":
         empty: dict[str, Any] = {"settings": {}, "figures": {}, "profile": None, "effects": {}}
-        own["origin"] = Stored("origin", {"source": "", "rows": _NONE, "patients": _NONE} | empty)
+        unrecorded = {"source": "", "rows": _NONE, "patients": _NONE, "is_whole": False}
+        own["origin"] = Stored("origin", unrecorded | empty)
     elif name == "Pipeline":
         own = _pipeline(own)
     elif name == "Featuriser" and "layout_" in own:
