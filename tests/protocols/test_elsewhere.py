@@ -120,7 +120,8 @@ def test_patients_without_numbers_are_no_copies_of_one_such_training_patient():
         return table
 
     model = model_of(with_blanks(hospital(0), 1), "protocol=cv").model
-    assert elsewhere("validate", model, with_blanks(hospital(1), 60)).n["test"] == 300
+    for count in (1, 60):
+        assert elsewhere("validate", model, with_blanks(hospital(1), count)).n["test"] == 300
 
 
 @pytest.mark.exhaustive

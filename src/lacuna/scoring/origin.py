@@ -69,12 +69,15 @@ class Origin:
 
         With few predictors, or many gaps, other patients agree in all of them by chance. So
         numbers that are over twice as frequent here as in training mark no copy, and copies count
-        only where they are over twice as common as among the training samples themselves.
+        only where they are over twice as common as among the training samples themselves,
+        and where one of them has at least half as many numbers as is usual in training.
         """
         here, then = pd.Series(_row_hashes(typical, observed)), pd.Series(self.rows)
         in_training = here.map(then.value_counts()).fillna(0).to_numpy()
         is_copy = here.map(here.value_counts()).to_numpy() <= 2 * in_training
         is_copy &= is_copy.mean() > 2 * then.duplicated(keep=False).mean()
+        recorded = typical.values(observed).count(axis="columns").to_numpy()
+        is_copy &= (recorded[is_copy] >= typical.numbers[:, 0].sum() / 2).any()
         return is_copy, (in_training > 0) & ~is_copy
 
     def has_same_id(self, cohort: Cohort) -> np.ndarray:
