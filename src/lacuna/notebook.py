@@ -22,6 +22,7 @@ from lacuna.pipeline.foreign import takes_gaps
 from lacuna.pipeline.parts import Estimator
 from lacuna.protocols.result import Result
 from lacuna.scoring.model import Model
+from lacuna.scoring.storage import check_model_is_kept
 from lacuna.sources.base import Source
 from lacuna.sources.tables.table import Table
 from lacuna.tasks.base import Task
@@ -140,6 +141,8 @@ def _run_elsewhere(
     if isinstance(task, str):
         settings, task = {"task": task, **settings}, None
     model = model if isinstance(model, Model) else api.load_model(model)
+    if folder is not None:
+        check_model_is_kept(model, Path(folder), "folder")
     source = Table(source) if isinstance(source, pd.DataFrame) else _as_source(source, None)
     overrides = [as_override(*pair) for pair in settings.items()]
     return api.run(build_elsewhere(command, model, source, overrides, task), folder or new_folder())

@@ -18,7 +18,9 @@ from lacuna.cli.predict import predict
 from lacuna.config.elsewhere import build_elsewhere
 from lacuna.config.objects import as_config
 from lacuna.core.conventions import Conventions
+from lacuna.core.files import content_digest
 from lacuna.core.progress import Stopwatch
+from lacuna.core.record import add_to_record
 from lacuna.pipeline.cache import Cache
 from lacuna.protocols.validation import NOT_IN_TRAINING
 from lacuna.scoring.storage import save_model
@@ -364,6 +366,17 @@ def test_a_setting_that_would_be_ignored_is_refused(home, arguments, message):
     Path("t.csv").touch()
     with pytest.raises(LacunaError, match=message):
         validate(arguments.split())
+
+
+def test_the_models_own_run_is_never_replaced(home):
+    save_model(home.model, Path("run/model"))
+    Path("run/result.json").write_text("{}")
+    add_to_record(Path("run/result.json"), content_digest(Path("run/result.json")))
+    add_to_record(Path("run/model"), content_digest(Path("run/model")))
+    with pytest.raises(LacunaError, match=r"model's own run.*another hydra\.run\.dir"):
+        validate(["run=run", "dataset.path=away.csv", "hydra.run.dir=run"])
+    with pytest.raises(LacunaError, match="give another folder"):
+        lacuna.update_model("run", hospital(1), folder="run")
 
 
 def test_a_model_of_the_first_format_takes_its_settings_from_its_run():

@@ -50,10 +50,12 @@ def _run(command: str, purpose: str, arguments: list[str]) -> None:
     from lacuna.cli.terminal import print_result, progress_bars
     from lacuna.config.elsewhere import build_elsewhere, source_like_the_models
     from lacuna.protocols.folder import check_run_folder
+    from lacuna.scoring.storage import check_model_is_kept
 
     folder = Path(given.get(_FOLDER) or new_folder()).expanduser().absolute()
     check_run_folder(folder, _FOLDER)
     model = api.load_model(run, re.findall(r"[\w.]+", given.get("trusted", "")))
+    check_model_is_kept(model, folder, _FOLDER)
     source = source_like_the_models(model, dataset, options.config_dir)
     experiment = build_elsewhere(command, model, source, others, config_dir=options.config_dir)
     with progress_bars():

@@ -86,6 +86,16 @@ def model_folder(path: Path) -> Path:
     raise LacunaError(f"{path} is not the folder of a whole model: it has no {MANIFEST}")
 
 
+def check_model_is_kept(model: Model, run_folder: Path, setting: str) -> None:
+    """Refuse the folder of the model's own run, since a new run there would delete the model."""
+    with suppress(OSError, json.JSONDecodeError, KeyError):
+        if json.loads((run_folder / MODEL_FOLDER / MANIFEST).read_text())["run_id"] == model.run_id:
+            raise LacunaError(
+                f"{run_folder} holds the model's own run, which a new run there would replace; "
+                f"give another {setting}"
+            )
+
+
 def load_model(path: Path, trusted: Collection[str] = ()) -> Model:
     """Read a saved model of any format. `trusted` names further types that it may hold."""
     folder = model_folder(path)
