@@ -140,6 +140,13 @@ def _run_elsewhere(
     refuse_unused("run_experiment", list(settings))
     if isinstance(task, str):
         settings, task = {"task": task, **settings}, None
+    if not isinstance(task, Task | None):
+        raise LacunaError(f"a task must be a name or an instance of lacuna.Task, not {task!r}")
+    if not isinstance(model, Model | Path | str):
+        raise LacunaError(
+            "the model must be a result's .model, or a run's id or folder, not "
+            + type(model).__name__
+        )
     model = model if isinstance(model, Model) else api.load_model(model)
     if folder is not None:
         check_model_is_kept(model, Path(folder), "folder")

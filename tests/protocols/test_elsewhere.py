@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -366,6 +367,21 @@ def test_a_setting_that_would_be_ignored_is_refused(home, arguments, message):
     Path("t.csv").touch()
     with pytest.raises(LacunaError, match=message):
         validate(arguments.split())
+
+
+def test_a_wrong_object_is_refused_in_one_line(home):
+    class LongStay(lacuna.Task):
+        def labels(self, cohort):
+            return cohort.outcomes["days"] > 7
+
+    with pytest.raises(LacunaError, match=r"a result's \.model.*not Result"):
+        lacuna.validate_model(home, hospital(1))
+    with pytest.raises(LacunaError, match=r"an instance of lacuna\.Task"):
+        lacuna.validate_model(home.model, hospital(1), task=LongStay)
+    pipeline = copy(home.model.pipeline)
+    pipeline.task = LongStay()
+    with pytest.raises(LacunaError, match=r"LongStay needs 'days'.*task=label"):
+        elsewhere("validate", replace(home.model, pipeline=pipeline), hospital(1))
 
 
 def test_the_models_own_run_is_never_replaced(home):

@@ -233,7 +233,13 @@ def _labelling_task(model: Model, outcome: Task | None, cohort: Cohort) -> Task:
 def _labels(target: Target, task: Task, cohort: Cohort) -> pd.Series:
     if task.outcome is not None and target_of(task.outcome).output_method != target.output_method:
         raise LacunaError(f"the model predicts {target.name}, which this task's labels are not")
-    labels = task.known_labels(cohort)
+    try:
+        labels = task.known_labels(cohort)
+    except KeyError as error:  # A user's own task need not declare the columns that it reads.
+        raise LacunaError(
+            f"{type(task).__name__} needs {error}, which these data lack; if they hold the label "
+            "itself, set task=label"
+        ) from error
     # As 0 and 1, these labels would pass for numbers, or for two of several classes.
     names_event = isinstance(task, Label) and task.positive is not None
     if names_event and type(task.target(labels)) is not type(target):
