@@ -12,6 +12,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import TwoOrMore
 from lacuna.core.progress import Stopwatch, track
 from lacuna.core.splits import fold_numbers, folds_by_patient
+from lacuna.evaluation.intervals import standard_error
 from lacuna.features.named import NamedColumns
 from lacuna.inspection.giveaways import find_giveaways, refuse_giveaways
 from lacuna.pipeline.revision import REFIT, Choice, Site, choose
@@ -77,7 +78,9 @@ class Updating(Validation):
         arrays = target.arrays(design.held_out, frozen.loc[design.held_out.index])
         figures = target.evaluate(*arrays, design.folds)
         result.parent["metrics_here"] = figures | target.calibration_metrics(*arrays, design.folds)
-        if target.row_errors(*result.arrays()).mean() > target.row_errors(*arrays).mean():
+        harm = target.row_errors(*result.arrays()) - target.row_errors(*arrays)
+        patients = design.cohort.patients.loc[design.held_out.index].to_numpy()
+        if harm.mean() > standard_error(harm, patients):
             result.notices.append(
                 "On held-out patients, the updated model's error was higher than the frozen "
                 "model's. Keep the frozen model, or update it with more labels."
