@@ -172,7 +172,7 @@ def test_an_update_mends_the_calibration_and_leaves_its_parent_alone(home):
 
 @pytest.mark.exhaustive
 def test_an_update_that_does_harm_says_so(home):
-    result = elsewhere("update", home.model, hospital(1, 40))
+    result = elsewhere("update", home.model, hospital(8, 40), "protocol.folds=2")
     assert result.metrics["brier"] > result.parent["metrics_here"]["brier"]
     assert any("Keep the frozen model" in notice for notice in result.notices)
 
@@ -387,10 +387,11 @@ def test_a_wrong_object_is_refused_in_one_line(home):
 def test_the_models_own_run_is_never_replaced(home):
     save_model(home.model, Path("run/model"))
     Path("run/result.json").write_text("{}")
+    Path("t.csv").touch()
     add_to_record(Path("run/result.json"), content_digest(Path("run/result.json")))
     add_to_record(Path("run/model"), content_digest(Path("run/model")))
     with pytest.raises(LacunaError, match=r"model's own run.*another hydra\.run\.dir"):
-        validate(["run=run", "dataset.path=away.csv", "hydra.run.dir=run"])
+        validate(["run=run", "dataset.path=t.csv", "hydra.run.dir=run"])
     with pytest.raises(LacunaError, match="give another folder"):
         lacuna.update_model("run", hospital(1), folder="run")
 
@@ -398,7 +399,7 @@ def test_the_models_own_run_is_never_replaced(home):
 def test_a_model_of_the_first_format_takes_its_settings_from_its_run():
     shutil.copytree(FORMAT_1 / "logistic_knn", "run/model")
     run_id = json.loads(Path("run/model/lacuna.json").read_text())["run_id"]
-    figures = dict.fromkeys(["metrics", "intervals", "operating_points"], {})
+    figures = {name: {} for name in ("metrics", "intervals", "operating_points")}
     summary = {"run_id": run_id, "n": {"train": 9}, "predicts": "end", **figures}
     Path("run/result.json").write_text(json.dumps(summary))
     Path("run/config.yaml").write_text("dataset: {_target_: x.Table, path: old.csv, label: end}")
