@@ -123,6 +123,8 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         result.episode_noun = experiment.source.episode_noun
         if (column := result.predicts) == "label":
             result.predicts = str(getattr(experiment.source, "label", None) or "label")
+        chosen = getattr(experiment.source, "predictors", None)
+        result.predictors = [] if chosen is None else sorted(map(str, chosen))
         may_name_files = tracked.store.is_local or tracked.upload_rows
         result.question |= about_the_data(
             experiment.source, experiment.external, column, may_name_files

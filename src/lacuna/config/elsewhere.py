@@ -23,7 +23,7 @@ from lacuna.tasks.base import Task
 
 _OWN_GROUPS = ("task", "protocol", "tracking", "report", "cache_dir")
 # A table drops columns and MEDS drops codes, and each database has predictors of its own.
-_OF_ONE_KIND_OF_SOURCE = ("drop", "keep", "descriptors", "variables")
+_OF_ONE_KIND_OF_SOURCE = ("drop", "keep", "predictors", "descriptors", "variables")
 _TIMES = ("task.hour", "task.hours")
 
 

@@ -68,6 +68,7 @@ class Result:
     source: str = ""
     episode_noun: str = "episodes"
     predicts: str = ""
+    predictors: list[str] = field(default_factory=list)
     question: dict[str, str] = field(default_factory=dict)
     methods: dict[str, str] = field(default_factory=dict)
     n: dict[str, int]

@@ -15,6 +15,7 @@ from lacuna.core.splits import fold_numbers, folds_by_patient
 from lacuna.evaluation.intervals import standard_error
 from lacuna.features.named import NamedColumns
 from lacuna.inspection.giveaways import find_giveaways, refuse_giveaways
+from lacuna.pipeline.equation import equation
 from lacuna.pipeline.revision import REFIT, Choice, Site, choose
 from lacuna.protocols.cross_validation import CrossValidation
 from lacuna.protocols.fold import Division
@@ -94,6 +95,7 @@ class Updating(Validation):
         own.learn_from(source)
         revised.intake.readers |= own.readers
         result.model = revised
+        result.equation = equation(revised.pipeline, blocks, labelled, revised.intake.conventions)
         return result
 
     def _revised(
