@@ -121,13 +121,12 @@ def run(experiment: Experiment, folder: Path | str, parent: str | None = None) -
         sources = filter(None, (experiment.source, experiment.external))
         result.source = " and ".join(type(source).__name__ for source in sources)
         result.episode_noun = experiment.source.episode_noun
+        may_name_files = tracked.store.is_local or tracked.upload_rows
+        result.question |= about_the_data(
+            experiment.source, experiment.external, result.predicts, may_name_files
+        )
         if result.predicts == "label":
             result.predicts = str(getattr(experiment.source, "label", None) or "label")
-        may_name_files = tracked.store.is_local or tracked.upload_rows
-        column = experiment.pipeline.task.column
-        result.question |= about_the_data(
-            experiment.source, experiment.external, column, may_name_files
-        )
         result.seconds, result.cached = clock.seconds, sorted(set(cache.reused))
         result.write(folder)  # first, so that nothing that befalls the next two can lose it
         _save_model(experiment, result, folder, clock)

@@ -47,5 +47,18 @@ def contributions(pipeline: Pipeline, training: Blocks, blocks: Blocks) -> pd.Da
 
 def sizes_of_effects(pipeline: Pipeline, means: np.ndarray, blocks: Blocks) -> pd.DataFrame:
     """`contributions`, for a model whose columns have these `means` in training."""
+    if not isinstance(pipeline.model_, ImputingHead):
+        means = _with_usual_gaps(means, blocks)
     names, changes = effects(pipeline, means, blocks)
     return pd.DataFrame(np.abs(changes).sum(axis=2) / min(changes.shape[2], 2), blocks.ids, names)
+
+
+def _with_usual_gaps(means: np.ndarray, blocks: Blocks) -> np.ndarray:
+    """The `means`, but a variable that most rows lack is missing, as it is in the median row.
+
+    A model that sees gaps would else move nearly every prediction by giving a rare test a value.
+    """
+    X = blocks.matrix(dense=True)
+    lacking = pd.Series(np.isnan(X).mean(axis=0)).replace(0, np.nan)  # a count is never missing
+    is_rare = lacking.groupby(np.array(blocks.variables, object)).transform("min") > 0.5
+    return np.where(is_rare, np.sort(X, axis=0)[len(X) // 2], means)

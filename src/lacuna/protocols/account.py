@@ -7,7 +7,7 @@ from typing import Any
 
 from lacuna.core.parameters import Name
 from lacuna.features.featuriser import Featuriser
-from lacuna.features.scaling import Standardiser
+from lacuna.features.scaling import Standardiser, ZeroGaps
 from lacuna.models.head import Head
 from lacuna.models.imputing import ImputingHead
 from lacuna.pipeline.pipeline import Pipeline
@@ -18,7 +18,7 @@ from lacuna.sources.base import Source
 _PARTS = {
     "Auto": "a blend of a penalised linear model and gradient-boosted trees",
     "LightGBM": "gradient-boosted trees (LightGBM)",
-    "Linear": "a linear model with a ridge penalty",
+    "Linear": "a regression with a ridge penalty",
     "Logistic": "logistic regression with a normal prior on each coefficient",
     "NaiveBayes": "a calibrated naive Bayes classifier",
     "UncertainNaiveBayes": "a calibrated naive Bayes classifier that discounts filled values",
@@ -39,12 +39,12 @@ _BALANCE = {
 
 
 def about_the_data(
-    source: Source, external: Source | None, column: str | None, may_name_files: bool
+    source: Source, external: Source | None, column: str, may_name_files: bool
 ) -> dict[str, str]:
     """The entries of `Result.question` that the sources know, and that replace the task's.
 
     Args:
-        column: The task's column of `Cohort.outcomes`.
+        column: The column of `Cohort.outcomes` that was predicted.
         may_name_files: False where the result goes to a remote server.
     """
     words = {
@@ -61,8 +61,10 @@ def about_the_pipeline(pipeline: Pipeline) -> dict[str, str]:
     stage, model = pipeline.preprocessing, pipeline.model
     name = _in_words(model)
     if stage.encoder is not None:
-        name += f", on features from {_in_words(stage.encoder)}"
+        name += f", with features from {_in_words(stage.encoder)}"
     gaps = _OWN_GAPS.get(type(model).__name__, "left for the model to handle")
+    if stage.step(ZeroGaps) is not None:
+        gaps = "marked by the embedding, and otherwise replaced by the training mean"
     if stage.imputer is not None:
         gaps = f"filled by {_in_words(stage.imputer)}, without the outcome or any held-out data"
     balance = "Lacuna did not reweight or resample the classes."
@@ -104,9 +106,7 @@ def _features(featuriser: Featuriser, scaling: Standardiser | None) -> list[str]
     sentences = []
     if featuriser.variables_:
         statistics = ", ".join(featuriser.statistics).replace("_", " ")
-        parts = (
-            f", over {count} parts of its time" if (count := len(featuriser.segments)) > 1 else ""
-        )
+        parts = f", in each of {count} periods" if (count := len(featuriser.segments)) > 1 else ""
         carried = " Last values were first carried forward." if featuriser.carry_forward else ""
         sentences.append(
             f"Each of {len(featuriser.variables_):,} series of measurements was summarised by "

@@ -90,8 +90,9 @@ class SplitProtocol(ABC):
             result = pool(design, pipeline, folds, groups, bootstrap)
         result.notices += self._notices(design)
         own_split = "held_out" in design.cohort.episodes
-        split = about_the_split(self.by, len(divisions), own_split, external is not None)
-        result.methods |= {"split": split, "resamples": f"{self.bootstrap_draws:,}"}
+        is_external = external is not None
+        result.methods["split"] = about_the_split(self.by, len(divisions), own_split, is_external)
+        result.question |= pipeline.task.outcome_in_words(design.cohort)
         result.sample_size = sample_size(pipeline, design, result.validation)
         if keep_model:
             result.model, blocks = _model(pipeline, design, blocks, cache, clock)

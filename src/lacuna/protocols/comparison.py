@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from lacuna.core.errors import LacunaError
+from lacuna.core.prose import listed
 from lacuna.evaluation.metrics import LOWER_IS_BETTER, metric_name
 from lacuna.protocols.result import Result
 
@@ -44,13 +45,15 @@ class Comparison:
         level = [name for name in scores if name not in (leader, *beaten)]
         best = f"the {'lowest' if is_lower else 'highest'} {metric_name(self.metric)}"
         lead = f"{leader} has {best}, {scores[leader]:.3f}"
+        if (self.tests["labels"] != ALL_LABELS).any():
+            lead = f"With all labels, {lead}"
         if not level:
-            return f"{lead}, and is clearly better than {_listed(beaten, 'and')}."
+            return f"{lead}, and is clearly better than {listed(beaten)}."
         if not beaten:
             return f"No model is clearly the best. {lead}, but that lead may be chance."
         return (
-            f"{lead}. It is clearly better than {_listed(beaten, 'and')}, "
-            f"but not than {_listed(level, 'or')}."
+            f"{lead}. It is clearly better than {listed(beaten)}, "
+            f"but not than {listed(level, 'or')}."
         )
 
     def sentence(self, test: Any) -> str:
@@ -92,10 +95,6 @@ def compare(runs: dict[str, Result]) -> Comparison:
     return Comparison(
         runs, metric, tests.assign(better=winner.where(tests["adjusted_p"] < LEVEL, ""))
     )
-
-
-def _listed(names: list[str], last_joint: str) -> str:
-    return f"{', '.join(names[:-1])} {last_joint} {names[-1]}" if names[1:] else names[0]
 
 
 def _t_test(gains: np.ndarray) -> tuple[float, float, float]:

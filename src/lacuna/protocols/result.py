@@ -126,7 +126,8 @@ class Result:
         if self.is_frozen:
             return f"all {test:,} scored by a model that was trained earlier"
         if self.is_cross_validated:
-            return f"all {test:,} held out in turn, with about {train:,} for training each time"
+            use = "updating the model" if self.update else "training"
+            return f"all {test:,} held out in turn, with about {train:,} for {use} each time"
         return f"{train:,} for training, {test:,} held out"
 
     def summary(self) -> pd.DataFrame:

@@ -66,8 +66,9 @@ class Validation:
         figures = {k: v for k, v in model.origin.figures.items() if k != "operating_points"}
         result.parent |= {"run_id": model.run_id, "source": model.origin.source, **figures}
         result.notices = list(dict.fromkeys([*model.cautions, *result.notices]))
-        if outcome is not None or model.pipeline.task.column not in design.cohort.outcomes:
-            result.predicts = (outcome or Label()).column or result.predicts
+        labelling = _task_of_the_labels(model, outcome, design.cohort)
+        result.predicts = labelling.column or result.predicts
+        result.question |= labelling.outcome_in_words(design.cohort)
         return result
 
     def prepare(
@@ -194,6 +195,11 @@ def _without_absent_descriptors(model: Model, cohort: Cohort) -> Model:
 
 
 def _labels(model: Model, outcome: Task | None, cohort: Cohort) -> pd.Series:
+    task = _task_of_the_labels(model, outcome, cohort)
+    return model.pipeline.target_.conformed(task.known_labels(cohort))
+
+
+def _task_of_the_labels(model: Model, outcome: Task | None, cohort: Cohort) -> Task:
     own, target = model.pipeline.task, model.pipeline.target_
     if outcome is None and own.column is not None and own.column not in cohort.outcomes:
         if "label" not in cohort.outcomes:
@@ -207,4 +213,4 @@ def _labels(model: Model, outcome: Task | None, cohort: Cohort) -> pd.Series:
         task = replace(task, kind=target.name)  # type: ignore[arg-type]
     if task.outcome is not None and target_of(task.outcome).output_method != target.output_method:
         raise LacunaError(f"the model predicts {target.name}, which this task's labels are not")
-    return target.conformed(task.known_labels(cohort))
+    return task

@@ -14,6 +14,7 @@ from lacuna.protocols.result import Result
 from lacuna.report.style import legend
 
 _BAND_DRAWS, _STEPS, _SMOOTHING = 200, 200, 4  # the last is in steps
+_MOST_WITH_LIMITS = 3  # the limits of more lines would hide them
 
 
 @dataclass
@@ -34,7 +35,7 @@ def draw_calibration(axes: Axes, series: list[Series]) -> None:
         for each in series
     ]
     for each, curve in zip(series, curves, strict=True):
-        handles.append(_one_series(axes, each, curve, with_groups=len(series) == 1))
+        handles.append(_one_series(axes, each, curve, lines=len(series)))
     axes.axline((series[0].predicted.mean(),) * 2, slope=1, color="grey", linestyle=":")
     axes.set(xlabel=f"Predicted{target.unit}", ylabel=f"Observed{target.unit}")
     if curves[0] is not None:
@@ -42,16 +43,18 @@ def draw_calibration(axes: Axes, series: list[Series]) -> None:
     legend(axes, handles, [each.name for each in series])
 
 
-def _one_series(axes: Axes, each: Series, curve: pd.DataFrame | None, with_groups: bool) -> Any:
+def _one_series(axes: Axes, each: Series, curve: pd.DataFrame | None, lines: int) -> Any:
     groups = each.run.target.calibration(each.labels, each.predicted, each.run.patients.to_numpy())
     if curve is None or curve.empty:
         [line] = axes.plot(groups["predicted"], groups["observed"], marker="o", markersize=3)
-        axes.vlines(groups["predicted"], groups["low"], groups["high"], line.get_color(), alpha=0.4)
+        if lines <= _MOST_WITH_LIMITS:
+            limits = groups["low"], groups["high"]
+            axes.vlines(groups["predicted"], *limits, line.get_color(), alpha=0.4)
         return line
     [line] = axes.plot(curve["predicted"], curve["observed"])
     colour = line.get_color()
     axes.fill_between(curve["predicted"], curve["low"], curve["high"], fc=colour, alpha=0.15)
-    if with_groups:
+    if lines == 1:
         axes.scatter(groups["predicted"], groups["observed"], 9, colour)
     return line
 

@@ -33,8 +33,9 @@ def draw_figures(result: ImputationResult, folder: Path) -> None:
 def _errors(repeats: pd.DataFrame) -> Figure:
     figure = Figure((8, 3.5), layout="constrained")
     titles = {"mae": "Mean absolute error, in SDs", "coverage": "Share within the 95% interval"}
-    shares = repeats["share"].unique()
-    for axes, (metric, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
+    titles = {metric: title for metric, title in titles.items() if repeats[metric].notna().any()}
+    shares, [panels] = repeats["share"].unique(), figure.subplots(1, len(titles), squeeze=False)
+    for axes, (metric, title) in zip(panels, titles.items(), strict=True):
         for shift, prefix, name, colour in [
             (-0.18, "", "imputer", "C0"),
             (0.18, "mean_", "column mean", "darkgrey"),
@@ -50,7 +51,8 @@ def _errors(repeats: pd.DataFrame) -> Figure:
             )
         axes.set_xticks(range(len(shares)), [f"{share:.0%}" for share in shares])
         axes.set(xlabel="Share hidden", ylabel=title)
-    axes.axhline(0.95, color="black", linestyle=":")
+    if "coverage" in titles:
+        axes.axhline(0.95, color="black", linestyle=":")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 

@@ -26,18 +26,29 @@ def data(run: Result) -> str:
 
 def title(run: Result) -> str:
     """Return the title of a run's report."""
-    return f"Predicting {outcome(run)}, from {data(run)}"
+    verb = "Predicting"
+    if run.parent:
+        verb = "Validating a model of" if run.is_frozen else "Updating a model of"
+    return f"{verb} {outcome(run)} ({data(run)})"
 
 
 def definition(run: Result) -> str:
-    """Return the outcome, with the label's value that counts as the event, as sentences."""
+    """Return the outcome, with the label's value that counts as the event."""
     event = f", where the event is {run.question['event']}" if "event" in run.question else ""
-    return f"{capitalised(outcome(run))}{event}."
+    return f"{outcome(run)}{event}"
 
 
 def how_often(run: Result) -> str:
     """Return how the outcome was spread among the scored episodes."""
     return run.target.labels_in_words(run.predictions["label"], f"scored {run.episode_noun}")
+
+
+def times(runs: dict[str, Result]) -> list[str]:
+    """Return when the prediction is made: once if the runs agree on it, and else for each run."""
+    known = {name: run.question["time"] for name, run in runs.items() if "time" in run.question}
+    if len(known) == len(runs) and len(set(known.values())) == 1:
+        return [capitalised(next(iter(known.values())))]
+    return [f"{name}: {time}" for name, time in known.items()]
 
 
 def who(run: Result) -> str:
@@ -48,15 +59,21 @@ def who(run: Result) -> str:
     applied = [rule for (rule, left), before in zip(later, counts, strict=False) if left < before]
     source = run.question.get("external") or data(run)
     if not applied:
-        return f"All {read:,} {run.episode_noun} in {source}."
-    return f"{counts[-1]:,} of the {read:,} {run.episode_noun} in {source}: {'; '.join(applied)}."
+        return f"all {read:,} {run.episode_noun} in {source}"
+    kept = f"{counts[-1]:,} of the {read:,} {run.episode_noun} in {source}"
+    return f"{kept} (inclusion: {'; '.join(applied)})"
 
 
-def testing(run: Result) -> str:
+def testing(run: Result, subject: str = "The model") -> str:
     """Return which episodes trained the model, and which tested it."""
     noun, train, test = run.episode_noun, run.n["train"], run.n["test"]
     if run.is_frozen:
-        return f"The model was trained earlier, and scored these {test:,} {noun} unchanged."
+        return f"{subject} was trained earlier, and scored these {test:,} {noun} unchanged."
+    if run.update:
+        return (
+            f"{subject} was trained earlier. It scored each of these {test:,} {noun} after an "
+            f"update on about {train:,} {noun} of other patients here."
+        )
     if run.is_cross_validated:
         return (
             f"Each of {test:,} {noun} was scored by a model that learned from about {train:,} "
@@ -64,7 +81,7 @@ def testing(run: Result) -> str:
         )
     origin = f" in {run.question['data']}" if "external" in run.question else ""
     return (
-        f"The model learned from {train:,} {noun}{origin}, and was scored on {test:,} held-out "
+        f"{subject} learned from {train:,} {noun}{origin}, and was scored on {test:,} held-out "
         f"{noun} of other patients."
     )
 
@@ -76,13 +93,23 @@ def score(run: Result, metric: str = "") -> str:
     return f"{metric_name(metric)} {run.metrics[metric]:z.3f} ({limits})"
 
 
+def corrected_score(run: Result) -> str:
+    """Return the main metric as the bootstrap corrected it, if the run has such a figure."""
+    if not run.optimism:
+        return ""
+    metric = run.main_metric
+    limits = limits_in_words(run.optimism["intervals"][metric])
+    value = run.optimism["corrected"][metric]
+    return f"The bootstrap's optimism-corrected {metric_name(metric)} is {value:.3f} ({limits})."
+
+
 def meaning(run: Result) -> str:
     """Return what the main metric means, and whether it clearly beats the no-skill baseline."""
     metric = run.main_metric
     value, baseline = run.metrics[metric], run.constant_baseline[metric]
     low, high = run.intervals[metric]
     if low <= baseline <= high:
-        verdict = "That is not clearly better than"
+        verdict = "The interval includes"
     elif (value < baseline) == (metric in LOWER_IS_BETTER):
         verdict = "That is better than"
     else:

@@ -16,7 +16,7 @@ from lacuna.inspection.description import attrition_table
 from lacuna.protocols.comparison import Comparison
 from lacuna.protocols.imputation_result import ERRORS_FIGURE, ImputationResult
 from lacuna.protocols.result import FIGURES, REPORT_FILE, TRIPOD_FILE, Result, figure_files
-from lacuna.report import elsewhere, figures, imputation, overview, publishing, tables
+from lacuna.report import appendix, elsewhere, figures, imputation, overview, publishing, tables
 from lacuna.report.style import save, style
 from lacuna.report.tables import Runs
 from lacuna.report.words import aim_in_words, capitalised, limits_in_words
@@ -28,9 +28,12 @@ _PAGES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_PAGES.globals["publishing"] = publishing
-_PAGES.globals["elsewhere"] = elsewhere
-_PAGES.globals["overview"] = overview
+_PAGES.globals |= {
+    "appendix": appendix,
+    "elsewhere": elsewhere,
+    "overview": overview,
+    "publishing": publishing,
+}
 _PAGES.filters |= {
     "metric_name": metric_name,
     "attrition": attrition_table,

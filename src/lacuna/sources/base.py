@@ -119,9 +119,9 @@ class Source(ABC):
         """Return what a report calls these data. It may hold a file's name, but never its path."""
         return self.title or type(self).__name__
 
-    def outcome_in_words(self, column: str | None) -> str:
+    def outcome_in_words(self, column: str) -> str:
         """Return what a report calls a column of `outcomes`, or nothing to leave it to the task."""
-        return self.outcome_names.get(str(column), "")
+        return self.outcome_names.get(column, "")
 
     def cells(self, ids: pd.Index) -> pd.DataFrame | None:
         """Return these episodes' rows of the user's table, or None if the source is no such table.

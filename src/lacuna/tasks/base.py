@@ -53,15 +53,18 @@ class Task(ABC):
         """What a reader must know about any result of this task."""
         return []
 
-    def in_words(self, cohort: Cohort) -> dict[str, str]:
-        """For a report: the `outcome`, the `time` of the prediction, and any `event`'s label."""
-        outcome, hours = self.column or type(self).__name__, self.window.hours
-        time = f"{hours:g} hours after admission, from what was recorded until then"
-        if type(self).samples is not Task.samples and self.window.side == "first":
-            time = "at the times that the task sets, from what was recorded until then"
-        elif self.window.side == "last":
-            time = f"on leaving the ICU, from the records of the last {hours:g} hours"
-        return {"outcome": outcome.replace("_", " "), "time": time}
+    def outcome_in_words(self, cohort: Cohort) -> dict[str, str]:
+        """What a report calls the `outcome`, and which label is the `event` if a user chose it."""
+        return {"outcome": (self.column or type(self).__name__).replace("_", " ")}
+
+    def time_in_words(self, cohort: Cohort) -> str:
+        """When the prediction is made, as the end of "It was predicted ..."."""
+        hours = self.window.hours
+        if self.window.side == "last":
+            return f"on leaving the ICU, from the records of the last {hours:g} hours"
+        if type(self).samples is not Task.samples:
+            return "at the times that the task sets, from what was recorded until then"
+        return f"{hours:g} hours after admission, from what was recorded until then"
 
     def eligible(self, cohort: Cohort) -> Cohort:
         """The episodes that a study of this task includes. Never applied to new patients."""
@@ -130,9 +133,12 @@ class AtFixedHour(Task):
     def window(self) -> Window:
         return Window(self.hour)
 
-    def in_words(self, cohort: Cohort) -> dict[str, str]:
-        time = f"{self.hour:g} hours after ICU admission, from what was recorded until then"
-        return {"outcome": self.outcome_name or super().in_words(cohort)["outcome"], "time": time}
+    def outcome_in_words(self, cohort: Cohort) -> dict[str, str]:
+        own = self.outcome_name
+        return {"outcome": own} if own else super().outcome_in_words(cohort)
+
+    def time_in_words(self, cohort: Cohort) -> str:
+        return f"{self.hour:g} hours after ICU admission, from what was recorded until then"
 
     def labels(self, cohort: Cohort) -> pd.Series:
         return known_outcomes(cohort, self.column).astype(self.label_type)

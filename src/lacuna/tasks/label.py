@@ -66,12 +66,14 @@ class Label(Task):
     def eligible(self, cohort: Cohort) -> Cohort:
         return reaching(cohort, self.window, "still there")
 
-    def in_words(self, cohort: Cohort) -> dict[str, str]:
-        words = {"outcome": "the label", "time": "when all of a row's predictors are known"}
-        if self.states_hour or not cohort.events.empty:
-            start = f"{self.window.hours:g} hours after each episode's start"
-            words["time"] = f"{start}, from what was recorded until then"
-        labels = self.known_labels(cohort)
+    def time_in_words(self, cohort: Cohort) -> str:
+        if not self.states_hour and cohort.events.empty:
+            return "once all of a row's predictors are known; the table states no time"
+        start = f"{self.window.hours:g} hours after each episode's start"
+        return f"{start}, from what was recorded until then"
+
+    def outcome_in_words(self, cohort: Cohort) -> dict[str, str]:
+        words, labels = {"outcome": "the label"}, self.known_labels(cohort)
         if labels.dtype.kind == "i":  # as only a yes-or-no outcome is
             given = cohort.outcomes["label"].loc[labels.index[labels == 1]].map(_name).astype("str")
             names = [

@@ -42,9 +42,8 @@ class Readmission(Task):
     def window(self) -> Window:
         return Window(self.hours, "last")
 
-    def in_words(self, cohort: Cohort) -> dict[str, str]:
-        outcome = "readmission or death" if self.count_deaths else "readmission"
-        return super().in_words(cohort) | {"outcome": outcome}
+    def outcome_in_words(self, cohort: Cohort) -> dict[str, str]:
+        return {"outcome": "readmission or death" if self.count_deaths else "readmission"}
 
     def eligible(self, cohort: Cohort) -> Cohort:
         cohort = reaching(cohort, self.window)

@@ -91,7 +91,7 @@ class Table(FrameSource):
         names = [file.name for file in self.files()] if may_name_files else []
         return " and ".join(names) or "a table"
 
-    def outcome_in_words(self, column: str | None) -> str:
+    def outcome_in_words(self, column: str) -> str:
         return f"“{self.label}”" if column == "label" and self.label is not None else ""
 
     def load(self, window: Window = Window()) -> Cohort:
