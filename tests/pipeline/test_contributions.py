@@ -1,5 +1,7 @@
 """What each variable adds to a prediction."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,17 @@ from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.contributions import contributions
 from lacuna.pipeline.steps import Encoding
 from lacuna.tasks.label import Label
-from tests.helpers import QUICK
+from tests.helpers import QUICK, evaluate
+
+
+def test_a_test_that_few_have_moves_no_prediction_of_the_others(cohort):
+    died = cohort.outcomes["died_in_hospital"] == 1
+    values = np.random.default_rng(0).normal(size=len(cohort))
+    rare = cohort.descriptors.assign(troponin=pd.Series(values, cohort.ids).where(died))
+    overrides = [*QUICK["lightgbm"], "features=means", "protocol.test_share=0.5"]
+    _, result = evaluate(replace(cohort, descriptors=rare), *overrides)
+    assert result.contributions["troponin"]["missing"] == 0
+    assert result.contributions["troponin"]["observed"] > 0.05
 
 
 def test_a_linear_models_contributions_are_its_terms(cohort):

@@ -7,15 +7,17 @@ from unittest import mock
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from lacuna import api
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
 from lacuna.protocols.comparison import compare
-from lacuna.report import figures
+from lacuna.report import figures, tables
 from lacuna.report.page import report_comparison, report_run
 from lacuna.report.style import save
+from lacuna.report.words import limits_in_words
 from tests.helpers import evaluate, write_table
 
 
@@ -50,7 +52,32 @@ def test_the_report_is_self_contained_and_keeps_names_as_text():
     images = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
     assert all(source.startswith("data:image/svg+xml") for source in images)
     assert len(images) == len(list(Path("figures").glob("*.pdf"))) == 8
-    assert odd in ElementTree.parse("figures/contributions.svg").getroot().itertext()
+    assert odd in "".join(ElementTree.parse("figures/contributions.svg").getroot().itertext())
+
+
+def test_variables_are_ranked_over_all_stays_and_keep_their_whole_names(result):
+    low, high = (f"the patient's blood pressure on the first day, {end}" for end in ("low", "high"))
+    rows = np.arange(len(result.episodes))
+    gaps = {"gap:troponin": rows % 20 > 0, f"gap:{low}": rows < 0, f"gap:{high}": rows < 0}
+    effects = {"troponin": {"observed": 0.1, "missing": 0}, low: {"observed": 0.02}}
+    run = replace(
+        result,
+        episodes=result.episodes[["patient_id"]].assign(**gaps),
+        contributions=effects | {high: {"observed": 0.03}},
+    )
+    [axes] = dict(figures.draw({"": run}))["contributions"].axes
+    names = [" ".join(label.get_text().split()[:-1]) for label in axes.get_yticklabels()]
+    assert names == [high, low, "troponin"]
+
+
+def test_a_subgroup_with_few_events_gets_no_score(result):
+    labels = np.resize([1, 0, 0], 60)
+    groups = pd.DataFrame({"patient_id": range(60), "subgroup:ward": ["a"] * 18 + ["b"] * 42})
+    ranked = pd.DataFrame({"label": labels, "prediction": 0.1 + 0.5 * labels})
+    rows = tables.by_subgroup({"": replace(result, predictions=ranked, episodes=groups)})
+    few, more = (row["runs"][0] for row in rows)
+    assert (few["value"], more["value"]) == (None, 1)
+    assert limits_in_words(more["limits"]) == "no interval"
 
 
 def test_a_number_gets_no_roc_curve_and_its_figures_say_that_the_data_are_simulated(cohort):

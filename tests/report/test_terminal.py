@@ -25,10 +25,30 @@ from lacuna.protocols.comparison import Comparison
         ),
     ],
 )
-def test_a_difference_is_a_sentence_that_starts_with_the_leader(metric, figures, sentence, capsys):
+def test_a_difference_is_a_sentence_that_starts_with_the_leader(metric, figures, sentence):
     tests = pd.DataFrame([figures], columns=["labels", "difference", "low", "high", "better"])
-    print_comparison(Comparison({}, metric, tests.assign(first="a", second="b", adjusted_p=0.04)))
-    assert f"{sentence} (adjusted p = 0.04)." in capsys.readouterr().out
+    [test] = tests.assign(first="a", second="b", adjusted_p=0.04).itertuples()
+    assert Comparison({}, metric, tests).sentence(test) == f"{sentence} (adjusted p = 0.04)."
+
+
+@pytest.mark.parametrize(
+    ("metric", "better", "verdict"),
+    [
+        ("auroc", "ccb", "c has the highest AUROC, 0.800, and is clearly better than a and b."),
+        ("auroc", "c  ", "c has the highest AUROC, 0.800. It is clearly better than a, but not"),
+        ("auroc", "  b", "No model is clearly the best. c has the highest AUROC, 0.800, but"),
+        ("mae", "a a", "a has the lowest MAE, 0.600, and is clearly better than b and c."),
+    ],
+)
+def test_a_comparison_opens_with_its_verdict(result, metric, better, verdict, capsys):
+    runs = {
+        name: replace(result, metrics={metric: value}, intervals={metric: (0.5, 0.9)})
+        for name, value in {"a": 0.6, "b": 0.7, "c": 0.8}.items()
+    }
+    pairs = {"first": list("aba"), "second": list("ccb"), "better": list(map(str.strip, better))}
+    tests = pd.DataFrame(pairs).assign(labels="all", difference=0, low=-1, high=1, adjusted_p=0.5)
+    print_comparison(Comparison(runs, metric, tests))
+    assert capsys.readouterr().out.startswith(verdict)
 
 
 def test_a_severity_score_is_set_beside_the_model_on_the_same_stays(result, capsys):

@@ -19,10 +19,10 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.files import write_json
 from lacuna.core.outputs import check_replaceable
 from lacuna.core.progress import activity
-from lacuna.evaluation.metrics import metric_name
 from lacuna.protocols.comparison import Comparison, compare
 from lacuna.protocols.folder import check_comparison_files, comparison_files
 from lacuna.protocols.result import FIGURES, REPORT_FILE, WITHIN_FOLDS, Result
+from lacuna.report.overview import data
 from lacuna.report.page import report_comparison, write_page
 
 _STUDY_FILE = "study.json"
@@ -77,19 +77,17 @@ def _conclude(plan: Plan, ended: dict[tuple[str, ...], JobSummary], sweep: Sweep
                 comparisons[key], f"{plan.title}: {title}", page, page.parent / FIGURES
             )
             written += comparison_files(page, page.parent / FIGURES)
-        pages[title] = (
-            os.path.relpath(page, folder),
-            {k: _in_one_line(m) for k, m in metrics[key].items()},
-        )
+        pages[title] = os.path.relpath(page, folder), metrics[key]
     first_task, verdicts = next(iter(plan.parts))[0], []
     for claim in plan.claims:
         key = claim.task or first_task, claim.part
         verdicts.append(claim.judge(comparisons.get(key), metrics.get(key, {})))
     marks = list(dict.fromkeys(mark for summary in ended.values() for mark in summary.cautions))
+    runs = [run for each in comparisons.values() for run in each.runs.values()]
     write_page(
         "study",
         folder / REPORT_FILE,
-        plan.title,
+        f"The study of {plan.title}, repeated" + (f" on {data(runs[0])}" if runs else ""),
         marks,
         claims=verdicts,
         left_out=plan.left_out,
@@ -102,7 +100,3 @@ def _conclude(plan: Plan, ended: dict[tuple[str, ...], JobSummary], sweep: Sweep
     sweep.run.log_files(folder, [file.relative_to(folder).as_posix() for file in written])
     print_study(marks, verdicts, plan.left_out)
     print(f"Report: {folder / REPORT_FILE}")
-
-
-def _in_one_line(metrics: dict[str, float]) -> str:
-    return ", ".join(f"{metric_name(name)} {value:.3f}" for name, value in metrics.items())

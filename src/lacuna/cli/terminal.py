@@ -107,7 +107,10 @@ def print_comparison(comparison: Comparison) -> None:
     cautions = (caution for run in comparison.runs.values() for caution in run.cautions())
     _print_lines(console, dict.fromkeys(cautions), "yellow")
     measured = [m for m in IDEAL if any(m in run.metrics for run in comparison.runs.values())]
-    scores = _table("run", metric_name(metric), "95% interval", *map(metric_name, measured))
+    headings = ["\n".join(metric_name(each).rsplit(" ", 1)) for each in measured]  # to fit a line
+    scores = _table("run", metric_name(metric), "95% interval", *headings)
+    for column in scores.columns[1:]:
+        column.no_wrap = True
     for name, run in comparison.runs.items():
         main = _figure(run.metrics[metric]), limits_in_words(run.intervals[metric])
         scores.add_row(name, *main, *(_figure(run.metrics.get(each)) for each in measured))

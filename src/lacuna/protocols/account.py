@@ -62,6 +62,8 @@ def about_the_pipeline(pipeline: Pipeline) -> dict[str, str]:
     name = _in_words(model)
     if stage.encoder is not None:
         name += f", with features from {_in_words(stage.encoder)}"
+    if pipeline.revisions:
+        name += ", as revised by an earlier update"
     gaps = _OWN_GAPS.get(type(model).__name__, "left for the model to handle")
     if stage.step(ZeroGaps) is not None:
         gaps = "marked by the embedding, and otherwise replaced by the training mean"

@@ -61,7 +61,7 @@ def split(run: Result) -> str:
             f"of the patients, and corrected for optimism by the {run.optimism['estimator']} "
             "estimate."
         )
-    return _joined(design, overview.testing(run), optimism)
+    return _joined(design, overview.how_tested(run), optimism)
 
 
 def measures(run: Result) -> str:
@@ -76,7 +76,7 @@ def measures(run: Result) -> str:
     if run.folds is not None:
         if "roc" in run.target.figures:
             sentences.append("Patients were ranked only within their fold.")
-        but = ", but for the calibration intercept and observed / expected"
+        but = ", except those of the calibration intercept and observed / expected"
         sentences.append(
             "Because the folds share training data, the intervals were widened by a factor of "
             f"√2{but if RATIO in run.metrics else ''}."

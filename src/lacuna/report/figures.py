@@ -48,7 +48,7 @@ def draw(runs: Runs) -> Iterator[tuple[str, Figure]]:
         yield "error_by_variable", _by_variable(by_variable, target.error_name, first)
     moves = {name: tables.contributions(run) for name, run in runs.items()}
     sizes = pd.concat(moves.values()).dropna(thresh=2)["all"].groupby(level=0).mean()
-    if len(largest_first := sizes.sort_values(ascending=False).index):
+    if len(largest_first := sizes[sizes > 0].sort_values(ascending=False).index):
         moves = {name: table.reindex(largest_first) for name, table in moves.items()}
         yield "contributions", _by_variable(moves, f"Mean change{target.change_unit}", first)
 

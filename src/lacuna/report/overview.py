@@ -29,7 +29,7 @@ def title(run: Result) -> str:
     verb = "Predicting"
     if run.parent:
         verb = "Validating a model of" if run.is_frozen else "Updating a model of"
-    return f"{verb} {outcome(run)} ({data(run)})"
+    return f"{verb} {outcome(run)}" + (f" ({data(run)})" if run.source else "")
 
 
 def definition(run: Result) -> str:
@@ -64,7 +64,7 @@ def who(run: Result) -> str:
     return f"{kept} (inclusion: {'; '.join(applied)})"
 
 
-def testing(run: Result, subject: str = "The model") -> str:
+def how_tested(run: Result, subject: str = "The model") -> str:
     """Return which episodes trained the model, and which tested it."""
     noun, train, test = run.episode_noun, run.n["train"], run.n["test"]
     if run.is_frozen:

@@ -68,7 +68,7 @@ class Label(Task):
 
     def time_in_words(self, cohort: Cohort) -> str:
         if not self.states_hour and cohort.events.empty:
-            return "once all of a row's predictors are known; the table states no time"
+            return "once all of a row's predictors are known"
         start = f"{self.window.hours:g} hours after each episode's start"
         return f"{start}, from what was recorded until then"
 
