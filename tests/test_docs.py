@@ -69,6 +69,7 @@ def test_the_guide_explains_the_lines_that_only_some_runs_print(cohort, capsys):
     sofa = {"n": 9, "auroc": [0.6, 0.5, 0.7], "gain": [0.1, 0, 0.2]}
     optional = {"external_attrition": {"read": 9}, "comparators": {"SOFA": sofa}}
     result = replace(result, episode_noun="ICU stays", unlabelled=1, straddling=1, **optional)
+    result.question["event"] = "1"
     result.cautions = list  # The guide explains cautions as one kind of line.
     Path("odds_ratios.csv").touch()
     terminal.print_result(result, "", Path())
