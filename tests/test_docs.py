@@ -36,7 +36,7 @@ def blocks(page, language):
 def wording(output):
     """The lines of a command's output, without their figures, ids, paths and rules."""
     output = re.sub(r"(?m)(?<=^Calibration:).*", "", output)  # its words depend on the figures
-    bare = re.sub(r"/\S+|\b[0-9a-f]{32}\b|\d[\d,.]*|─", "", output)
+    bare = re.sub(r"/\S+|\b[0-9a-f]{32}\b|-?\d[\d,.]*|─", "", output)
     return [" ".join(line.split()) for line in bare.splitlines() if line.strip()]
 
 

@@ -174,7 +174,7 @@ class Clinic(lacuna.Source):
 def test_a_source_of_one_class_runs_end_to_end():
     result = run(Clinic(), model="linear")
     assert result.metrics["mae"] < 0.9 * result.constant_baseline["mae"]
-    assert "160 training and 40 held-out visits" in repr(result)
+    assert "visits: 160 for training, 40 held out" in repr(result)
     assert_saved_model_agrees(result, Clinic())
 
 

@@ -39,7 +39,7 @@ _BALANCE = {
 
 
 def about_the_data(
-    source: Source, external: Source | None, column: str, may_name_files: bool
+    source: Source, external: Source | None, column: str | None, may_name_files: bool
 ) -> dict[str, str]:
     """The entries of `Result.question` that the sources know, and that replace the task's.
 
@@ -50,7 +50,7 @@ def about_the_data(
     words = {
         "data": source.name_in_words(may_name_files),
         "external": external.name_in_words(may_name_files) if external else "",
-        "outcome": source.outcome_in_words(column),
+        "outcome": source.outcome_in_words(column) if column else "",
         "time": source.prediction_time,
     }
     return {key: text for key, text in words.items() if text}

@@ -92,7 +92,7 @@ class SplitProtocol(ABC):
         own_split = "held_out" in design.cohort.episodes
         is_external = external is not None
         result.methods["split"] = about_the_split(self.by, len(divisions), own_split, is_external)
-        result.question |= pipeline.task.outcome_in_words(design.cohort)
+        result.question = pipeline.task.in_words(design.cohort)
         result.sample_size = sample_size(pipeline, design, result.validation)
         if keep_model:
             result.model, blocks = _model(pipeline, design, blocks, cache, clock)

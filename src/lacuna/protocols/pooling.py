@@ -89,7 +89,6 @@ def pool(
         episodes=design.samples.identified(pd.concat(parts, axis="columns")).reset_index(),
         outcome=target.name,
         predicts=pipeline.task.column or type(pipeline.task).__name__,
-        question={"time": pipeline.task.time_in_words(design.observed)},
         methods=about_the_pipeline(pipeline) | {"resamples": f"{bootstrap.draws:,}"},
         n={"train": _mean_size([d.labelled for d in divisions]), "test": len(truth)},
         unlabelled=_mean_size([d.train.difference(d.labelled) for d in divisions]),

@@ -68,7 +68,8 @@ class Validation:
         result.notices = list(dict.fromkeys([*model.cautions, *result.notices]))
         labelling = _task_of_the_labels(model, outcome, design.cohort)
         result.predicts = labelling.column or result.predicts
-        result.question |= labelling.outcome_in_words(design.cohort)
+        time = model.pipeline.task.time_in_words(design.cohort)
+        result.question = labelling.outcome_in_words(design.cohort) | {"time": time}
         return result
 
     def prepare(

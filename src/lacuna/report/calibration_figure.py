@@ -55,7 +55,7 @@ def _one_series(axes: Axes, each: Series, curve: pd.DataFrame | None, lines: int
     colour = line.get_color()
     axes.fill_between(curve["predicted"], curve["low"], curve["high"], fc=colour, alpha=0.15)
     if lines == 1:
-        axes.scatter(groups["predicted"], groups["observed"], 9, colour)
+        axes.scatter(groups["predicted"], groups["observed"], 9, color=colour)
     return line
 
 

@@ -53,6 +53,10 @@ class Task(ABC):
         """What a reader must know about any result of this task."""
         return []
 
+    def in_words(self, cohort: Cohort) -> dict[str, str]:
+        """What a page says of this task: `outcome_in_words`, and the prediction's `time`."""
+        return self.outcome_in_words(cohort) | {"time": self.time_in_words(cohort)}
+
     def outcome_in_words(self, cohort: Cohort) -> dict[str, str]:
         """What a report calls the `outcome`, and which label is the `event` if a user chose it."""
         return {"outcome": (self.column or type(self).__name__).replace("_", " ")}

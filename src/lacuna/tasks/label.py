@@ -73,7 +73,10 @@ class Label(Task):
         return f"{start}, from what was recorded until then"
 
     def outcome_in_words(self, cohort: Cohort) -> dict[str, str]:
-        words, labels = {"outcome": "the label"}, self.known_labels(cohort)
+        words = {"outcome": "the label"}
+        if "label" not in cohort.outcomes:
+            return words
+        labels = self.known_labels(cohort)
         if labels.dtype.kind == "i":  # as only a yes-or-no outcome is
             given = cohort.outcomes["label"].loc[labels.index[labels == 1]].map(_name).astype("str")
             names = [
