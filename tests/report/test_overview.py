@@ -67,6 +67,21 @@ def test_a_file_goes_by_its_name_alone_and_by_none_on_a_server(tmp_path):
     assert about_the_data(source, None, "label", may_name_files=False)["data"] == "a table"
 
 
+@pytest.mark.parametrize(
+    ("events", "limits", "verdict"),
+    [
+        (20, (0.6, 0.9), "That is better than"),
+        (20, (0.4, 0.9), "The interval includes"),
+        (6, (1, 1), "The events are too few"),
+    ],
+)
+def test_a_model_is_called_better_than_chance_only_on_evidence(result, events, limits, verdict):
+    labels = (np.arange(len(result.predictions)) < events).astype(int)
+    scored = result.predictions.assign(label=labels)
+    run = replace(result, predictions=scored, metrics={"auroc": 0.8}, intervals={"auroc": limits})
+    assert verdict in overview.meaning(run)
+
+
 def test_runs_that_predict_at_different_hours_each_give_their_own(result):
     early = replace(result, question={"time": "at hour 24"})
     assert overview.times({"a": early, "b": early}) == ["At hour 24"]

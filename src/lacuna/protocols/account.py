@@ -5,7 +5,10 @@ Both may go to a shared server, so they hold no cell of the data other than the 
 
 from typing import Any
 
+from sklearn.pipeline import Pipeline as SklearnPipeline
+
 from lacuna.core.parameters import Name
+from lacuna.core.prose import listed
 from lacuna.features.featuriser import Featuriser
 from lacuna.features.scaling import Standardiser, ZeroGaps
 from lacuna.models.head import Head
@@ -100,6 +103,8 @@ def about_the_split(by: Name | None, folds: int, has_own_split: bool, is_externa
 
 
 def _in_words(part: Any) -> str:
+    if isinstance(part, SklearnPipeline):
+        return f"a pipeline of {listed([type(step).__name__ for _, step in part.steps])}"
     name = type(part).__name__
     return _PARTS.get(name, name) if type(part).__module__.startswith("lacuna.") else name
 

@@ -143,7 +143,7 @@ def _by_variable(by_run: dict[str, pd.DataFrame], label: str, first: Result) -> 
     least = min(0.6, 0.14 + 0.07 * len(by_run))  # inches, like all the heights
     heights = np.array([max(least, 0.06 + 0.14 * len(text.splitlines())) for text in texts])
     middles, thickness = heights.cumsum() - heights / 2, 0.75 * least / len(by_run)
-    figure, axes = new_figure(1.2 + heights.sum())
+    figure, axes = new_figure(1.2 + max(heights.sum(), 0.8))
     for number, table in enumerate(by_run.values()):
         rows, shown = middles + thickness * (number - (len(by_run) - 1) / 2), table.reindex(names)
         [dots] = axes.plot(shown["observed"], rows, linestyle="", marker="o", markersize=4)
@@ -160,5 +160,5 @@ def _by_variable(by_run: dict[str, pd.DataFrame], label: str, first: Result) -> 
     legend(axes, axes.lines[-2 - len(runs) :], [*runs, "where recorded", "where missing"])
     axes.set_yticks(middles, texts)
     axes.set(xlabel=label, ylim=(heights.sum(), 0))
-    axes.set_ylabel(f"Variable (share of {first.episode_noun} that have it)")
+    axes.set_ylabel("Variable (share recorded)")
     return figure

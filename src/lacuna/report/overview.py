@@ -2,6 +2,7 @@
 
 from lacuna.evaluation.metrics import LOWER_IS_BETTER, metric_name
 from lacuna.protocols.result import Result
+from lacuna.report.tables import LEAST_EVENTS
 from lacuna.report.words import capitalised, limits_in_words
 
 _MEANINGS = {
@@ -108,8 +109,10 @@ def meaning(run: Result) -> str:
     metric = run.main_metric
     value, baseline = run.metrics[metric], run.constant_baseline[metric]
     low, high = run.intervals[metric]
-    if low <= baseline <= high:
-        verdict = "The interval includes"
+    if not run.target.can_score(run.predictions["label"].to_numpy(), run.folds, LEAST_EVENTS):
+        verdict = "The events are too few to set that against"
+    elif low <= baseline <= high:
+        verdict = "That is no different from" if low == high else "The interval includes"
     elif (value < baseline) == (metric in LOWER_IS_BETTER):
         verdict = "That is better than"
     else:

@@ -9,7 +9,8 @@ from lacuna.evaluation.intervals import standard_error
 from lacuna.protocols.result import Result
 
 Runs = dict[str, Result]
-_SUBGROUP_DRAWS, _GAP_BINS, _LEAST_EVENTS = 200, 6, 10
+LEAST_EVENTS = 10  # with fewer, a bootstrap interval is far too narrow
+_SUBGROUP_DRAWS, _GAP_BINS = 200, 6
 
 
 def errors(result: Result) -> pd.Series:
@@ -33,7 +34,7 @@ def by_subgroup(runs: Runs) -> list[dict]:
             bootstrap, scores = everyone.take(own), []
             for _, predicted in arrays:
                 score = {"predicted": predicted[own].mean() if has_mean else None, "value": None}
-                if first.target.can_score(labels[own], bootstrap.folds, _LEAST_EVENTS):
+                if first.target.can_score(labels[own], bootstrap.folds, LEAST_EVENTS):
                     found = first.target.resampled(labels[own], predicted[own], bootstrap)
                     score |= {"value": found.value, "limits": found.limits}
                 scores.append(score)
