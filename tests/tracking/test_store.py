@@ -191,6 +191,7 @@ def test_nothing_of_a_patient_reaches_a_server_unless_asked(server, events):
     log(["out"])
     assert list(server.folder.rglob("report.html"))
     assert leaks(server) == []
+    assert not any("stays.csv" in page.read_text() for page in server.folder.rglob("*.html"))
 
     api.run(api.configure([*events, *QUICK_RUN, "tracking.upload_rows=true"]), "asked")
     assert {"predictions.parquet", "episodes.parquet", "pipeline.npz"} <= set(leaks(server))
