@@ -213,7 +213,7 @@ def test_a_setting_that_would_be_ignored_is_refused(home, arguments, message):
 def test_a_model_of_the_first_format_takes_its_settings_from_its_run():
     shutil.copytree(FORMAT_1 / "logistic_knn", "run/model")
     run_id = json.loads(Path("run/model/lacuna.json").read_text())["run_id"]
-    figures = dict.fromkeys(["metrics", "intervals", "operating_points"], {})
+    figures = {key: {} for key in ["metrics", "intervals", "operating_points"]}
     summary = {"run_id": run_id, "n": {"train": 9}, "predicts": "end", **figures}
     Path("run/result.json").write_text(json.dumps(summary))
     Path("run/config.yaml").write_text("dataset: {_target_: x.Table, path: old.csv, label: end}")
