@@ -132,9 +132,9 @@ def test_copies_of_a_patients_episode_do_not_narrow_the_figures_limits(runs):
 def test_breakdowns_are_the_metrics_of_their_own_episodes(cohort):
     _, run = evaluate(cohort, "model=linear", "features=summary", "protocol=cv")
     scored = run.predictions.set_index("episode_id")
-    row = tables.by_subgroup({"": run})[0]
+    row = tables.by_subgroup({"": run})[2]  # the oldest third, which has enough events for a score
     assert row["name"] == "age"
-    own = scored[cohort.descriptors.loc[scored.index, "age"] < float(row["level"].split()[1])]
+    own = scored[cohort.descriptors.loc[scored.index, "age"] >= float(row["level"].split()[0])]
     assert (row["n"], row["runs"][0]["value"]) == (
         len(own),
         pytest.approx(auroc_within_folds(own)),
