@@ -139,9 +139,9 @@ def test_breakdowns_are_the_metrics_of_their_own_episodes(cohort):
         len(own),
         pytest.approx(auroc_within_folds(own)),
     )
-    _name, errors = next(tables.by_missing_variable({"": run})[""].iterrows())
+    errors = tables.by_missing_variable({"": run})[""].loc["ph"]
     measured = scored.index.isin(
-        cohort.events.query("variable == @_name and 0 <= hour <= 48")["episode_id"]
+        cohort.events.query("variable == 'ph' and 0 <= hour <= 48")["episode_id"]
     )
     assert list(errors) == pytest.approx(
         [
