@@ -6,7 +6,7 @@ import pandas as pd
 from lacuna.core.blocks import Blocks
 from lacuna.core.cohort import Cohort
 from lacuna.core.privacy import LEAST_PATIENTS
-from lacuna.pipeline.contributions import effects
+from lacuna.pipeline.contributions import effects, with_usual_gaps
 from lacuna.scoring.model import Model
 from lacuna.scoring.origin import distinct_names, profile_of
 
@@ -54,7 +54,7 @@ def causes(
     labels = labels.sample(min(len(labels), _MOST_ROWS), random_state=seed)
     blocks = blocks.take(labels.index)
     output = pipeline.output(pipeline.matrix(blocks))
-    names, changes = effects(pipeline, model.means, blocks)
+    names, changes = effects(pipeline, with_usual_gaps(pipeline, model.means, blocks), blocks)
 
     def error(output: np.ndarray) -> float:
         predicted = target.predictions(output, labels.index)
@@ -63,9 +63,7 @@ def causes(
     without = [error(output - each.reshape(output.shape)) for each in changes.swapaxes(0, 1)]
     table = pd.DataFrame({"gain": np.array(without) - error(output)}, names)
     if target.mean_format and model.origin.effects:
-        table["shift"] = pd.Series(changes[..., -1].mean(axis=0), names) - pd.Series(
-            model.origin.effects
-        )
+        table["shift"] = pd.Series(model.mean_effects(blocks)) - pd.Series(model.origin.effects)
     return _records(table)
 
 
