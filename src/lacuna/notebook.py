@@ -22,6 +22,7 @@ from lacuna.pipeline.foreign import takes_gaps
 from lacuna.pipeline.parts import Estimator
 from lacuna.protocols.result import Result
 from lacuna.scoring.model import Model
+from lacuna.scoring.storage import check_model_is_kept
 from lacuna.sources.base import Source
 from lacuna.sources.tables.table import Table
 from lacuna.tasks.base import Task
@@ -139,7 +140,16 @@ def _run_elsewhere(
     refuse_unused("run_experiment", list(settings))
     if isinstance(task, str):
         settings, task = {"task": task, **settings}, None
+    if not isinstance(task, Task | None):
+        raise LacunaError(f"a task must be a name or an instance of lacuna.Task, not {task!r}")
+    if not isinstance(model, Model | Path | str):
+        raise LacunaError(
+            "the model must be a result's .model, or a run's id or folder, not "
+            + type(model).__name__
+        )
     model = model if isinstance(model, Model) else api.load_model(model)
+    if folder is not None:
+        check_model_is_kept(model, Path(folder), "folder")
     source = Table(source) if isinstance(source, pd.DataFrame) else _as_source(source, None)
     overrides = [as_override(*pair) for pair in settings.items()]
     return api.run(build_elsewhere(command, model, source, overrides, task), folder or new_folder())

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from lacuna.core.errors import LacunaError
+from lacuna.core.prose import listed
 from lacuna.evaluation.metrics import LOWER_IS_BETTER, metric_name
 from lacuna.protocols.result import Result
 
@@ -44,13 +45,15 @@ class Comparison:
         level = [name for name in scores if name not in (leader, *beaten)]
         best = f"the {'lowest' if is_lower else 'highest'} {metric_name(self.metric)}"
         lead = f"{leader} has {best}, {scores[leader]:.3f}"
+        if (self.tests["labels"] != ALL_LABELS).any():
+            lead = f"With all labels, {lead}"
         if not level:
-            return f"{lead}, and is clearly better than {_listed(beaten, 'and')}."
+            return f"{lead}, and is clearly better than {listed(beaten)}."
         if not beaten:
             return f"No model is clearly the best. {lead}, but that lead may be chance."
         return (
-            f"{lead}. It is clearly better than {_listed(beaten, 'and')}, "
-            f"but not than {_listed(level, 'or')}."
+            f"{lead}. It is clearly better than {listed(beaten)}, "
+            f"but not than {listed(level, 'or')}."
         )
 
     def sentence(self, test: Any) -> str:
@@ -94,10 +97,6 @@ def compare(runs: dict[str, Result]) -> Comparison:
     )
 
 
-def _listed(names: list[str], last_joint: str) -> str:
-    return f"{', '.join(names[:-1])} {last_joint} {names[-1]}" if names[1:] else names[0]
-
-
 def _t_test(gains: np.ndarray) -> tuple[float, float, float]:
     if np.ptp(gains) < 1e-12:  # the draws were one and the same, which is no evidence
         return gains[0], gains[0], 1.0
@@ -119,7 +118,8 @@ def _check(runs: dict[str, Result]) -> None:
         if run.format_version != first.format_version:  # so their fingerprints differ in kind
             if not _scored_alike(first, run):
                 raise LacunaError(f"'{name}' and '{other}' have different labels or splits")
-        elif run.data_fingerprint != first.data_fingerprint:
+        # Other predictors make other data, so the split must show that the patients are the same.
+        elif run.data_fingerprint != first.data_fingerprint and run.predictors == first.predictors:
             raise LacunaError(f"'{name}' and '{other}' ran on different data")
         elif run.split_fingerprint != first.split_fingerprint:
             raise LacunaError(f"'{name}' and '{other}' have different labels or splits")

@@ -116,6 +116,14 @@ class Intake:
         own = [n for n in source.reading if n in settings and n not in source.given]
         return replace(source, **{name: settings[name] for name in own})
 
+    def lacking_in(self, cohort: Cohort, pipeline: Pipeline) -> list[str]:
+        """The model's descriptors that neither this cohort nor the task supplies."""
+        given = pipeline.task.observed(cohort.take(cohort.ids[:1])).descriptors
+        if is_icu_database(cohort):
+            given = under_early_names(given, self.conventions.descriptors, self.readers)
+        names = {str(name).lower() for name in given}
+        return [name for name in self.conventions.descriptors if name.lower() not in names]
+
     def checked(
         self, pipeline: Pipeline, cohort: Cohort, observed: Cohort
     ) -> tuple[Cohort, pd.Series, Findings]:
@@ -171,7 +179,15 @@ class Intake:
             },
         )
         findings = Findings(tally, cohort.notices, unused, values, used, Counter(episodes))
-        return observed, warnings, findings
+        return self._with_chosen_variables(observed), warnings, findings
+
+    def _with_chosen_variables(self, observed: Cohort) -> Cohort:
+        """Records that `dataset.predictors` left out in training would move the last hour."""
+        if all(own.get("predictors") is None for own in self.readers.values()):
+            return observed
+        known, events = self.conventions.variables, observed.events
+        used = [n for n in observed.variables if n in known or n.partition("=")[0] in known]
+        return replace(observed, events=events[events["variable"].isin(used)])
 
     def _descriptors(self, given: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The model's descriptors, and which of their values became gaps for being impossible."""
