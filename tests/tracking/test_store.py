@@ -105,6 +105,7 @@ def test_the_uis_address_opens_the_runs_of_the_latest_experiment():
     for name in ("earlier", "latest"):
         begin(name, {})
     page = f"experiments/{Store().experiment_id('latest')}/runs?workflowType=machine_learning"
+    page += "&viewStateShareKey=lacuna"
     assert ui_command(port)[1] == f"http://127.0.0.1:{port}/#/{page}"
 
 
@@ -191,6 +192,7 @@ def test_nothing_of_a_patient_reaches_a_server_unless_asked(server, events):
     log(["out"])
     assert list(server.folder.rglob("report.html"))
     assert leaks(server) == []
+    assert not any("stays.csv" in page.read_text() for page in server.folder.rglob("*.html"))
 
     api.run(api.configure([*events, *QUICK_RUN, "tracking.upload_rows=true"]), "asked")
     assert {"predictions.parquet", "episodes.parquet", "pipeline.npz"} <= set(leaks(server))

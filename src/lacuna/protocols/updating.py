@@ -12,16 +12,15 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import TwoOrMore
 from lacuna.core.progress import Stopwatch, track
 from lacuna.core.splits import fold_numbers, folds_by_patient
+from lacuna.evaluation.intervals import standard_error
 from lacuna.features.named import NamedColumns
 from lacuna.inspection.giveaways import find_giveaways, refuse_giveaways
 from lacuna.pipeline.equation import equation
 from lacuna.pipeline.revision import REFIT, Choice, Site, choose
 from lacuna.protocols.cross_validation import CrossValidation
 from lacuna.protocols.fold import Division
-from lacuna.protocols.pooling import Design
 from lacuna.protocols.result import Result
-from lacuna.protocols.validation import Validation
-from lacuna.scoring.intake import reader_name
+from lacuna.protocols.validation import SiteDesign, Validation
 from lacuna.scoring.model import Model
 from lacuna.sources.base import Source
 
@@ -47,7 +46,7 @@ class Updating(Validation):
         ]
 
     def _result(
-        self, model: Model, design: Design, blocks: Blocks, source: Source, clock: Stopwatch
+        self, model: Model, design: SiteDesign, blocks: Blocks, source: Source, clock: Stopwatch
     ) -> Result:
         target, labels = design.target, design.labels
         if not target.can_score(design.held_out.to_numpy(), design.folds):
@@ -80,11 +79,21 @@ class Updating(Validation):
         arrays = target.arrays(design.held_out, frozen.loc[design.held_out.index])
         figures = target.evaluate(*arrays, design.folds)
         result.parent["metrics_here"] = figures | target.calibration_metrics(*arrays, design.folds)
+        harm = target.row_errors(*result.arrays()) - target.row_errors(*arrays)
+        patients = design.cohort.patients.loc[design.held_out.index].to_numpy()
+        if harm.mean() > standard_error(harm, patients):
+            result.notices.append(
+                "On held-out patients, the updated model's error was higher than the frozen "
+                "model's. Keep the frozen model, or update it with more labels."
+            )
         result.update = _in_figures(choice)
         result.chosen["step"] = choice.revision.step
         labelled = design.observed.take(labels.index)
         revised.remember(design.cohort, labelled, blocks.take(labels.index))
-        revised.intake.readers.pop(reader_name(source), None)  # The run saves this site's.
+        # This site's way of reading wins, but the first reader stays the source of the training.
+        own = replace(revised.intake, readers={})
+        own.learn_from(source)
+        revised.intake.readers |= own.readers
         result.model = revised
         result.equation = equation(revised.pipeline, blocks, labelled, revised.intake.conventions)
         return result

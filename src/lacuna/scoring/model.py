@@ -72,8 +72,12 @@ class Model:
         """Note in `origin` that the model has learned from these, which are as for `of`."""
         self.origin.record_samples(self.intake.typical, source, observed)
         some = blocks.rows(slice(None, None, 1 + len(blocks) // _ROWS_FOR_MEAN_EFFECTS))
-        names, changes = effects(self.pipeline, self.means, some)
-        self.origin.effects = dict(zip(names, changes[..., -1].mean(axis=0), strict=True))
+        self.origin.effects = self.mean_effects(some)
+
+    def mean_effects(self, blocks: Blocks) -> dict[str, float]:
+        """What each variable adds, on average, to the predictions for these preprocessed rows."""
+        names, changes = effects(self.pipeline, self.means, blocks)
+        return dict(zip(names, changes[..., -1].mean(axis=0), strict=True))
 
     @property
     def has_ranges(self) -> bool:

@@ -35,6 +35,7 @@ class Origin:
         effects: What each variable adds to their mean prediction.
         rows: A hash of each training sample's numbers.
         patients: A hash of each training patient's id, unless the ids are only row numbers.
+        is_whole: False if it began as a model of format 1, whose training patients have no hashes.
     """
 
     source: str = ""
@@ -44,6 +45,7 @@ class Origin:
     effects: dict[str, float] = field(default_factory=dict)
     rows: np.ndarray = field(default_factory=_no_hashes)
     patients: np.ndarray = field(default_factory=_no_hashes)
+    is_whole: bool = True
 
     def record_run(self, dataset: Mapping[str, Any], result: Mapping[str, Any]) -> None:
         """Keep what is needed of a run's `dataset` settings and of the fields of its result."""
@@ -51,7 +53,7 @@ class Origin:
         self.settings = {
             name: value
             for name, value in dataset.items()
-            if value is not None and name not in _OF_THE_FILES and not name.endswith("path")
+            if name not in _OF_THE_FILES and not name.endswith("path")
         }
         self.figures = {name: result[name] for name in _FIGURES}
 
@@ -62,19 +64,33 @@ class Origin:
         if _has_real_ids(whole):
             self.patients = np.union1d(self.patients, _id_hashes(training))
 
-    def has_same_values(self, typical: Typical, observed: Cohort) -> np.ndarray:
-        """For each sample, whether it is a copy of a training sample.
+    def has_same_values(self, typical: Typical, observed: Cohort) -> tuple[np.ndarray, np.ndarray]:
+        """For each sample, whether it is a copy of a training sample, and whether it may be one.
 
-        With few predictors, other patients agree in all of them by chance. So copies count only
-        where they are over twice as common as among the training samples themselves.
+        With few predictors, or many gaps, other patients agree in all of them by chance. So
+        numbers that are over twice as frequent here as in training mark no copy, and copies count
+        only where they are over twice as common as among the training samples themselves,
+        and where one of them has at least half as many numbers as is usual in training.
         """
-        is_copy = np.isin(_row_hashes(typical, observed), self.rows)
-        by_chance = pd.Index(self.rows).duplicated(keep=False).sum() / max(len(self.rows), 1)
-        return is_copy & (is_copy.mean() > 2 * by_chance)
+        here, then = pd.Series(_row_hashes(typical, observed)), pd.Series(self.rows)
+        in_training = here.map(then.value_counts()).fillna(0).to_numpy()
+        is_copy = here.map(here.value_counts()).to_numpy() <= 2 * in_training
+        is_copy &= is_copy.mean() > 2 * then.duplicated(keep=False).mean()
+        recorded = typical.values(observed).count(axis="columns").to_numpy()
+        is_copy &= (recorded[is_copy] >= typical.numbers[:, 0].sum() / 2).any()
+        return is_copy, (in_training > 0) & ~is_copy
 
     def has_same_id(self, cohort: Cohort) -> np.ndarray:
         """For each episode, whether its patient has the id of a training patient."""
         return np.isin(_id_hashes(cohort), self.patients) & _has_real_ids(cohort)
+
+
+def distinct_names(typical: Typical) -> list[str]:
+    """The names of the numbers, where a series such as weight may share a descriptor's."""
+    series = [
+        f"{name} (series)" if name in typical.descriptors else name for name in typical.variables
+    ]
+    return [*typical.descriptors, *series]
 
 
 def profile_of(typical: Typical, observed: Cohort) -> pd.DataFrame:
@@ -82,7 +98,7 @@ def profile_of(typical: Typical, observed: Cohort) -> pd.DataFrame:
 
     A series counts by each sample's mean. A mean that rests on under 10 patients is left out.
     """
-    columns = dict(typical.values(observed).items())
+    columns = dict(typical.values(observed).set_axis(distinct_names(typical), axis=1).items())
     numbers = set(columns)
     for name, levels in typical.levels.items():
         given = observed.descriptors[name]
@@ -108,12 +124,19 @@ def _row_hashes(typical: Typical, observed: Cohort) -> np.ndarray:
 
 
 def _id_hashes(cohort: Cohort) -> np.ndarray:
-    return pd.util.hash_array(cohort.patients.astype("str").to_numpy(object))
+    """One export may differ from the next in an id's capitals and leading zeros."""
+    return pd.util.hash_array(_own_ids(cohort).str.lower().str.lstrip("0").to_numpy(object))
+
+
+def _own_ids(cohort: Cohort) -> pd.Series:
+    """A run with an external data set puts each patient's side before the id."""
+    return cohort.patients.astype("str").str.removeprefix("train ")
 
 
 def _has_real_ids(cohort: Cohort) -> bool:
     """Ids that count the rows from about 1 are the same at every site, and name nobody."""
-    numbers = pd.to_numeric(cohort.patients, errors="coerce")
+    ids = _own_ids(cohort)
+    numbers = pd.to_numeric(ids[~ids.str.startswith("test ")], errors="coerce")
     rows = max([len(cohort), *cohort.attrition.values()])
     counts_rows = numbers.is_unique and numbers.between(0, 2 * rows).all()
     return cohort.named_patients and not (counts_rows or cohort.simulated)

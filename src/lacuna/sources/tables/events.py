@@ -11,7 +11,7 @@ from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import Name
-from lacuna.core.privacy import rarely_held
+from lacuna.core.privacy import rarely_held, without_names
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
 from lacuna.sources.tables import chosen
@@ -121,6 +121,14 @@ class Events(Table):
             cohort = self._with_events(cohort, sheet, window)
         chosen.check_usable(required, table, cohort)
         return cohort
+
+    def load_like(self, window: Window, known: Conventions) -> Cohort:
+        cohort = super().load_like(window, known)
+        sheet, owners = self._owners(self._event_sheet(), cohort)
+        names = self._names(sheet)
+        rare = rarely_held(names, cohort.patients.iloc[owners].set_axis(names.index))
+        silence = check_silence(cohort.episodes, cohort.events, window.hours)
+        return replace(cohort, notices=[*without_names(cohort.notices, rare), *silence])
 
     def _new_cohort(self, sheet: Sheet, window: Window, known: Conventions) -> Cohort:
         cohort = super()._new_cohort(sheet, window, known)
