@@ -10,7 +10,7 @@ import pandas as pd
 from lacuna.core.cohort import Cohort
 from lacuna.core.conventions import Conventions
 from lacuna.core.errors import LacunaError
-from lacuna.core.parameters import Name
+from lacuna.core.parameters import Name, check_parameters
 from lacuna.core.privacy import rarely_held, without_names
 from lacuna.core.window import Window
 from lacuna.sources.base import given_paths
@@ -112,14 +112,15 @@ class Events(Table):
     def files(self) -> list[Path]:
         return given_paths(self.path, self.events_path)
 
-    def _read(self, window: Window, required: chosen.Names) -> Cohort:
+    def load(self, window: Window = Window()) -> Cohort:
+        check_parameters(self)
         table, sheet = self._table(self._roles()), self._event_sheet()
         self._check_names(table, variables := self._names(sheet).cat.categories)
-        chosen.check_exist(required, table, variables)
+        chosen.check_exist(self._listed, table, variables)
         cohort = self._with_ends(self._cohort(table), table)
         if len(self._left_out(variables)) < len(variables):
             cohort = self._with_events(cohort, sheet, window)
-        chosen.check_usable(required, table, cohort)
+        chosen.check_usable(self._listed, table, cohort)
         return cohort
 
     def load_like(self, window: Window, known: Conventions) -> Cohort:

@@ -108,14 +108,10 @@ class Table(FrameSource):
 
     def load(self, window: Window = Window()) -> Cohort:
         check_parameters(self)
-        return self._read(window, required=[] if self.predictors is None else self.predictors)
-
-    def _read(self, window: Window, required: chosen.Names) -> Cohort:
-        """Read the cohort, and refuse it unless each of the `required` names is a predictor."""
         sheet = self._episodes()
         self._check_names(sheet)
-        chosen.check_exist(required, sheet)
-        chosen.check_usable(required, sheet, cohort := self._cohort(sheet))
+        chosen.check_exist(self._listed, sheet)
+        chosen.check_usable(self._listed, sheet, cohort := self._cohort(sheet))
         return cohort
 
     def new_episodes(self, window: Window, known: Conventions) -> Iterator[Cohort]:
@@ -205,6 +201,10 @@ class Table(FrameSource):
     def _roles(self) -> list[str | int]:
         """Return the columns that have a role other than predictor."""
         return [name for name in (self.label, self.id, self.patient, self.time) if name is not None]
+
+    @property
+    def _listed(self) -> chosen.Names:
+        return [] if self.predictors is None else self.predictors
 
     def _left_out(self, names: Iterable[str]) -> list[str]:
         """Return the columns or variables among `names` that `predictors`, if set, leaves out."""
