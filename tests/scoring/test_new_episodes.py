@@ -317,3 +317,30 @@ def test_a_value_that_the_reader_drops_is_in_its_rows_warning(tmp_path, name, mo
     assert warnings[warnings != ""].to_dict() == {
         3: "Dropped as implausible; check the units: heart_rate."
     }
+
+
+@pytest.mark.parametrize(
+    ("drop", "overrides"), [(["ward"], []), ([], ["features.max_variables=2"])]
+)
+def test_a_variable_that_the_model_does_not_use_counts_as_it_did_in_training(drop, overrides):
+    rng = np.random.default_rng(0)
+    stays = pd.DataFrame({"id": range(80), "died": np.arange(80) % 2})
+    pulse = pd.DataFrame({"id": np.arange(80).repeat(4), "time": np.tile([1, 3, 6, 9], 80)})
+    pulse["value"] = rng.normal(80 + pulse["id"] % 2 * pulse["time"], 6).round()
+    late = pd.DataFrame(
+        {"id": range(80), "time": rng.integers(10, 23, 80), "variable": "Ward", "value": 1}
+    )
+    rate = late.assign(
+        time=rng.integers(9, 12, 80), variable="rate", value=rng.integers(12, 30, 80)
+    )
+    stays.to_csv("stays.csv", index=False)
+    pd.concat([pulse.assign(variable="pulse"), rate, late]).to_csv("events.csv", index=False)
+    files = {"path": "stays.csv", "events_path": "events.csv"}
+    source = lacuna.Events(**files, label="died", end="none", drop=drop)
+    result = trained(
+        source, "model=linear", "model.C=1", "task.hour=24", "features=trends", *overrides
+    )
+    expected = predictions(result)
+    for episodes in (lacuna.Events(**files), lacuna.Events(**files, label="died").load()):
+        found = result.model.score(episodes).table["prediction"]
+        np.testing.assert_allclose(found[expected.index], expected, atol=1e-6)

@@ -1,7 +1,7 @@
 """From whatever holds new episodes to what the pipeline saw in training, with all that is odd."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
@@ -37,6 +37,7 @@ class Intake:
         readers: By the class of each of the run's sources, its settings that say how to read.
         absent: The descriptors that are gaps where the data lack them, since the model was
             validated or updated on a database that does not record them.
+        dropped: The names, in lower case, that training listed in `drop`.
     """
 
     conventions: Conventions
@@ -45,6 +46,7 @@ class Intake:
     early_hour: float
     readers: dict[str, dict[str, Any]] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, pipeline: Pipeline, training: Cohort, observed: Cohort) -> Self:
@@ -60,6 +62,8 @@ class Intake:
             variables[owner if owner in read.variables else name] = read.variables.get(
                 owner, "numbers"
             )
+        if features.variables_left_out_ and "since_last" in features.statistics:
+            variables = read.variables | variables  # The rarer ones still set the last hour.
         conventions = replace(
             read,
             descriptors={name: read.descriptors.get(name, kind) for name, kind in plain.items()},
@@ -83,6 +87,11 @@ class Intake:
             if name.endswith("_path") and value is not None:
                 settings[name] = str(given_paths(value)[0].absolute())
         self.readers.setdefault(reader_name(source), settings)
+        self.note_dropped(getattr(source, "drop", []))
+
+    def note_dropped(self, names: Iterable[str | int]) -> None:
+        """Remember the names that a source of the model's training data left out."""
+        self.dropped = sorted({*self.dropped, *(str(name).lower() for name in names)})
 
     def batches(
         self, pipeline: Pipeline, episodes: Episodes, size: int
@@ -182,12 +191,18 @@ class Intake:
         return self._with_chosen_variables(observed), warnings, findings
 
     def _with_chosen_variables(self, observed: Cohort) -> Cohort:
-        """Records that `dataset.predictors` left out in training would move the last hour."""
-        if all(own.get("predictors") is None for own in self.readers.values()):
-            return observed
+        """Records that `drop` or `predictors` left out in training would move the last hour."""
         known, events = self.conventions.variables, observed.events
-        used = [n for n in observed.variables if n in known or n.partition("=")[0] in known]
-        return replace(observed, events=events[events["variable"].isin(used)])
+        has_list = any(own.get("predictors") is not None for own in self.readers.values())
+        left_out = [
+            name
+            for name in observed.variables
+            if not {name, name.partition("=")[0]} & known.keys()
+            and (has_list or name.partition("=")[0].lower() in self.dropped)
+        ]
+        if not left_out:
+            return observed
+        return replace(observed, events=events[~events["variable"].isin(left_out)])
 
     def _descriptors(self, given: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The model's descriptors, and which of their values became gaps for being impossible."""

@@ -128,6 +128,7 @@ def _read_origin(model: Model, run_folder: Path) -> None:
         if result["run_id"] == model.run_id:
             config = yaml.safe_load((run_folder / "config.yaml").read_text("utf-8"))
             model.origin.record_run(config["dataset"], result)
+            model.intake.note_dropped(config["dataset"].get("drop", []))
 
 
 def _dump_other(value: Any) -> bytes:

@@ -35,7 +35,7 @@ def _from_format_1(old: Stored) -> Any:
             for level in own["layout_"].get("categories", [])
         ]
     elif name == "Intake":  # it kept a source's whole path, and eICU's items have since grown
-        own["absent"] = []
+        own["absent"], own["dropped"] = [], []
         own["readers"] = {
             path.rpartition(".")[2]: {"item_map_version": 1} | settings
             for path, settings in own["readers"].items()
