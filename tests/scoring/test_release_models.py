@@ -1,6 +1,6 @@
-"""Models that were saved in format 1 still give the numbers that they gave then.
+"""Models that were saved in each format still give the numbers that they gave then.
 
-Each folder holds a model as Lacuna 0.1.0 saved it, and that version's own scores in `expected.csv`.
+Each folder holds a model, and the scores that the Lacuna which saved it gave, in `expected.csv`.
 `command.txt`, where there is one, says how the model was trained, on made-up or simulated data.
 The models are never written again: a change that fails here needs an upgrade step.
 """
@@ -40,6 +40,8 @@ def events():
 
 EPISODES_FOR = {
     "auto": simulated_stays,
+    "auto_updated": table,
+    "column_transformer": table,
     "csvm": simulated_stays,
     "csvm_paper": table,
     "epmd": simulated_stays,
@@ -65,8 +67,8 @@ def figures_in(ranking):
     return {name: float(figure) for name, figure in re.findall(r"(.+?) \((\S+)\)(?:; |$)", ranking)}
 
 
-@pytest.mark.parametrize("folder", sorted(FORMAT_1.glob("*/")), ids=lambda folder: folder.name)
-def test_a_model_of_the_first_format_still_gives_its_numbers(folder):
+@pytest.mark.parametrize("folder", sorted(FORMAT_1.parent.glob("format_*/*/")), ids=lambda folder: folder.name)
+def test_a_stored_model_still_gives_its_numbers(folder):
     episodes = EPISODES_FOR[folder.name]()
     found = lacuna.load_model(folder).score(episodes, explain=True, ranges=True).table
     as_text = dict.fromkeys(RANKINGS, str)
