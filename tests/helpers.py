@@ -128,6 +128,7 @@ _SMALL = [
     "model.graph.least_words=100",
     "protocol.folds=2",
     "protocol.repeats=2",
+    "protocol.resamples=3",
     "protocol.sizes=[20]",
     "protocol.bootstrap_draws=5",
 ]

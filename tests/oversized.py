@@ -222,7 +222,7 @@ CASES = {
         "49 rows are over the limit of 48; use imputer=mean",
     ),
     "description": (
-        lambda: describe(wide := cohort(300_000, 20_000), wide, None),
+        lambda: describe(wide := cohort(300_000, 20_000), wide, None, {}, "stays", {}),
         "6,000,000,000 cells are over the limit",
     ),
     "folds": (lambda: folds_by_patient(np.arange(10**5), 10**5, 0), MATRIX),

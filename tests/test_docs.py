@@ -222,7 +222,8 @@ def test_the_commands_run(page, made_up, capsys):
             run_as_written(arguments, made_up)
             printed = capsys.readouterr().out
             assert re.search(
-                "Folder: |Report: |Cleared: |scored: |filled: |Gaps at|Logged ", printed
+                "Folder: |Report: |Cleared: |scored: |filled: |Gaps at|Description: |Logged ",
+                printed,
             )
             assert "could not run" not in printed
 

@@ -52,6 +52,7 @@ def is_refused(job):
             model in NEED_A_POSTERIOR and imputer not in (None, "gplvm"),
             (model, features) == ("logistic", "trends"),
             protocol == "imputation" and imputer in ("none", "locf"),
+            (protocol, graph) == ("bootstrap", "edges"),
             trainer == "gpu" and not torch.cuda.is_available(),
         ]
     )

@@ -96,7 +96,7 @@ def test_a_run_prints_one_table_writes_its_files_and_logs_to_mlflow(lacuna, repo
         "config.yaml",
         "result.json",
         "attrition.csv",
-        *(["report.html", "figures"] if report else []),
+        *(["report.html", "tripod.html", "figures"] if report else []),
         "model",
         "episodes.parquet",
         "predictions.parquet",
@@ -203,7 +203,7 @@ def test_a_moved_project_keeps_its_runs_and_writes_nothing_to_its_old_home(
     monkeypatch.chdir(shutil.copytree(old, tmp_path / "new"))
     shutil.rmtree(old)
     after = api.run(experiment, "out")
-    assert len(artifacts(before.run_id)) == len(artifacts(after.run_id)) == 6
+    assert len(artifacts(before.run_id)) == len(artifacts(after.run_id)) == 7
     assert not old.exists()
 
 

@@ -406,7 +406,7 @@ def test_a_model_of_the_first_format_takes_its_settings_from_its_run():
     new = pd.read_csv(FORMAT_1 / "patients.csv")
     result = elsewhere("validate", lacuna.load_model("run"), new.assign(end=new.index % 2))
     assert result.n == {"train": 9, "test": len(new)}
-    assert result.question["time"] == "when all of a row's predictors are known"
+    assert result.question["time"] == "once all of a row's predictors are known"
     assert any("kept no record of its training patients" in line for line in result.notices)
 
 

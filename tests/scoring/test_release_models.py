@@ -67,7 +67,9 @@ def figures_in(ranking):
     return {name: float(figure) for name, figure in re.findall(r"(.+?) \((\S+)\)(?:; |$)", ranking)}
 
 
-@pytest.mark.parametrize("folder", sorted(FORMAT_1.parent.glob("format_*/*/")), ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", sorted(FORMAT_1.parent.glob("format_*/*/")), ids=lambda folder: folder.name
+)
 def test_a_stored_model_still_gives_its_numbers(folder):
     episodes = EPISODES_FOR[folder.name]()
     found = lacuna.load_model(folder).score(episodes, explain=True, ranges=True).table

@@ -90,7 +90,9 @@ class Experiment:
             raise MismatchError(cause, choices=_fillers())
         if isinstance(self.protocol, ImputationStudy):
             self.table_imputer()
-        elif not isinstance(self.protocol, SplitProtocol):
+        elif isinstance(self.protocol, SplitProtocol):
+            self.protocol.check_pipeline(self.pipeline)
+        else:
             raise LacunaError(f"protocol must be one of {', '.join(choices('protocol'))}")
         if self.external is None:
             return

@@ -49,7 +49,7 @@ class Plan:
                     f"an experiment chooses its own jobs, so it cannot take {override}"
                 )
         if "protocol=imputation" in given:
-            others = [f"protocol={name}" for name in choices("protocol") if name != "imputation"]
+            others = [f"protocol={name}" for name in ("cv", "holdout", "learning_curve")]
             raise ChoiceError("an experiment compares predictions of an outcome", others)
         study: Any = OmegaConf.to_container(compose(own).experiment)
         self._study, self._given = study, given

@@ -58,6 +58,9 @@ class SplitProtocol(ABC):
     ) -> list[np.ndarray]:
         """For each split, which episodes are on its held-out side. `key` is what to split by."""
 
+    def check_pipeline(self, pipeline: Pipeline) -> None:  # noqa: B027
+        """Refuse a pipeline that this protocol cannot test, before any data are read."""
+
     def run(
         self,
         pipeline: Pipeline,

@@ -40,13 +40,12 @@ class BootstrapValidation(CrossValidation):
         if self.by is not None:
             raise LacunaError("the bootstrap resamples patients; to split by a column, use cv")
 
-    def _design(self, pipeline: Pipeline, *data: Any) -> Design:
+    def check_pipeline(self, pipeline: Pipeline) -> None:
         if pipeline.preprocessing.given_edges or pipeline.preprocessing.transductive:
             raise LacunaError(
                 "protocol=bootstrap cannot resample a given graph or a transductive embedding; "
                 "use protocol=cv"
             )
-        return super()._design(pipeline, *data)
 
     def _add_to(self, result: Result, pipeline: Pipeline, design: Design, clock: Stopwatch) -> None:
         labels, target = design.held_out, design.target

@@ -67,7 +67,7 @@ class Validation:
         with clock.stage("features"):
             model, design, blocks = self.prepare(model, outcome, cohort, source)
         result = self._result(model, design, blocks, source, clock)
-        result.question["time"] = _time_in_words(model.pipeline.task, design)
+        result.question = _question(model.pipeline.task, design)
         with clock.stage("contributions"):
             result.differences = shift.differences(model, design.observed)
             patients = design.cohort.patients
@@ -247,11 +247,9 @@ def _labels(target: Target, task: Task, cohort: Cohort) -> pd.Series:
     return target.conformed(labels)
 
 
-def _time_in_words(own: Task, design: SiteDesign) -> str:
-    """The prediction time is that of the model's `own` task, whichever task reads the labels."""
-    if not isinstance(own, Label):
-        return own.in_words(design.cohort)["time"]
-    # A `Label` reads the labels as it words the time, and the model's may not fit these.
-    if isinstance(design.task, Label):
-        return design.task.in_words(design.cohort)["time"]
-    return f"{own.window.hours:g} hours after admission, from what was recorded until then"
+def _question(own: Task, design: SiteDesign) -> dict[str, str]:
+    """The outcome is that of the task which read the labels, and the time is the model's `own`."""
+    # Of two `Label` tasks, the site's has the model's hour, or none if the data are a table.
+    timing = design.task if isinstance(own, Label) and isinstance(design.task, Label) else own
+    time = timing.time_in_words(design.cohort)
+    return design.task.outcome_in_words(design.cohort) | {"time": time}
