@@ -111,6 +111,7 @@ def test_the_python_example_runs(page, low, high, capsys):
 
 
 @pytest.mark.usefixtures("quick_store")
+@pytest.mark.exhaustive
 def test_the_tutorial_runs_and_shows_what_it_says(capsys, monkeypatch):
     # A saved model finds the tutorial's own classes by importing their module.
     monkeypatch.setitem(sys.modules, "notebook", notebook := ModuleType("notebook"))

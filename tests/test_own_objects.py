@@ -222,6 +222,7 @@ def test_a_kind_of_outcome_of_one_class_runs_end_to_end(model):
         exhaustive(lambda share: share.mask(share < 0.2), "mae"),
     ],
 )
+@pytest.mark.exhaustive
 def test_a_tasks_labels_decide_the_kind_of_outcome_and_their_gaps_are_left_out(labels_of, metric):
     class Own(lacuna.Task):
         def labels(self, cohort):

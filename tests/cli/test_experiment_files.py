@@ -74,6 +74,7 @@ def test_a_file_starts_its_own_grid_and_the_best_job_is_rerun_alone():
     assert len(stored_runs("sweep")) == 1
 
 
+@pytest.mark.exhaustive
 def test_a_file_starts_its_own_search_which_goes_on_past_a_failed_trial():
     lacuna("+experiment=mine", SEARCH)
     states = {t.params["model.C"]: t.state.name for t in stored_trials("runs/died/study.db")}

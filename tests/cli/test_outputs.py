@@ -103,6 +103,7 @@ def test_python_refuses_a_folder_with_the_users_own_model():
     assert everything() == before
 
 
+@pytest.mark.exhaustive
 def test_a_run_and_its_predictions_are_replaced_until_the_user_changes_them():
     unrelated = ["notes.txt", ".lock", "figures/mine.pdf", ".hydra/mine", "previous_results/a"]
     files = [write(f"proj/{name}") for name in unrelated]

@@ -21,7 +21,7 @@ from lacuna.config.groups import choices
 from lacuna.core.errors import LacunaError
 from lacuna.core.progress import Stopwatch
 from lacuna.pipeline.cache import Cache
-from tests.awkward import exhaustive
+from tests.awkward import exhaustive, quick_cases
 from tests.helpers import made_small
 
 GROUPS = ["dataset", "task", "features", "imputer", "model", "model/graph", "protocol", "trainer"]
@@ -126,8 +126,12 @@ def test_a_refusal_names_a_choice_that_can_work(pair, made_up):
         assert not is_refused(dict(pair) | {group: name})
 
 
+JOBS = list(covering_jobs())
+QUICK_JOB = next(job for job in JOBS if (job["model"], job["protocol"]) == ("linear", "holdout"))
+
+
 @pytest.mark.parametrize(
-    "job", every_nth(covering_jobs(), 60), ids=lambda job: "-".join(job.values())
+    "job", quick_cases(JOBS, QUICK_JOB), ids=lambda job: "-".join(job.values())
 )
 def test_the_other_pairs_run(job, made_up):
     experiment = api.configure(made_small(overrides_of(job, made_up)))

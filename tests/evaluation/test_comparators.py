@@ -61,6 +61,7 @@ def test_copies_of_a_patients_episode_do_not_narrow_the_odds_ratios_limits():
     np.testing.assert_allclose(copied.errors_, once.errors_, rtol=0.08)
 
 
+@pytest.mark.exhaustive
 def test_several_classes_each_have_their_ratios(cohort):
     _, result = evaluate(cohort, "model=logistic", "task=discharge")
     assert sorted(result.odds_ratios["class"].unique()) == list(result.target.classes)

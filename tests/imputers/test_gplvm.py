@@ -216,6 +216,7 @@ def test_too_many_columns_are_refused():
         GPLVMImputer().fit(np.eye(401))
 
 
+@pytest.mark.exhaustive
 def test_a_stored_imputer_needs_no_torch(fitted, posterior):
     with open("imputer.npz", "wb") as file:
         write_state([fitted, NEW[:20]], file)

@@ -66,6 +66,7 @@ def test_the_description_is_of_what_the_task_sees(cohort):
     assert found.gaps.loc["fio2", "missing"] == pytest.approx(expected)
 
 
+@pytest.mark.exhaustive
 def test_the_command_prints_the_tables_and_logs_nothing():
     rows = "".join(f"{n % 2},{n % 2},{n if n % 4 else ''}\n" for n in range(40))
     Path("t.csv").write_text(f"died (any),[bold]copy,age\n{rows},0,1\n")

@@ -75,6 +75,7 @@ def test_a_meds_code_is_dropped_or_kept_under_the_name_that_the_refusal_gives():
     assert run(*meds, keep).metrics["auroc"] == 1
 
 
+@pytest.mark.exhaustive
 def test_events_need_their_end_and_hour_and_then_silence_tells_nothing():
     """Most of the dead, and some others, are gone by hour 20. Every value is noise."""
     ends = np.where(_rng.random(ROWS) < np.where(DIED, 0.7, 0.1), 20, 100)

@@ -103,6 +103,7 @@ def test_the_member_that_suits_the_data_leads_and_the_blend_is_calibrated(intera
     assert slope == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.exhaustive
 def test_the_prior_steadies_the_penalty_with_few_labels_and_yields_to_many():
     def chosen(rows, prior, seed):
         rng = np.random.default_rng(seed)

@@ -51,6 +51,13 @@ def test_heads_share_the_label_free_stages(cohort, reused):
         assert other != fresh
 
 
+def test_a_changed_setting_of_the_embedding_reuses_only_the_features(cohort, reused):
+    few = cohort.take(cohort.ids[:100])
+    reused(few, "features.max_variables=2")
+    assert reused(few, "features.max_variables=2", "model.margin=1")[0] == ["features", "features"]
+
+
+@pytest.mark.exhaustive
 def test_changed_settings_or_data_are_computed_again(cohort, reused):
     reused(cohort)
     for setting in ["model.margin=1", "seed=1", "scaling.clip=1", "model.graph.neighbours=5"]:

@@ -124,6 +124,7 @@ def test_the_same_seed_gives_the_same_numbers(cohort, case):
     assert_series_equal(predictions(evaluate(cohort, *overrides)[1]), expected, check_exact=True)
 
 
+@pytest.mark.exhaustive
 def test_the_models_seed_is_apart_from_the_splits(cohort):
     first, reseeded, resplit = (
         predictions(evaluate(cohort, *QUICK["epmd"], seed)[1])

@@ -87,6 +87,7 @@ def test_a_claim_is_judged_by_the_paired_tests(runs, claim, verdict):
 
 
 @pytest.mark.usefixtures("quick_store")
+@pytest.mark.exhaustive
 def test_the_command_compares_the_last_sweep_and_refuses_other_data_or_splits(capsys):
     table = [*write_table(), "model=linear", "protocol.bootstrap_draws=20"]
     with pytest.raises(LacunaError, match="no sweep has run"):
@@ -129,6 +130,7 @@ def test_copies_of_a_patients_episode_do_not_narrow_the_figures_limits(runs):
     assert error == pytest.approx(stats.sem(tables.errors(run)[:30]))
 
 
+@pytest.mark.exhaustive
 def test_breakdowns_are_the_metrics_of_their_own_episodes(cohort):
     _, run = evaluate(cohort, "model=linear", "features=summary", "protocol=cv")
     scored = run.predictions.set_index("episode_id")

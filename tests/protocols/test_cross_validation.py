@@ -163,6 +163,7 @@ def test_tuning_folds_of_one_patient_give_no_validation_score(capsys):
     assert "AUROC" in capsys.readouterr().out
 
 
+@pytest.mark.exhaustive
 def test_comparisons_use_the_headline_and_name_folds_with_one_outcome(sites):
     by_site = [*CV, "protocol.by=site"]
     runs = {
@@ -194,6 +195,7 @@ def test_a_severity_score_is_ranked_within_the_same_folds():
     assert found["gain"] == pytest.approx([0, 0, 0])
 
 
+@pytest.mark.exhaustive
 def test_a_fold_for_each_patient_gives_way_to_folds_that_can_rank():
     frame = pd.DataFrame({"x": np.sin(np.arange(28)), "y": np.arange(28) % 2})
     _, result = evaluate(as_cohort(frame), *CV, "model.C=1", "protocol.folds=28")

@@ -94,6 +94,7 @@ def test_the_training_rows_are_left_out_under_any_ids(home):
     assert result.metrics == pytest.approx(home.metrics)
 
 
+@pytest.mark.exhaustive
 def test_a_training_patients_later_stay_is_left_out_unless_the_ids_are_others():
     ids = np.arange(300) * 7 + 90_000
     model = model_of(hospital(0).assign(mrn=ids), "protocol=cv", patient="mrn").model
@@ -141,6 +142,7 @@ def test_an_id_is_recognised_without_its_zeros_and_after_a_run_with_external_dat
     assert elsewhere("validate", model, away).n["test"] == 200
 
 
+@pytest.mark.exhaustive
 def test_labels_in_other_words_need_their_event_and_never_flip(home):
     away = hospital(1)
     coded = away.assign(end=np.where(away["end"] == "died", 1, 2))
@@ -260,6 +262,7 @@ def ward(seed, *more):
     return f"stays{seed}.csv", f"values{seed}.csv"
 
 
+@pytest.mark.exhaustive
 def test_events_are_read_as_for_predict_and_no_rare_variable_is_named():
     settings = {"label": "end", "id": "stay", "end": "left", "missing": {"lactate": ["not run"]}}
     source = lacuna.Events(*ward(0), **settings)

@@ -64,6 +64,7 @@ def test_a_draw_is_the_same_for_any_model_seed_or_other_sizes(cohort):
 
 
 @pytest.mark.parametrize("task", ["length_of_stay", exhaustive("discharge")])
+@pytest.mark.exhaustive
 def test_numbers_and_several_classes_have_curves_too(cohort, task):
     _, result = evaluate(cohort, "model=linear", *CURVE, f"task={task}", "protocol.sizes=null")
     assert [point["size"] for point in result.curve] == [50, 100]

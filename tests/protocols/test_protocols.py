@@ -50,6 +50,7 @@ def test_cv_scores_every_eligible_episode_against_its_own_label(cohort):
     assert result.metrics["auroc"] == pytest.approx(auroc_within_folds(found))
 
 
+@pytest.mark.exhaustive
 def test_length_of_stay_beats_the_training_median():
     cohort = Simulated(episodes=800).load()
     _, result = evaluate(cohort, "model=linear", "features=summary", "task=length_of_stay")
@@ -73,6 +74,7 @@ def test_an_hour_past_the_records_is_refused(cohort):
         ("tree.DecisionTreeRegressor", "task=length_of_stay"),
     ],
 )
+@pytest.mark.exhaustive
 def test_any_scikit_learn_estimator_can_be_the_model(cohort, estimator, setting):
     model = ["~model", f"+model._target_=sklearn.{estimator}", "tracking.run_name=other"]
     pipeline, result = evaluate(cohort, *model, setting, "features=summary")

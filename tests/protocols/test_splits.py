@@ -96,6 +96,7 @@ def test_a_split_that_cannot_be_made_is_refused(run, overrides, message):
         run(*overrides.split())
 
 
+@pytest.mark.exhaustive
 def test_an_external_source_with_the_same_ids_is_only_scored(cohort):
     other, overrides = Simulated(episodes=100, seed=1).load(), ["model=linear", "features=summary"]
     pipeline, result = evaluate(cohort, *overrides, external=other)
@@ -152,6 +153,7 @@ def test_a_model_trained_on_physionet_is_scored_on_eicu(physionet_folder):
     assert result.metrics["auroc"] > 0.7
 
 
+@pytest.mark.exhaustive
 def test_an_external_tables_capitals_do_not_matter_but_its_units_are_named(frame):
     frame["y"] = pd.cut(frame["x"], [-9, -0.5, 0.5, 9], labels=["Home", "Rehab", "Died"])
     frame["glucose"] = 100 + frame["site"]

@@ -50,6 +50,7 @@ def test_physionet_gives_every_record_under_the_path(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["mimic3", "mimic4", "eicu"])
+@pytest.mark.exhaustive
 def test_an_icu_stay_is_read_while_it_lasts_and_whatever_the_rules_say(tmp_path, name):
     tables, reader = getattr(icu_fixtures, name)(), getattr(lacuna, name.capitalize())
     icu_fixtures.write(tmp_path / "closed", tables)
@@ -137,6 +138,7 @@ def score(model, table, events):
     return model.score(lacuna.Events(**save(Path(), table, own)))
 
 
+@pytest.mark.exhaustive
 def test_one_row_is_read_as_it_was_among_all(clinic):
     table, events, model, expected = clinic
     for stay in expected.index[:8]:
@@ -304,6 +306,7 @@ def test_a_row_of_totals_is_no_patient(clinic, caption, column, row):
 
 
 @pytest.mark.parametrize("name", ["physionet2012", "eicu"])
+@pytest.mark.exhaustive
 def test_a_value_that_the_reader_drops_is_in_its_rows_warning(tmp_path, name, monkeypatch):
     getattr(made_up, name)(tmp_path)
     source = getattr(lacuna, {"eicu": "Eicu", "physionet2012": "PhysioNet2012"}[name])(path=".")

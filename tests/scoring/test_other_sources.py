@@ -40,6 +40,7 @@ def test_an_early_eicu_model_scores_eicu_as_it_did_and_refuses_mimics_namesakes(
 
 
 @pytest.mark.usefixtures("quick_store")
+@pytest.mark.exhaustive
 def test_a_mimic_model_reads_another_releases_levels_but_not_eicus_namesakes(tmp_path):
     stays = {"stay": STAYS, "hospital_expire_flag": DIED.astype(int)}
     stays["insurance"] = np.where(STAYS % 6 < 3, "Other", "Medicare")

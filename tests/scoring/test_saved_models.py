@@ -124,6 +124,7 @@ def test_a_fresh_process_gives_each_models_held_out_predictions(table, names):
         ),
     ],
 )
+@pytest.mark.exhaustive
 def test_series_and_notes_give_the_same_in_batches_and_as_a_request(overrides, monkeypatch):
     source = lacuna.Simulated(episodes=150)
     result = trained(source, *overrides)
@@ -162,6 +163,7 @@ def test_a_model_of_your_own_graph_needs_ids(table):
 
 
 @pytest.mark.usefixtures("quick_store")
+@pytest.mark.exhaustive
 def test_the_command_takes_a_run_a_sweep_or_a_copied_folder(table, capsys):
     source = ["dataset=table", "dataset.path=table.csv", "dataset.label=died", "dataset.id=id"]
     sweep = ["-m", *source, "model=linear", "model.C=1e-9,1", "report=false", "hydra.sweep.dir=s"]

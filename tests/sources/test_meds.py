@@ -321,6 +321,7 @@ def test_labels_and_splits_that_cannot_be_right_are_refused(labels, splits, mess
 
 
 @pytest.mark.usefixtures("quick_store")
+@pytest.mark.exhaustive
 def test_a_run_keeps_to_the_split_file_and_learns_from_codes_and_values():
     rng, subjects = np.random.default_rng(0), range(200)
     coded, value = rng.random(200) < 0.3, rng.normal(size=200)

@@ -91,6 +91,7 @@ def test_a_table_brings_its_task_and_each_kind_of_label_its_metric(table):
 
 
 @pytest.mark.parametrize("model", ["linear", "lightgbm"])
+@pytest.mark.exhaustive
 def test_a_class_of_one_patient_does_not_stop_a_run(table, model):
     table.loc[0, "place"] = "Rare"
     table.to_csv("t.csv", index=False)

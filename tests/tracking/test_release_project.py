@@ -58,6 +58,7 @@ def test_compare_takes_the_last_sweep_or_ids(capsys):
     assert {"single", "C=0.001", "C=1"} <= set(capsys.readouterr().out.split())
 
 
+@pytest.mark.exhaustive
 def test_logging_to_the_same_store_completes_a_run_and_repeats_nothing(capsys):
     store, single = Store(), run_id(SINGLE)
     store.client.set_terminated(single, "KILLED")

@@ -129,6 +129,7 @@ def test_names_and_keys_fit_mlflows_limits():
     assert (len(found.info.run_name), len(found.data.tags["long"])) == (250, 5000)
 
 
+@pytest.mark.exhaustive
 def test_a_result_outlives_its_server_and_is_logged_once_that_is_back(server, monkeypatch):
     fit = Linear.fit
     monkeypatch.setattr(Linear, "fit", lambda *given: (server.stop(), fit(*given))[1])

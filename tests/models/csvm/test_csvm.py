@@ -234,6 +234,7 @@ def test_a_wrong_setting_is_refused(model, message):
         exhaustive(["model=uncertain_naive_bayes", "task=discharge"]),
     ],
 )
+@pytest.mark.exhaustive
 def test_a_runs_stored_state_predicts_the_same(cohort, overrides):
     pipeline, result = evaluate(cohort, *overrides, *SMALL_GPLVM, "imputer.correct=false")
     assert result.predictions.iloc[:, -1].nunique() > 20

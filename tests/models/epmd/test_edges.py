@@ -44,6 +44,7 @@ def test_edges_that_would_be_lost_are_refused(cohort, content, message):
 
 
 @pytest.mark.usefixtures("quick_store")
+@pytest.mark.exhaustive
 def test_a_run_records_its_edges_and_who_has_none():
     experiment = ["dataset.episodes=200", "features=summary", "model.steps=1", "task.hour=1"]
     experiment += ["features.use=[descriptors]", "protocol.bootstrap_draws=5", "report=false"]
