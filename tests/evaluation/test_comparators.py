@@ -46,7 +46,8 @@ def test_odds_ratios_are_those_of_the_textbook_model():
     errors = np.sqrt(np.diag(covariance))
     expected = np.column_stack([slopes, slopes - 1.959964 * errors, slopes + 1.959964 * errors])
     assert sorted(found.index) == sorted(X)
-    assert found["versus"].dropna().to_dict() == {"ward=a": "ward=b", "ward=c": "ward=b"}
+    references = dict.fromkeys(["ward=a", "ward=c", "ward missing"], "ward=b")
+    assert found["versus"].dropna().to_dict() == references
     found = found.loc[X.columns]
     logs = np.log(found[["odds_ratio", "low", "high"]]).div(found["per"].fillna(1), axis="index")
     np.testing.assert_allclose(logs, expected[:-1], atol=1e-4)

@@ -113,3 +113,13 @@ def test_too_few_events_leave_the_run_without_unshrunk_ratios(table):
 def test_settings_that_cannot_be_followed_are_refused(overrides, message):
     with refused(message):
         api.configure(overrides)
+
+
+@pytest.mark.exhaustive
+def test_a_categorys_gap_is_set_against_its_reference_level(table):
+    table.loc[:60, "ward"] = np.nan
+    gap = run(table, UNSHRUNK).odds_ratios.set_index("term").loc["ward missing"]
+    levels = {"a": table["ward"] == "a", "gap": table["ward"].isna()}
+    X = sm.add_constant(table[["age", "lactate", "cancer"]].assign(**levels).astype(float))
+    against_b = np.exp(sm.Logit(table["died"], X).fit(disp=False).params["gap"])
+    assert (gap["versus"], gap["odds_ratio"]) == ("ward=b", pytest.approx(against_b))

@@ -143,8 +143,11 @@ def _described(terms: Terms, columns: pd.DataFrame, X: np.ndarray) -> pd.DataFra
         is_two_valued = pd.Series(X[:, column]).nunique() == 2
         per = float(f"{step if is_two_valued else _rounded(step):.6g}")
         rows.append((names[column], per, None, per / step))
-    for shared in (*terms.marks, *terms.fields):
+    for shared in terms.marks:
         rows.append((" and ".join(dict.fromkeys(gaps[at] for at in shared)), np.nan, None, 1))
+    for levels in terms.fields:  # a category's gap is one more level, so it has their reference
+        reference = levels[X[:, levels].sum(axis=0).argmax()]
+        rows.append((gaps[reference], np.nan, names[reference], 1))
     return pd.DataFrame(rows, columns=["term", "per", "versus", "factor"])
 
 
