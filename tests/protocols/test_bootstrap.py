@@ -64,6 +64,19 @@ def test_the_figures_are_those_of_a_bootstrap_of_statsmodels_fits(textbook):
 
 
 @pytest.mark.exhaustive
+def test_observed_over_expected_is_a_ratio_of_the_totals_of_all_resamples(textbook):
+    X, y = sm.add_constant(table().drop(columns="y")).to_numpy(), table()["y"].to_numpy()
+    observed = expected = 0
+    for number in range(5):
+        picks = np.random.default_rng([0, number]).integers(200, size=200)
+        out = np.setdiff1d(range(200), picks)
+        observed += y[out].sum()
+        expected += sm.Logit(y[picks], X[picks]).fit(disp=False).predict(X[out]).sum()
+    found = textbook.optimism["corrected"]["observed_to_expected"]
+    assert found == pytest.approx(observed / expected, abs=1e-5)
+
+
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("quick_store")
 def test_the_terminal_and_the_report_keep_corrected_figures_apart(textbook, capsys):
     textbook.cautions = list

@@ -12,7 +12,7 @@ from lacuna.core.errors import LacunaError
 from lacuna.core.parameters import whole_number
 from lacuna.core.progress import Stopwatch, track
 from lacuna.core.samples import Samples
-from lacuna.evaluation.calibration import SLOPE, spread_of
+from lacuna.evaluation.calibration import RATIO, SLOPE, spread_of
 from lacuna.evaluation.optimism import by_groups, point_632_plus
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.pipeline import Pipeline
@@ -85,6 +85,7 @@ class BootstrapValidation(CrossValidation):
         labels, patients, target = design.held_out, design.cohort.patients, design.target
         codes, distinct = pd.factorize(patients, sort=True)
         figures, predictions, cause = [], [], "the patients left out all had one outcome"
+        expected = []
         for number in track(range(self.resamples), "Resamples"):
             rng = np.random.default_rng([self.seed, number])
             picks = rng.integers(len(distinct), size=len(distinct))
@@ -99,9 +100,14 @@ class BootstrapValidation(CrossValidation):
                 continue
             figures.append(_figures(target, labels[left_out], predicted[left_out]))
             predictions.append(pd.DataFrame(predicted).to_numpy()[np.arange(len(labels)), columns])
+            expected.append(predictions[-1][left_out].sum())
         if len(figures) <= self.resamples / 2:
             raise LacunaError(f"half or more of the resamples failed, as {cause}; use protocol=cv")
-        return pd.DataFrame(figures), np.array(predictions)
+        table = pd.DataFrame(figures)
+        if RATIO in table:
+            # With few events a mean of ratios is far too high, so make it a ratio of the totals.
+            table[RATIO] *= np.array(expected) / np.mean(expected)
+        return table, np.array(predictions)
 
     def _corrected(
         self,
