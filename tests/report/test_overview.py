@@ -132,3 +132,14 @@ def test_a_result_of_format_1_gets_both_pages_without_what_it_never_measured():
     assert overview.score(result) in report
     assert "Can the risks be trusted" not in report
     assert "the run did not record this" in appendix
+
+
+@pytest.mark.exhaustive
+def test_the_appendix_claims_no_more_than_a_run_on_few_events_has():
+    labels = np.r_[np.ones(9), np.zeros(51), np.full(20, np.nan)]
+    frame = pd.DataFrame({"age": np.random.default_rng(0).normal(60, 9, 80), "died": labels})
+    options = ["task=label", "model=logistic", "model.folds=5", "protocol=cv", "protocol.folds=5"]
+    _, result = evaluate(lacuna.Table(frame, label="died").load(), *options)
+    _, appendix = texts(replace(result, unlabelled=10))
+    assert "unknown for 10 of the episodes on the training side of an average fold" in appendix
+    assert "smooth" not in appendix  # since under 10 events give only dots
