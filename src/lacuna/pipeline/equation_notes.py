@@ -15,7 +15,7 @@ _KINDS = {
     "below": "A term of the kind below is the knot minus the value, or 0 if that is negative.",
     "missing": "A term of the kind missing is 1 if the value is missing, and 0 otherwise.",
     "level": "A term of the kind level is 1 if the category has that level, and 0 otherwise, also "
-    "if the category is missing.",
+    "if the category is missing. Capitals in a level do not matter.",
     "other": "A term of the kind other is 1 if none of its category's listed levels applies.",
 }
 _STATISTICS = {

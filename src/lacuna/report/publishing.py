@@ -27,7 +27,8 @@ def sample_size_assumptions(size: dict[str, Any]) -> str:
     counted = "" if size["is_regression"] else " (this model's input columns)"
     return (
         "That is a guide for regression models without a penalty. It assumes "
-        f"{size['parameters']:,} parameters{counted} and a Cox-Snell R squared of "
+        f"{size['parameters']:,} {'parameter' if size['parameters'] == 1 else 'parameters'}"
+        f"{counted} and a Cox-Snell R squared of "
         f"{size['r_squared']:.3f}, from the tuning AUROC, taken as {size['auroc']:.3f}."
     )
 
