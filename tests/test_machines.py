@@ -46,7 +46,7 @@ def test_without_gensim_only_the_text_graph_is_refused(monkeypatch):
 
     monkeypatch.setitem(sys.modules, "gensim", None)
     monkeypatch.setattr(version, "version", installed)
-    assert version._library_versions.__wrapped__()["numpy"] == "1.0"
+    assert version.library_versions.__wrapped__()["numpy"] == "1.0"
     api.configure(["model=epmd"])
     with pytest.raises(LacunaError, match=r"needs gensim.*model/graph=neighbours"):
         api.configure(["model/graph=admission_text"])

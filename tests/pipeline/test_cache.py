@@ -142,9 +142,9 @@ def test_a_file_edited_while_it_is_read_leaves_no_entry_under_its_old_content(mo
 
 
 def test_another_version_of_a_library_gets_no_entry(monkeypatch):
-    cache, versions = Cache(Path("cache")), version._library_versions()
+    cache, versions = Cache(Path("cache")), version.library_versions()
     cache.fetch("stage", 1, lambda: "old")
-    monkeypatch.setattr(version, "_library_versions", lambda: versions | {"numpy": "0"})
+    monkeypatch.setattr(version, "library_versions", lambda: versions | {"numpy": "0"})
     assert cache.fetch("stage", 1, lambda: "new") == "new"
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from lacuna.config.mistakes import suggestion
 from lacuna.core.errors import LacunaError
+from lacuna.core.prose import listed
 
 
 def parse_arguments(
@@ -35,9 +36,8 @@ def own_settings(
     # Not Hydra's grammar, which would read an id such as 12e34 as a number.
     given = {key: value.strip("'\"") for key, _, value in (each.partition("=") for each in typed)}
     if odd := [key for key in given if key not in keys]:
-        known = f"{', '.join(keys[:-1])} and {keys[-1]}"
         hint = suggestion(odd[0], keys) or otherwise
-        raise LacunaError(f"{command} takes {known}, not {odd[0]!r}{hint}")
+        raise LacunaError(f"{command} takes {listed(keys)}, not {odd[0]!r}{hint}")
     return given
 
 

@@ -1,9 +1,9 @@
 """Prints the tables of `lacuna describe`."""
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 
+from lacuna.cli.terminal import plain_console
 from lacuna.inspection.description import Description
 from lacuna.report.description_cells import gap_cells, table_one_cells
 from lacuna.report.words import capitalised
@@ -13,7 +13,7 @@ _WIDEST = 1000
 
 def print_description(description: Description) -> None:
     """Print the cautions and the tables of `lacuna describe`."""
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     for caution in description.cautions():
         console.print(caution, style="yellow", soft_wrap=True)
     width = console.width

@@ -66,7 +66,7 @@ def progress_bars() -> Iterator[None]:
 
 def print_result(result: Result, name: str, folder: Path) -> None:
     """Print what the run `name` found. docs/first-run.md explains each line."""
-    console = _console()
+    console = plain_console()
     _print_lines(console, [name], "bold")
     _print_lines(console, result.cautions(), "yellow")
     _print_lines(console, _who_was_studied(result))
@@ -94,14 +94,14 @@ def print_jobs(jobs: list[tuple[str, JobSummary]]) -> None:
             metric = main_metric(job.metrics)
             figures = (f"{own[metric]:.3f}" if own else "" for own in (job.validation, job.metrics))
             table.add_row(name, metric_name(metric), *figures)
-    console = _console()
+    console = plain_console()
     console.print(table)
     _print_lines(console, [f"{name}: {job.error}" for name, job in jobs if job.error], "red")
 
 
 def print_comparison(comparison: Comparison) -> None:
     """Print the verdict, each run's main metric and calibration, and each test between two runs."""
-    console, metric = _console(), comparison.metric
+    console, metric = plain_console(), comparison.metric
     _print_lines(console, [comparison.verdict()], "bold")
     cautions = (caution for run in comparison.runs.values() for caution in run.cautions())
     _print_lines(console, dict.fromkeys(cautions), "yellow")
@@ -119,7 +119,7 @@ def print_comparison(comparison: Comparison) -> None:
 
 def print_study(marks: list[str], verdicts: list[Verdict], left_out: list[str]) -> None:
     """Print a study's cautions (`marks`), what it left out, and whether each claim held."""
-    console, table = _console(), _table("claim", "verdict", "evidence")
+    console, table = plain_console(), _table("claim", "verdict", "evidence")
     _print_lines(console, marks + left_out, "yellow")
     for verdict in verdicts:
         table.add_row(verdict.says, verdict.verdict, verdict.evidence)
@@ -175,7 +175,8 @@ def _further_figures(result: Result) -> Iterator[str]:
         )
 
 
-def _console() -> Console:
+def plain_console() -> Console:
+    """A console that prints users' text as it is, without reading markup in it."""
     return Console(markup=False, highlight=False, emoji=False)
 
 

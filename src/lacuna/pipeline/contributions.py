@@ -40,6 +40,11 @@ def effects(pipeline: Pipeline, means: np.ndarray, blocks: Blocks) -> tuple[np.n
     return names, np.vstack(changes).swapaxes(0, 1)
 
 
+def mean_effects(names: np.ndarray, changes: np.ndarray) -> dict[str, float]:
+    """From what `effects` returns, what each variable adds to the mean prediction."""
+    return dict(zip(names, changes[..., -1].mean(axis=0), strict=True))
+
+
 def contributions(pipeline: Pipeline, training: Blocks, blocks: Blocks) -> pd.DataFrame:
     """The size of each effect; among several classes, the probability that moves between them."""
     return sizes_of_effects(pipeline, column_means(pipeline, training), blocks)

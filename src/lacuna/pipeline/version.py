@@ -33,12 +33,13 @@ def code_version() -> dict[str, str]:
     digest = hashlib.sha256(digests.encode()).hexdigest()
     return {
         "source": f"{digest}-edited" if edited_since_import() else digest,
-        **_library_versions(),
+        **library_versions(),
     }
 
 
 @cache
-def _library_versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
+    """The installed version of Lacuna, and of each library that it computes with."""
     versions = {}
     for name in ["lacuna-ehr", *_LIBRARIES.split()]:
         with suppress(PackageNotFoundError):  # gensim is not installed on every Python

@@ -14,7 +14,7 @@ from lacuna.features.scaling import Standardiser, ZeroGaps
 from lacuna.models.head import Head
 from lacuna.models.imputing import ImputingHead
 from lacuna.pipeline.pipeline import Pipeline
-from lacuna.pipeline.version import code_version
+from lacuna.pipeline.version import library_versions
 from lacuna.sources.base import Source
 
 # By the name of a part's class, as importing them all is slow. Any other part goes by that name.
@@ -85,7 +85,7 @@ def about_the_pipeline(pipeline: Pipeline) -> dict[str, str]:
         "gaps": f"Missing values were {gaps}.",
         "balance": balance,
         "tuning": tuning,
-        "software": f"Lacuna {code_version().get('lacuna-ehr', '')}".strip(),
+        "software": f"Lacuna {library_versions().get('lacuna-ehr', '')}".strip(),
     }
 
 

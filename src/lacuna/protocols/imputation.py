@@ -18,6 +18,7 @@ from lacuna.imputers.tables import TableImputer
 from lacuna.pipeline.cache import Cache
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.protocols.imputation_result import ImputationResult
+from lacuna.protocols.result import by_row
 from lacuna.sources.base import Source
 
 _MEASURES = ["mae", "coverage", "width", "mean_mae", "mean_coverage", "mean_width"]
@@ -98,8 +99,8 @@ class ImputationStudy:
                 if len(first) > 1
             },
             constant_baseline={name: overall[f"mean_{name}"] for name in _MEASURES[:3]},
-            by_share=_records(by_share),
-            by_column=_records(_means(totals[totals["share"] == by_share.index[0]], ["column"])),
+            by_share=by_row(by_share),
+            by_column=by_row(_means(totals[totals["share"] == by_share.index[0]], ["column"])),
             repeats=repeats,
             example=fold.example(cells[-1]),
             latent=fold.latent(),
@@ -190,7 +191,3 @@ class _Fold:
 def _means(totals: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     sums = totals.groupby(by, sort=False)[["cells", *_MEASURES]].sum(min_count=1)
     return sums[_MEASURES].div(sums["cells"], axis=0).assign(cells=sums["cells"])
-
-
-def _records(table: pd.DataFrame) -> dict[str, dict[str, float]]:
-    return {str(name): row.dropna().to_dict() for name, row in table.iterrows()}

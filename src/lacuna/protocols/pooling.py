@@ -18,7 +18,7 @@ from lacuna.pipeline.pipeline import Pipeline
 from lacuna.pipeline.state import fingerprint
 from lacuna.protocols.account import about_the_pipeline
 from lacuna.protocols.fold import Division, Fold, fit_fold
-from lacuna.protocols.result import FOLD, GAP, SUBGROUP, Result, beginning
+from lacuna.protocols.result import FOLD, GAP, SUBGROUP, Result, beginning, by_row
 from lacuna.targets import Predictions, Target
 
 
@@ -100,7 +100,7 @@ def pool(
         operating_points=_operating_points(folds, truth, bootstrap),
         within_folds=metrics if len(folds) > 1 else {},
         subsamples=folds[0].subsamples,
-        contributions={str(name): row.dropna().to_dict() for name, row in moves.iterrows()},
+        contributions=by_row(moves),
         selected=dict(Counter(name for fold in folds for name in fold.selected)),
         unlinked=_mean([fold.unlinked for fold in folds]),
         chosen=_by_fold([fold.chosen for fold in folds]),

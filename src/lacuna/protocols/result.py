@@ -278,6 +278,11 @@ def figure_files(folder: Path) -> list[Path]:
     return [folder / f"{name}.{suffix}" for name in _FIGURES for suffix in ("svg", "pdf")]
 
 
+def by_row(table: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """A table of figures as `result.json` holds it: by row and then by column, without gaps."""
+    return {str(name): row.dropna().to_dict() for name, row in table.iterrows()}
+
+
 def beginning(table: pd.DataFrame, prefix: str) -> pd.DataFrame:
     """The columns whose names begin with `prefix`, without it."""
     own = table[[name for name in table if name.startswith(prefix)]]

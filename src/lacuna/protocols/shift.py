@@ -6,7 +6,8 @@ import pandas as pd
 from lacuna.core.blocks import Blocks
 from lacuna.core.cohort import Cohort
 from lacuna.core.privacy import LEAST_PATIENTS
-from lacuna.pipeline.contributions import effects, with_usual_gaps
+from lacuna.pipeline.contributions import effects, mean_effects, with_usual_gaps
+from lacuna.protocols.result import by_row
 from lacuna.scoring.model import Model
 from lacuna.scoring.origin import distinct_names, profile_of
 
@@ -37,7 +38,7 @@ def differences(model: Model, observed: Cohort) -> dict[str, dict[str, float]]:
     is_named = table.index.isin(names) | table[["training_mean", "mean"]].notna().any(axis=1)
     rare, series = model.pipeline.preprocessing.featuriser_.rare_, names[len(typical.descriptors) :]
     is_rare = table.index.isin(pd.Index(series)[pd.Index(typical.variables).isin(rare)])
-    return _records(table[is_named & ~is_rare])
+    return by_row(table[is_named & ~is_rare])
 
 
 def causes(
@@ -54,7 +55,8 @@ def causes(
     labels = labels.sample(min(len(labels), _MOST_ROWS), random_state=seed)
     blocks = blocks.take(labels.index)
     output = pipeline.output(pipeline.matrix(blocks))
-    names, changes = effects(pipeline, with_usual_gaps(pipeline, model.means, blocks), blocks)
+    usual = with_usual_gaps(pipeline, model.means, blocks)
+    names, changes = effects(pipeline, usual, blocks)
 
     def error(output: np.ndarray) -> float:
         predicted = target.predictions(output, labels.index)
@@ -63,9 +65,7 @@ def causes(
     without = [error(output - each.reshape(output.shape)) for each in changes.swapaxes(0, 1)]
     table = pd.DataFrame({"gain": np.array(without) - error(output)}, names)
     if target.mean_format and model.origin.effects:
-        table["shift"] = pd.Series(model.mean_effects(blocks)) - pd.Series(model.origin.effects)
-    return _records(table)
-
-
-def _records(table: pd.DataFrame) -> dict[str, dict[str, float]]:
-    return {str(name): row.dropna().to_dict() for name, row in table.iterrows()}
+        if not np.array_equal(usual, model.means):  # The training effects are from the means.
+            names, changes = effects(pipeline, model.means, blocks)
+        table["shift"] = pd.Series(mean_effects(names, changes)) - pd.Series(model.origin.effects)
+    return by_row(table)

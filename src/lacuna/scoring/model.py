@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 from lacuna.core.blocks import Blocks
 from lacuna.core.cohort import Cohort, refuse_repeats
 from lacuna.core.progress import activity
-from lacuna.pipeline.contributions import column_means, effects
+from lacuna.pipeline.contributions import column_means, effects, mean_effects
 from lacuna.pipeline.parts import GivesPosterior
 from lacuna.pipeline.pipeline import Pipeline
 from lacuna.scoring.gaps import GapDraws
@@ -72,12 +72,7 @@ class Model:
         """Note in `origin` that the model has learned from these, which are as for `of`."""
         self.origin.record_samples(self.intake.typical, source, observed)
         some = blocks.rows(slice(None, None, 1 + len(blocks) // _ROWS_FOR_MEAN_EFFECTS))
-        self.origin.effects = self.mean_effects(some)
-
-    def mean_effects(self, blocks: Blocks) -> dict[str, float]:
-        """What each variable adds, on average, to the predictions for these preprocessed rows."""
-        names, changes = effects(self.pipeline, self.means, blocks)
-        return dict(zip(names, changes[..., -1].mean(axis=0), strict=True))
+        self.origin.effects = mean_effects(*effects(self.pipeline, self.means, some))
 
     @property
     def has_ranges(self) -> bool:
